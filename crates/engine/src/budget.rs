@@ -1,0 +1,53 @@
+//! How the machine's memory and cores are shared out.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bytesize::{ByteSize, KIB, MB, MIB};
+
+use crate::refuse;
+
+/// What the program needs whatever it does: code, stacks, genesis, connections.
+const BASELINE: u64 = 24 * MIB;
+const MIN_MEMORY: u64 = 64 * MB;
+
+#[derive(Clone, Debug)]
+pub struct Budget {
+    /// Threads that decode.
+    pub jobs: usize,
+    /// Batches being written at once.
+    pub writers: usize,
+    /// Raw bytes that a job decodes at once.
+    pub read_bytes: usize,
+    /// Bytes of rows in a full batch.
+    pub batch_bytes: usize,
+    pub key_bytes: usize,
+    pub mark_bytes: usize,
+    /// Where keys and marks go that outgrow their share. The files have no names, so none is ever left behind.
+    pub spill_folder: PathBuf,
+}
+
+impl Budget {
+    pub fn new(memory: u64, jobs: usize, writers: usize, spill_folder: PathBuf) -> Result<Self> {
+        let least = MIN_MEMORY.max(BASELINE + 4 * MIB * (jobs + writers) as u64);
+        if memory < least {
+            refuse!(
+                "{} of memory is too little for {jobs} jobs and {writers} connections", ByteSize(memory).display().si();
+                "pass --memory {}MB or more, or lower --jobs and --connections", least.div_ceil(MB)
+            );
+        }
+        let free = memory - BASELINE;
+        let share = |parts: usize, least: u64, most: u64| (free / parts as u64).clamp(least, most) as usize;
+        Ok(Self {
+            jobs,
+            writers,
+            // A sixteenth in all, and a decoded block can be several times its raw size.
+            read_bytes: share(16 * 8 * jobs, 32 * KIB, 512 * KIB),
+            // A quarter in all, in buffers that double as they grow; one batch fills while another waits.
+            batch_bytes: share(4 * 2 * (writers + 2), 128 * KIB, 16 * MIB),
+            key_bytes: (free / 2) as usize,
+            mark_bytes: (free / 16) as usize,
+            spill_folder,
+        })
+    }
+}

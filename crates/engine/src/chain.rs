@@ -1,0 +1,75 @@
+//! What the engine needs to know of a blockchain.
+
+use std::fmt;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use crate::schema::Schema;
+use crate::{Outline, Rows};
+
+pub type Hash = [u8; 32];
+
+/// A block's place in its chain. Neither height nor slot ever falls; a chain without slots repeats the height.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Point {
+    pub height: u64,
+    pub slot: u64,
+    pub hash: Hash,
+}
+
+impl fmt::Display for Point {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "block {} (slot {}, {})", self.height, self.slot, hex::encode(&self.hash[..8]))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Header {
+    pub point: Point,
+    /// `None` for a block that follows this network's genesis.
+    pub parent: Option<Hash>,
+}
+
+/// Which chain a database holds.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Identity {
+    pub chain: String,
+    pub network: String,
+    /// Tells apart networks of one name.
+    pub genesis: Hash,
+}
+
+pub trait Chain: Sync {
+    /// A decoded block, which may borrow from its bytes.
+    type Block<'a>;
+
+    /// What [`apply`](Self::apply) carries from block to block, apart from keys. It is stored after every
+    /// block, so keep it to a few dozen bytes.
+    type State: Clone + Send + Serialize + DeserializeOwned;
+
+    fn schema(&self) -> &Schema;
+
+    fn identity(&self) -> Identity;
+
+    /// Writes the rows that precede the first block.
+    fn genesis(&self, rows: &mut Rows) -> Result<Self::State>;
+
+    /// Runs in parallel, so hashing and other pure work belongs here.
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Self::Block<'a>>;
+
+    fn header(&self, block: &Self::Block<'_>) -> Header;
+
+    /// Writes a block's rows. Runs in chain order.
+    ///
+    /// When keys must come from the sink, the engine first rehearses a run of blocks to learn which keys
+    /// they ask for, and answers zeros. So do not panic on zeros, and have no effects outside the arguments.
+    fn apply(&self, block: &Self::Block<'_>, state: &mut Self::State, rows: &mut Rows) -> Result<()>;
+
+    /// Lists the spenders and outputs of [`genesis`](Self::genesis), in the order of their rows.
+    fn outline_genesis(&self, outline: &mut Outline) -> Result<()>;
+
+    /// Lists the spenders, spends and outputs of a block, in the order of their rows, and returns its height.
+    fn outline(&self, bytes: &[u8], outline: &mut Outline) -> Result<u64>;
+}

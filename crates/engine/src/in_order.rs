@@ -1,0 +1,120 @@
+//! Work that is done in parallel and finished in order.
+
+use std::ops::ControlFlow;
+
+use anyhow::{Error, Result};
+use parking_lot::{Condvar, Mutex};
+
+use crate::{Budget, RawBlocks, Source, Stop, check_stop};
+
+/// Lets numbered turns at a shared value happen one at a time, in order, until one ends the series.
+pub struct Turnstile<T> {
+    inner: Mutex<Inner<T>>,
+    moved: Condvar,
+}
+
+struct Inner<T> {
+    next: u64,
+    outcome: Option<Result<()>>,
+    shared: T,
+}
+
+/// The right to one turn.
+pub struct Ticket<'a, T> {
+    turnstile: &'a Turnstile<T>,
+    number: u64,
+}
+
+impl<T> Turnstile<T> {
+    pub fn new(shared: T) -> Self {
+        Self { inner: Mutex::new(Inner { next: 0, outcome: None, shared }), moved: Condvar::new() }
+    }
+
+    pub fn ticket(&self, number: u64) -> Ticket<'_, T> {
+        Ticket { turnstile: self, number }
+    }
+
+    /// The error that ended the series, if one did.
+    pub fn finish(self) -> Result<()> {
+        self.inner.into_inner().outcome.unwrap_or(Ok(()))
+    }
+}
+
+impl<T> Ticket<'_, T> {
+    /// Waits for the turn and takes it, unless the series has ended. Says whether it goes on.
+    pub fn take(self, turn: impl FnOnce(&mut T) -> Result<ControlFlow<()>>) -> ControlFlow<()> {
+        let mut inner = self.turnstile.inner.lock();
+        self.turnstile
+            .moved
+            .wait_while(&mut inner, |inner| inner.next != self.number && inner.outcome.is_none());
+        if inner.outcome.is_none() {
+            match turn(&mut inner.shared) {
+                Ok(ControlFlow::Continue(())) => inner.next += 1,
+                ended => inner.outcome = Some(ended.map(|_| ())),
+            }
+        }
+        if inner.outcome.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
+    }
+}
+
+impl<T> Drop for Ticket<'_, T> {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.turnstile.inner.lock().outcome.get_or_insert(Ok(()));
+        }
+        self.turnstile.moved.notify_all();
+    }
+}
+
+/// What a job read from the source.
+pub struct Run<'a> {
+    pub blocks: &'a RawBlocks,
+    /// What went wrong after the last of them. It counts only if the work gets that far.
+    pub failure: Option<Error>,
+}
+
+/// Gives each run of the source's blocks to `work` on one of the budget's threads, with a ticket for its
+/// turn at `shared`. Ends with the source, or when a turn says so.
+pub fn for_each_run<T: Send>(
+    source: &mut dyn Source,
+    budget: &Budget,
+    stop: &Stop,
+    shared: T,
+    work: impl Fn(Run<'_>, Ticket<'_, T>) -> ControlFlow<()> + Sync,
+) -> Result<()> {
+    let turnstile = Turnstile::new(shared);
+    let reader = Mutex::new(Some((source, 0..)));
+    let finished = stop.child_token();
+    let job = || {
+        // Wakes a job that waits for the source.
+        let _finish = finished.clone().drop_guard();
+        let mut blocks = RawBlocks::default();
+        loop {
+            blocks.clear();
+            let mut reader = reader.lock();
+            let Some((source, numbers)) = reader.as_mut() else { return };
+            let ticket = turnstile.ticket(numbers.next().unwrap_or_default());
+            let read =
+                check_stop(&finished).and_then(|()| source.read(&mut blocks, budget.read_bytes, &finished));
+            if read.is_err() || blocks.ends.is_empty() {
+                *reader = None;
+            }
+            drop(reader);
+            if work(Run { blocks: &blocks, failure: read.err() }, ticket).is_break() {
+                return;
+            }
+        }
+    };
+    std::thread::scope(|scope| (0..budget.jobs).for_each(|_| _ = scope.spawn(job)));
+    turnstile.finish()
+}
+
+/// Maps blocks until one fails; that error comes before the run's own.
+pub fn map_until_failure<'a, T>(
+    run: Run<'a>,
+    mut map: impl FnMut(&'a [u8]) -> Result<T>,
+) -> (Vec<T>, Option<Error>) {
+    let mut mapped = Vec::with_capacity(run.blocks.ends.len());
+    let failure = run.blocks.iter().try_for_each(|bytes| map(bytes).map(|item| mapped.push(item))).err();
+    (mapped, failure.or(run.failure))
+}

@@ -1,0 +1,54 @@
+//! The key store: what a block must know of earlier blocks, such as the id of an address or the value of
+//! an output.
+
+mod map;
+mod run;
+mod store;
+
+pub(crate) use map::{KeyHasher, KeyMap, ShortKey};
+pub(crate) use store::{KeyStore, Wanted};
+
+/// A key's value.
+pub type Words = [u64; 4];
+
+/// One kind of key, and where its keys and values stand in the tables, so that they can be read back.
+#[derive(Debug)]
+pub struct KeySpace {
+    /// An SQL `FROM` clause.
+    pub from: &'static str,
+    /// A key is these parts end to end. An index must cover them.
+    pub key: &'static [Part],
+    /// A value is these parts end to end, as big-endian words. At most 32 bytes.
+    pub value: &'static [Part],
+    /// For outputs, the column that holds the spender: spent outputs need not be read back.
+    pub spent_by: Option<&'static str>,
+}
+
+/// An SQL expression, and its form in a key or value.
+#[derive(Clone, Copy, Debug)]
+pub enum Part {
+    /// A whole number from 0 to 2^64 - 1, as 8 big-endian bytes.
+    Number(&'static str),
+    /// A `bytea` of this length.
+    Bytes(&'static str, usize),
+    /// A `bytea` of any length, as the last part of a key.
+    Rest(&'static str),
+}
+
+impl KeySpace {
+    fn is_narrow(&self) -> bool {
+        matches!(self.value, [Part::Number(_)])
+    }
+}
+
+/// Up to 32 bytes as a value.
+pub fn to_words(bytes: &[u8]) -> Words {
+    let mut padded = [[0; 8]; 4];
+    padded.as_flattened_mut()[..bytes.len()].copy_from_slice(bytes);
+    padded.map(u64::from_be_bytes)
+}
+
+pub fn from_words<const N: usize>(words: Words) -> [u8; N] {
+    let bytes = words.map(u64::to_be_bytes);
+    std::array::from_fn(|at| bytes.as_flattened()[at])
+}

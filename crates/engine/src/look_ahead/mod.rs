@@ -1,0 +1,172 @@
+//! A first pass over history that finds who spends each output, so that its row is written once.
+
+mod spenders;
+
+use anyhow::{Result, anyhow};
+use serde::{Deserialize, Serialize};
+
+use self::spenders::Spenders;
+use crate::in_order::{for_each_run, map_until_failure};
+use crate::journal::Marked;
+use crate::keys::{KeyHasher, KeyMap, ShortKey};
+use crate::load::Limit;
+use crate::{Chain, Hint, Phase, Position, Source, Syncer};
+
+/// How far a look-ahead saw. Until the load gets there, marks may point past the cursor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Horizon {
+    pub blocks: u64,
+    /// The first output whose row was written with foresight.
+    pub first_output: u64,
+    /// The next ids at the horizon. They tell whether a resumed load sees the same blocks.
+    pub next_output: u64,
+    pub next_spender: u64,
+}
+
+/// What blocks create and spend, and nothing else.
+pub struct Outline {
+    hasher: KeyHasher,
+    events: Vec<Event>,
+}
+
+enum Event {
+    Spender,
+    Spend(ShortKey),
+    Create(ShortKey),
+}
+
+impl Outline {
+    /// Starts the next row of the spenders' table.
+    pub fn spender(&mut self) {
+        self.events.push(Event::Spender);
+    }
+
+    pub fn spend(&mut self, output: &[u8]) {
+        self.events.push(Event::Spend(self.hasher.shorten(0, output)));
+    }
+
+    pub fn create(&mut self, output: &[u8]) {
+        self.events.push(Event::Create(self.hasher.shorten(0, output)));
+    }
+}
+
+pub struct Foresight {
+    pub horizon: Horizon,
+    /// The size of the blocks up to the horizon.
+    pub bytes: u64,
+    /// The mark, by its table's place in the schema and its own in the table.
+    pub table: usize,
+    pub column: usize,
+    spenders: Spenders,
+}
+
+impl Foresight {
+    /// Zero if nothing spends it before the horizon. Ask in rising order.
+    #[inline]
+    pub fn spender_of(&mut self, output: u64) -> Result<u64> {
+        self.spenders.get(output)
+    }
+
+    /// Whether the row was written with this mark already.
+    pub fn has_set(&self, marked: Marked) -> bool {
+        (marked.table, marked.column) == (self.table, self.column) && marked.id >= self.horizon.first_output
+    }
+}
+
+struct Pass {
+    unspent: KeyMap<1>,
+    seen: Foresight,
+    height: Option<u64>,
+    /// Whether `unspent` has every output since genesis.
+    complete: bool,
+}
+
+impl Pass {
+    fn follow(&mut self, events: &[Event]) -> Result<()> {
+        let Foresight { horizon, spenders, .. } = &mut self.seen;
+        for event in events {
+            match *event {
+                Event::Spender => horizon.next_spender += 1,
+                Event::Create(key) => {
+                    self.unspent.insert(key, [horizon.next_output])?;
+                    horizon.next_output += 1;
+                }
+                Event::Spend(key) => match self.unspent.take(key)? {
+                    Some([output]) => spenders.set(output, horizon.next_spender - 1)?,
+                    None if self.complete => {
+                        let height = self.height.unwrap_or_default();
+                        let error =
+                            anyhow!("block {height} spends an output that neither genesis nor a block made");
+                        return Err(
+                            error.context(Hint("check that the config is for these blocks' network".into()))
+                        );
+                    }
+                    None => {}
+                },
+            }
+        }
+        Ok(())
+    }
+}
+
+impl<C: Chain> Syncer<'_, C> {
+    /// Reads the source from `position`, or from genesis, up to the limit. `None` if the chain has no spends.
+    pub(crate) fn look_ahead(
+        &self,
+        (source, bytes): (&mut dyn Source, u64),
+        position: Option<&Position>,
+        limit: Limit,
+    ) -> Result<Option<Foresight>> {
+        let schema = self.chain.schema();
+        let Some(spends) = &schema.spends else { return Ok(None) };
+        self.progress.begin(Phase::LookingAhead, bytes);
+        let table = schema.place_of(spends.mark.table);
+        let next_id = |place: usize| position.map_or(1, |position| position.next_ids[place]);
+        let horizon = Horizon {
+            blocks: position.map_or(0, |position| position.blocks),
+            first_output: next_id(table),
+            next_output: next_id(table),
+            next_spender: next_id(schema.place_of(spends.spenders)),
+        };
+        let spenders = Spenders::new(horizon.first_output, self.budget);
+        let mut pass = Pass {
+            unspent: KeyMap::new(self.budget.key_bytes, &self.budget.spill_folder),
+            seen: Foresight { horizon, bytes: 0, table, column: spends.mark.column, spenders },
+            height: position.and_then(|position| position.tip).map(|tip| tip.height),
+            complete: position.is_none(),
+        };
+        let hasher = KeyHasher::random();
+        if position.is_none() {
+            let mut outline = Outline { hasher, events: Vec::new() };
+            self.chain.outline_genesis(&mut outline)?;
+            pass.follow(&outline.events)?;
+        }
+
+        for_each_run(source, self.budget, self.stop, &mut pass, |run, ticket| {
+            let mut outline = Outline { hasher, events: Vec::new() };
+            let (blocks, failure) = map_until_failure(run, |bytes| {
+                let first = outline.events.len();
+                Ok((
+                    self.chain.outline(bytes, &mut outline)?,
+                    first..outline.events.len(),
+                    bytes.len() as u64,
+                ))
+            });
+            ticket.take(|pass| {
+                let at_end = blocks.is_empty();
+                for (height, events, bytes) in blocks {
+                    if limit.is_reached(pass.seen.horizon.blocks, pass.height) {
+                        break;
+                    }
+                    pass.height = Some(height);
+                    pass.follow(&outline.events[events])?;
+                    pass.seen.horizon.blocks += 1;
+                    pass.seen.bytes += bytes;
+                    self.progress.advance(bytes);
+                }
+                limit.after_run(pass.seen.horizon.blocks, pass.height, failure, at_end)
+            })
+        })?;
+        Ok(Some(pass.seen))
+    }
+}

@@ -1,0 +1,272 @@
+//! What a chain writes to: rows get their ids here, and keys their values.
+
+use anyhow::{Error, Result};
+use hashbrown::HashMap;
+
+use crate::journal::{self, Entry, Marked};
+use crate::keys::{KeySpace, KeyStore, Wanted, Words};
+use crate::look_ahead::Foresight;
+use crate::schema::{ColumnType, Id, Ids, Mark, Row, Schema, Table};
+use crate::{Batch, Point, Position, Sink, TableRows};
+
+pub struct Rows<'a> {
+    schema: &'a Schema,
+    /// Each table's place in the schema, by its address.
+    places: HashMap<usize, usize>,
+    wanted_tables: Vec<bool>,
+    next_ids: Vec<u64>,
+    pub(crate) keys: KeyStore<'a>,
+    pub(crate) foresight: Option<Foresight>,
+    /// Where the chain stood after the last whole block.
+    pub(crate) position: Position,
+    batch: Batch,
+    entry: Entry,
+    /// Set while blocks are only rehearsed.
+    rehearsal: Option<Wanted>,
+    /// Kept until the block ends, so that chains need not handle the store's errors.
+    failure: Option<Error>,
+}
+
+impl<'a> Rows<'a> {
+    /// Starts after `position`, or before genesis.
+    pub(crate) fn new(
+        schema: &'a Schema,
+        sink: &dyn Sink,
+        keys: KeyStore<'a>,
+        position: Option<Position>,
+    ) -> Self {
+        let follows = position.as_ref().map(|position| position.blocks);
+        let position = position
+            .unwrap_or_else(|| Position { next_ids: vec![1; schema.tables.len()], ..Position::default() });
+        Self {
+            schema,
+            places: schema.tables.iter().enumerate().map(|(place, table)| (address(table), place)).collect(),
+            wanted_tables: schema.tables.iter().map(|table| sink.wants(table)).collect(),
+            next_ids: position.next_ids.clone(),
+            keys,
+            foresight: None,
+            batch: empty_batch(schema, follows, &position),
+            position,
+            entry: Entry::default(),
+            rehearsal: None,
+            failure: None,
+        }
+    }
+
+    #[inline]
+    fn place(&self, table: &'static Table) -> usize {
+        self.places.get(&address(table)).copied().unwrap_or_else(|| self.schema.place_of(table))
+    }
+
+    /// The id that the table's next row will get.
+    #[inline]
+    pub fn next_id<R: Row>(&self) -> u64 {
+        self.next_ids[self.place(R::table())]
+    }
+
+    /// Leaves a gap, so that the table's next row gets this id. Ids never fall.
+    pub fn skip_to<R: Row>(&mut self, id: u64) {
+        if self.rehearsal.is_none() {
+            let place = self.place(R::table());
+            self.next_ids[place] = self.next_ids[place].max(id);
+        }
+    }
+
+    /// Adds a row and returns its id.
+    #[inline]
+    pub fn push<R: Row>(&mut self, row: R) -> u64 {
+        if self.rehearsal.is_some() {
+            return 0;
+        }
+        let table = R::table();
+        let place = self.place(table);
+        let id = self.next_ids[place];
+        self.next_ids[place] += 1;
+        if !self.wanted_tables[place] {
+            return id;
+        }
+        let rows = &mut self.batch.tables[place];
+        let counted = table.ids == Ids::Counted;
+        let fields = usize::from(counted) + table.columns.len() + table.marks.len();
+        rows.bytes.extend_from_slice(&(fields as u16).to_be_bytes());
+        if counted {
+            Id::encode(&id, &mut rows.bytes);
+        }
+        row.encode(&mut rows.bytes);
+        rows.count += 1;
+        if !table.marks.is_empty() {
+            self.leave_room_for_marks(place, id);
+        }
+        id
+    }
+
+    fn leave_room_for_marks(&mut self, place: usize, id: u64) {
+        let rows = &mut self.batch.tables[place];
+        let first = rows.marks.len();
+        rows.ends.push(rows.bytes.len());
+        rows.marks.resize(first + rows.table.marks.len(), 0);
+        if let Some(foresight) = self.foresight.as_mut().filter(|foresight| foresight.table == place) {
+            match foresight.spender_of(id) {
+                Ok(spender) => rows.marks[first + foresight.column] = spender,
+                Err(error) => _ = self.failure.get_or_insert(error),
+            }
+        }
+    }
+
+    /// Sets a mark on the row with this id.
+    #[inline]
+    pub fn mark(&mut self, mark: Mark, id: u64, value: u64) {
+        let table = self.place(mark.table);
+        if self.rehearsal.is_some() || !self.wanted_tables[table] {
+            return;
+        }
+        let marked = Marked { table, column: mark.column, id };
+        self.entry.marked.push(marked);
+        let rows = &mut self.batch.tables[table];
+        if let Some(row) = id.checked_sub(rows.first_id) {
+            rows.marks[row as usize * mark.table.marks.len() + mark.column] = value;
+        } else if !self.foresight.as_ref().is_some_and(|foresight| foresight.has_set(marked)) {
+            self.batch.marks.push((marked, value));
+        }
+    }
+
+    /// The id of the row for `key`, which `add` writes at the key's first mention.
+    #[inline]
+    pub fn intern(
+        &mut self,
+        space: &'static KeySpace,
+        key: &[u8],
+        add: impl FnOnce(&mut Self) -> u64,
+    ) -> u64 {
+        if let Some([id, ..]) = self.get(space, key) {
+            return id;
+        }
+        let id = add(self);
+        self.put(space, key, [id, 0, 0, 0]);
+        id
+    }
+
+    #[inline]
+    pub fn get(&mut self, space: &'static KeySpace, key: &[u8]) -> Option<Words> {
+        self.find(space, key, false)
+    }
+
+    /// Gets a value that no later block will ask for.
+    #[inline]
+    pub fn take(&mut self, space: &'static KeySpace, key: &[u8]) -> Option<Words> {
+        self.find(space, key, true)
+    }
+
+    /// Frees the memory of a value that no later block will ask for.
+    pub fn forget(&mut self, space: &'static KeySpace, key: &[u8]) {
+        if self.rehearsal.is_none() {
+            let taken = self.keys.local(space, self.keys.shorten(space, key), true);
+            self.keep_failure(taken);
+        }
+    }
+
+    /// The rows must say the same: the store is only a cache of them.
+    #[inline]
+    pub fn put(&mut self, space: &'static KeySpace, key: &[u8], value: Words) {
+        if self.rehearsal.is_none() {
+            let put = self.keys.put(space, self.keys.shorten(space, key), value);
+            self.keep_failure(put);
+        }
+    }
+
+    #[inline]
+    fn find(&mut self, space: &'static KeySpace, key: &[u8], take: bool) -> Option<Words> {
+        let found = match &mut self.rehearsal {
+            Some(wanted) => self.keys.want(wanted, space, key).map(|()| Some(Words::default())),
+            None => self.keys.find(space, key, self.keys.shorten(space, key), take),
+        };
+        self.keep_failure(found).flatten()
+    }
+
+    #[inline]
+    fn keep_failure<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|error| _ = self.failure.get_or_insert(error)).ok()
+    }
+
+    /// Runs `apply` without effect, then fetches all the keys that it asked for at once.
+    pub(crate) fn rehearse(&mut self, apply: impl FnOnce(&mut Self)) -> Result<()> {
+        self.rehearsal = Some(Wanted::default());
+        apply(self);
+        let wanted = self.rehearsal.take().unwrap_or_default();
+        self.checked(Ok(()))?;
+        self.keys.fetch(wanted)
+    }
+
+    /// A failure of the store comes before whatever the chain made of the missing value.
+    pub(crate) fn checked<T>(&mut self, result: Result<T>) -> Result<T> {
+        self.failure.take().map_or(result, Err)
+    }
+
+    /// Ends a block, or genesis if `tip` is `None`.
+    pub(crate) fn end_block(
+        &mut self,
+        tip: Option<Point>,
+        state: &impl serde::Serialize,
+        bytes: usize,
+    ) -> Result<()> {
+        let (position, entry) = (&mut self.position, &mut self.entry);
+        position.blocks += u64::from(tip.is_some());
+        position.tip = tip;
+        position.state.clear();
+        postcard::to_io(state, &mut position.state)?;
+
+        let moves = self.next_ids.iter().zip(&position.next_ids).map(|(now, before)| now - before);
+        entry.added.extend(moves.enumerate().filter(|(_, added)| *added > 0));
+        entry.tip = tip;
+        entry.state.clone_from(&position.state);
+        journal::append(&mut self.batch.journal, &position.next_ids, position.blocks, entry)?;
+        entry.added.clear();
+        entry.marked.clear();
+        position.next_ids.copy_from_slice(&self.next_ids);
+        self.batch.raw_bytes += bytes as u64;
+        Ok(())
+    }
+
+    pub(crate) fn batch_bytes(&self) -> usize {
+        let rows: usize = self.batch.tables.iter().map(|rows| rows.bytes.len()).sum();
+        rows + size_of_val(&self.batch.marks[..])
+    }
+
+    /// Hands over the whole blocks written so far, if any.
+    pub(crate) fn take_batch(&mut self) -> Option<Batch> {
+        if self.batch.journal.is_empty() {
+            return None;
+        }
+        let Position { blocks, tip, .. } = self.position;
+        let mut next = empty_batch(self.schema, Some(blocks), &self.position);
+        // Batches resemble each other, so this spares most of the copying that growth would do.
+        for (next, last) in next.tables.iter_mut().zip(&self.batch.tables) {
+            next.bytes.reserve(last.bytes.len() + last.bytes.len() / 8);
+        }
+        let horizon =
+            self.foresight.as_ref().map(|foresight| foresight.horizon).filter(|end| end.blocks > blocks);
+        Some(Batch { blocks, tip, horizon, ..std::mem::replace(&mut self.batch, next) })
+    }
+}
+
+fn address(table: &'static Table) -> usize {
+    std::ptr::from_ref(table).addr()
+}
+
+fn empty_batch(schema: &Schema, follows: Option<u64>, position: &Position) -> Batch {
+    Batch {
+        follows,
+        blocks: position.blocks,
+        tip: position.tip,
+        horizon: None,
+        tables: schema
+            .tables
+            .iter()
+            .zip(&position.next_ids)
+            .map(|(table, &id)| TableRows::new(table, id))
+            .collect(),
+        marks: Vec::new(),
+        journal: Vec::new(),
+        raw_bytes: 0,
+    }
+}

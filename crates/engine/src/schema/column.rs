@@ -1,0 +1,166 @@
+//! Column types, and their values in PostgreSQL's binary `COPY` format, which is the engine's row format.
+
+#[derive(Debug)]
+pub struct SqlType {
+    pub name: &'static str,
+    pub definition: Definition,
+}
+
+#[derive(Debug)]
+pub enum Definition {
+    BuiltIn,
+    Domain(&'static SqlType),
+    Enum(&'static [&'static str]),
+}
+
+impl SqlType {
+    pub fn base(&self) -> Option<&'static SqlType> {
+        match self.definition {
+            Definition::Domain(base) => Some(base),
+            _ => None,
+        }
+    }
+}
+
+pub trait ColumnType {
+    /// What a row holds in such a column.
+    type Value<'a>;
+    const SQL: SqlType;
+    const NULLABLE: bool = false;
+
+    fn encode(value: &Self::Value<'_>, out: &mut Vec<u8>);
+
+    /// A number that does not fit is NULL where the column allows it, and the nearest that fits elsewhere.
+    fn fits(_value: &Self::Value<'_>) -> bool {
+        true
+    }
+}
+
+pub(crate) const NULL: [u8; 4] = (-1i32).to_be_bytes();
+
+impl<T: ColumnType> ColumnType for Option<T> {
+    type Value<'a> = Option<T::Value<'a>>;
+    const SQL: SqlType = T::SQL;
+    const NULLABLE: bool = true;
+
+    #[inline]
+    fn encode(value: &Self::Value<'_>, out: &mut Vec<u8>) {
+        match value {
+            Some(value) if T::fits(value) => T::encode(value, out),
+            _ => out.extend_from_slice(&NULL),
+        }
+    }
+}
+
+#[inline]
+pub fn encode_field(parts: &[&[u8]], out: &mut Vec<u8>) {
+    let length: usize = parts.iter().map(|part| part.len()).sum();
+    out.extend_from_slice(&(length as u32).to_be_bytes());
+    for part in parts {
+        out.extend_from_slice(part);
+    }
+}
+
+macro_rules! built_in {
+    ($(#[$doc:meta])* $name:ident = $sql:literal, $value:ty, |$v:ident, $out:ident| $encode:expr $(, fits $fits:expr)?) => {
+        $(#[$doc])*
+        pub enum $name {}
+
+        impl ColumnType for $name {
+            type Value<'a> = $value;
+            const SQL: SqlType = SqlType { name: $sql, definition: Definition::BuiltIn };
+
+            #[inline]
+            fn encode(&$v: &Self::Value<'_>, $out: &mut Vec<u8>) {
+                $encode
+            }
+
+            $(#[inline] fn fits(&$v: &Self::Value<'_>) -> bool { $fits })?
+        }
+    };
+}
+
+macro_rules! integer {
+    ($(#[$doc:meta])* $name:ident = $sql:literal, $value:ty as $stored:ty) => {
+        built_in!(
+            $(#[$doc])* $name = $sql,
+            $value,
+            |value, out| {
+                let nearest = if value > 0 { <$stored>::MAX } else { <$stored>::MIN };
+                encode_field(&[&<$stored>::try_from(value).unwrap_or(nearest).to_be_bytes()], out)
+            },
+            fits <$stored>::try_from(value).is_ok()
+        );
+    };
+}
+
+integer!(SmallInt = "smallint", u64 as i16);
+integer!(Integer = "integer", u64 as i32);
+integer!(BigInt = "bigint", u64 as i64);
+integer!(SignedBigInt = "bigint", i128 as i64);
+
+/// The id of a row.
+pub type Id = BigInt;
+
+built_in!(Bool = "boolean", bool, |value, out| encode_field(&[&[u8::from(value)]], out));
+built_in!(Double = "double precision", f64, |value, out| encode_field(&[&value.to_be_bytes()], out));
+built_in!(Numeric64 = "numeric(20,0)", u64, |value, out| encode_numeric(value.into(), false, out));
+built_in!(Numeric128 = "numeric(39,0)", u128, |value, out| encode_numeric(value, false, out));
+built_in!(
+    /// Up to 64 bits and a sign.
+    SignedNumeric64 = "numeric(20,0)",
+    i128,
+    |value, out| encode_numeric(value.unsigned_abs(), value < 0, out)
+);
+built_in!(
+    /// Microseconds since 1970, UTC.
+    Timestamp = "timestamp without time zone",
+    i64,
+    |value, out| encode_field(&[&value.saturating_sub(MICROS_FROM_1970_TO_2000).to_be_bytes()], out)
+);
+built_in!(
+    /// PostgreSQL refuses NUL in text, so the chain must deal with it.
+    Varchar = "character varying",
+    &'a str,
+    |value, out| encode_field(&[value.as_bytes()], out)
+);
+built_in!(Bytea = "bytea", &'a [u8], |value, out| encode_field(&[value], out));
+built_in!(
+    /// Bytes that are put together only if the row is wanted.
+    JoinedBytea = "bytea",
+    &'a [&'a [u8]],
+    |value, out| encode_field(value, out)
+);
+built_in!(
+    /// JSON text, without `\u0000` and no deeper than [`MAX_JSON_DEPTH`].
+    Jsonb = "jsonb",
+    &'a [u8],
+    |value, out| encode_field(&[&[JSONB_VERSION], value], out)
+);
+
+/// PostgreSQL 15 to 18 parse 13,000 levels or more at their default stack limit. A fixed bound below that
+/// keeps the rows the same on every server.
+pub const MAX_JSON_DEPTH: usize = 10_240;
+
+const JSONB_VERSION: u8 = 1;
+const MICROS_FROM_1970_TO_2000: i64 = 946_684_800_000_000;
+
+/// Digit count, weight, sign and scale, then the digits in base 10,000.
+#[inline]
+fn encode_numeric(mut magnitude: u128, negative: bool, out: &mut Vec<u8>) {
+    let mut digits = [[0u8; 2]; 10];
+    let mut first = digits.len();
+    while magnitude > 0 {
+        // Dividing 128 bits is several times slower, and seldom needed.
+        let (rest, digit) = match u64::try_from(magnitude) {
+            Ok(small) => (u128::from(small / 10_000), (small % 10_000) as u16),
+            Err(_) => (magnitude / 10_000, (magnitude % 10_000) as u16),
+        };
+        first -= 1;
+        digits[first] = digit.to_be_bytes();
+        magnitude = rest;
+    }
+    let count = (digits.len() - first) as u8;
+    let head = [0, count, 0, count.saturating_sub(1), if negative { 0x40 } else { 0 }, 0, 0, 0];
+    encode_field(&[&head, digits[first..].as_flattened()], out);
+}

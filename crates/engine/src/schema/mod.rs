@@ -1,0 +1,66 @@
+//! Tables, declared once. DDL, row encoding, rollback and the schema reference all derive from this.
+
+mod column;
+mod declare;
+mod reference;
+mod table;
+
+pub use column::*;
+pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table};
+
+use crate::keys::KeySpace;
+
+pub struct View {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub query: &'static str,
+}
+
+/// The mark that says which row spent an output. The engine fills it by looking ahead.
+pub struct Spends {
+    pub mark: Mark,
+    /// The table whose ids the mark holds.
+    pub spenders: &'static Table,
+}
+
+pub struct Schema {
+    /// The SQL schema that holds the tables.
+    pub namespace: &'static str,
+    /// Stored id counters go by place in this list, so only ever append to it.
+    pub tables: Vec<&'static Table>,
+    pub views: &'static [View],
+    /// Types to create although no column has them.
+    pub spare_types: &'static [SqlType],
+    pub key_spaces: Vec<&'static KeySpace>,
+    pub spends: Option<Spends>,
+    /// Another program that has tables of these names, and a `(table, column)` that gives it away.
+    pub predecessor: Option<(&'static str, (&'static str, &'static str))>,
+}
+
+impl Schema {
+    pub fn place_of(&self, table: &Table) -> usize {
+        let place = self.tables.iter().position(|listed| std::ptr::eq(*listed, table));
+        place.unwrap_or_else(|| panic!("table {} is not in the schema's list", table.name))
+    }
+
+    pub fn groups(&self) -> Vec<&'static Group> {
+        itertools::Itertools::unique_by(self.tables.iter().map(|table| table.group), |group| group.name)
+            .collect()
+    }
+
+    /// The domains and enums in use, each after its base.
+    pub fn custom_types(&self) -> Vec<&'static SqlType> {
+        let columns = self.tables.iter().flat_map(|table| table.all_columns());
+        let mut types: Vec<&'static SqlType> = Vec::new();
+        for sql in columns.map(|column| &column.sql).chain(self.spare_types) {
+            let with_bases: Vec<_> = std::iter::successors(Some(sql), |sql| sql.base()).collect();
+            for sql in with_bases.into_iter().rev() {
+                if !matches!(sql.definition, Definition::BuiltIn) && types.iter().all(|t| t.name != sql.name)
+                {
+                    types.push(sql);
+                }
+            }
+        }
+        types
+    }
+}

@@ -1,0 +1,119 @@
+//! The parts of a table's declaration.
+
+use super::{ColumnType, Id, SqlType};
+
+/// Tables that are kept, or left out, together.
+#[derive(Debug)]
+pub struct Group {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub by_default: bool,
+}
+
+#[derive(Debug)]
+pub struct Column {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub sql: SqlType,
+    pub nullable: bool,
+    /// The SQL expression from which the server computes the column.
+    pub generated: Option<&'static str>,
+}
+
+impl Column {
+    pub const fn new<T: ColumnType>(name: &'static str, about: &'static str) -> Self {
+        let name = if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name };
+        Self { name, about: about.trim_ascii(), sql: T::SQL, nullable: T::NULLABLE, generated: None }
+    }
+}
+
+/// Where a table's `id` column comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ids {
+    /// The engine counts from 1, so the id is also the undo key: a rollback deletes from an id up.
+    Counted,
+    /// The server counts. For rows that do not come from the chain.
+    Serial,
+    /// There is no `id` column.
+    None,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IndexKind {
+    Primary,
+    Unique,
+    Tree,
+    /// A B-tree without the rows whose first column is NULL.
+    Sparse,
+    /// Serves equality only, but takes values of any length.
+    Hash,
+}
+
+#[derive(Clone, Debug)]
+pub struct Index {
+    pub name: std::borrow::Cow<'static, str>,
+    pub kind: IndexKind,
+    pub columns: &'static [&'static str],
+    pub comment: Option<&'static str>,
+}
+
+#[derive(Debug)]
+pub struct Table {
+    pub name: &'static str,
+    pub about: &'static str,
+    pub group: &'static Group,
+    pub ids: Ids,
+    /// The columns of the table's [`Row`].
+    pub columns: &'static [Column],
+    /// The last columns: ids that only a later block can fill. Set once, and cleared by a rollback.
+    pub marks: &'static [Column],
+    pub generated: &'static [Column],
+    /// Without the primary key on `id`.
+    pub indexes: &'static [Index],
+}
+
+static ID: Column = Column::new::<Id>("id", "");
+
+impl Table {
+    /// The columns that a batch holds, in its order.
+    pub fn copied_columns(&self) -> impl Iterator<Item = &'static Column> + use<> {
+        (self.ids == Ids::Counted).then_some(&ID).into_iter().chain(self.columns).chain(self.marks)
+    }
+
+    pub fn all_columns(&self) -> impl Iterator<Item = &'static Column> + use<> {
+        (self.ids == Ids::Serial)
+            .then_some(&ID)
+            .into_iter()
+            .chain(self.copied_columns())
+            .chain(self.generated)
+    }
+
+    pub fn id_index(&self) -> Option<Index> {
+        let name = format!("{}_pkey", self.name).into();
+        (self.ids != Ids::None).then_some(Index {
+            name,
+            kind: IndexKind::Primary,
+            columns: &["id"],
+            comment: None,
+        })
+    }
+
+    pub fn all_indexes(&self) -> impl Iterator<Item = Index> + use<> {
+        self.id_index().into_iter().chain(self.indexes.iter().cloned())
+    }
+}
+
+/// One of a table's mark columns.
+#[derive(Clone, Copy, Debug)]
+pub struct Mark {
+    pub table: &'static Table,
+    /// Its place in [`Table::marks`].
+    pub column: usize,
+}
+
+/// Implemented by [`table!`](crate::table).
+pub trait Row {
+    fn table() -> &'static Table;
+
+    fn encode(&self, out: &mut Vec<u8>);
+}

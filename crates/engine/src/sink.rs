@@ -1,0 +1,70 @@
+//! Where rows go.
+
+use anyhow::Result;
+
+use crate::keys::{KeySpace, Words};
+use crate::schema::Table;
+use crate::{Batch, Horizon, Point, Progress};
+
+/// Everything needed to go on after a block.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Position {
+    /// How many blocks lead here.
+    pub blocks: u64,
+    /// `None` at genesis.
+    pub tip: Option<Point>,
+    /// The next id of each table, in the schema's order.
+    pub next_ids: Vec<u64>,
+    /// The chain's state, serialised.
+    pub state: Vec<u8>,
+}
+
+/// What a sink holds.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub position: Position,
+    /// Set while marks may point past the position.
+    pub horizon: Option<Horizon>,
+    /// Whether [`Sink::find_keys`] is quick.
+    pub indexed: bool,
+}
+
+pub trait Sink: Sync {
+    /// `None` before the first commit.
+    fn stored(&self) -> Result<Option<Stored>>;
+
+    /// Whether this sink keeps the table's rows. Ids advance either way.
+    fn wants(&self, table: &Table) -> bool;
+
+    /// Creates the tables, before the first batch.
+    fn create(&self) -> Result<()>;
+
+    /// Makes ready for marks on rows that are already stored. No batch is in flight.
+    fn expect_marks(&self) -> Result<()>;
+
+    /// Writes a batch's rows where no reader sees them yet. Several batches are staged at once.
+    fn stage<'a>(&'a self, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>>;
+
+    /// Clears the marks that point past the stored position, and the horizon with them.
+    fn drop_horizon(&self, position: &Position) -> Result<()>;
+
+    /// Gives every key that a block after `position` may ask for.
+    fn scan_keys(
+        &self,
+        space: &KeySpace,
+        position: &Position,
+        each: &mut dyn FnMut(&[u8], Words) -> Result<()>,
+    ) -> Result<()>;
+
+    /// Looks keys up among committed rows. Each answer has the key's place in `keys`.
+    fn find_keys(&self, space: &KeySpace, keys: &[&[u8]]) -> Result<Vec<(usize, Words)>>;
+
+    /// Builds whatever indexes and statistics are missing.
+    fn prepare(&self, progress: &Progress) -> Result<()>;
+}
+
+/// Rows that vanish unless they are committed.
+pub trait Staged {
+    /// Sets marks, moves the cursor and commits. Every earlier batch has committed.
+    fn commit(self: Box<Self>) -> Result<()>;
+}

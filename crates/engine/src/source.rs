@@ -1,0 +1,54 @@
+//! Where blocks come from.
+
+use anyhow::Result;
+
+use crate::{Point, Stop};
+
+/// Undecoded blocks, end to end in chain order.
+#[derive(Default)]
+pub struct RawBlocks {
+    pub bytes: Vec<u8>,
+    /// Where each block ends in `bytes`.
+    pub ends: Vec<usize>,
+    /// No further block is at hand, so these should be committed without waiting for a full batch.
+    pub flush: bool,
+}
+
+impl RawBlocks {
+    pub fn push(&mut self, block: &[u8]) {
+        self.bytes.extend_from_slice(block);
+        self.ends.push(self.bytes.len());
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &[u8]> {
+        let starts = std::iter::once(&0).chain(&self.ends);
+        starts.zip(&self.ends).map(|(&start, &end)| &self.bytes[start..end])
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.bytes.clear();
+        self.ends.clear();
+        self.flush = false;
+    }
+}
+
+pub trait Source: Send {
+    /// Adds about `bytes` of blocks to the empty `blocks`, or none at the end. Blocks added before an
+    /// error are still used.
+    fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()>;
+}
+
+/// Final blocks that can be read more than once, which lets the engine look ahead.
+pub trait History {
+    /// Finds the blocks that follow `tip`, or all of them for `None`.
+    fn after(&self, tip: Option<&Point>) -> Result<Located>;
+}
+
+pub enum Located {
+    /// `bytes` is about how much the source will give.
+    Found { source: Box<dyn Source>, bytes: u64 },
+    /// The history ends before that point.
+    Behind,
+    /// The history passes that point by.
+    Forked,
+}

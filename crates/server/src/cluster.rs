@@ -9,7 +9,8 @@ use anyhow::{Context, Result, bail, ensure};
 
 use crate::{Installation, account, tuning};
 
-pub const SUPERUSER: &str = "chainsink";
+/// Not `chainsink`: a schema with the name of the user would come before `public` on the search path.
+pub const SUPERUSER: &str = "postgres";
 
 /// The installation that opens `cluster`, or that will create it.
 pub fn installation_for(cluster: &Path) -> Result<Installation> {

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use nix::sys::signal::{Signal, kill};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
-use crate::socket::SocketFolder;
+use crate::socket::{self, SocketFolder};
 use crate::{Installation, account, cluster, locks, tuning};
 
 const LARGEST_LOG: u64 = 16 << 20;
@@ -50,7 +50,8 @@ impl Postmaster {
         while locks::try_running_lock(&self.home)?.is_none() {
             patience.wait();
         }
-        Ok(self.socket.link().map_or(Ok(()), fs::remove_file)?)
+        socket::remove_links(&self.home);
+        Ok(())
     }
 
     fn launch(&self, running_lock: File) -> Result<u16> {

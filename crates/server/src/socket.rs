@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use nix::unistd::geteuid;
@@ -17,10 +17,7 @@ const ESCAPED_IN_PATHS: &AsciiSet = &ESCAPED.remove(b'/');
 
 /// The cluster's own path where clients accept it, or else a short link to it.
 #[derive(Debug)]
-pub enum SocketFolder {
-    Cluster(String),
-    Link(String),
-}
+pub struct SocketFolder(String);
 
 impl SocketFolder {
     /// The same every time for one folder and user, so that a URL outlives a restart.
@@ -29,17 +26,16 @@ impl SocketFolder {
         if let Some(path) =
             cluster.to_str().filter(|path| path.len() <= LONGEST_FOLDER && !path.contains(','))
         {
-            return Ok(Self::Cluster(path.to_owned()));
+            return Ok(Self(path.to_owned()));
         }
-        let home = fs::metadata(home)?;
-        let link = format!("/tmp/chainsink-{}-{:x}-{:x}", geteuid(), home.dev(), home.ino());
+        let link = link_path(&fs::metadata(home)?, geteuid().as_raw());
         if let Ok(existing) = fs::symlink_metadata(&link) {
             ensure!(
                 existing.uid() == geteuid().as_raw(),
                 "{link} belongs to another user\n  hint: have it deleted, or pass a shorter --data-dir",
             );
             if fs::read_link(&link).is_ok_and(|target| target == cluster) {
-                return Ok(Self::Link(link));
+                return Ok(Self(link));
             }
             fs::remove_file(&link).with_context(|| format!("cannot replace {link}"))?;
         }
@@ -48,21 +44,26 @@ impl SocketFolder {
                 "cannot create {link}: {cause}\n  hint: pass a shorter --data-dir, without commas"
             )
         })?;
-        Ok(Self::Link(link))
+        Ok(Self(link))
     }
 
     /// Names the port and `sslmode` too, or `PG*` variables meant for another server would supply them.
     pub fn url(&self, port: u16, database: &str) -> String {
-        let (Self::Cluster(folder) | Self::Link(folder)) = self;
-        let folder = utf8_percent_encode(folder, ESCAPED_IN_PATHS);
+        let folder = utf8_percent_encode(&self.0, ESCAPED_IN_PATHS);
         let database = utf8_percent_encode(database, ESCAPED);
         format!("postgresql:///{database}?host={folder}&port={port}&user={SUPERUSER}&sslmode=disable")
     }
+}
 
-    pub fn link(&self) -> Option<PathBuf> {
-        match self {
-            Self::Cluster(_) => None,
-            Self::Link(link) => Some(link.into()),
-        }
+/// Deletes the links that root and the owner made, as far as this user may. One that stays does no harm.
+pub fn remove_links(home: &Path) {
+    let Ok(home) = fs::metadata(home) else { return };
+    for user in [0, home.uid()] {
+        let _ = fs::remove_file(link_path(&home, user));
     }
+}
+
+/// Each user has their own, because Linux does not follow another user's link in /tmp.
+fn link_path(home: &fs::Metadata, user: u32) -> String {
+    format!("/tmp/chainsink-{user}-{:x}-{:x}", home.dev(), home.ino())
 }

@@ -1,0 +1,5 @@
+//! Chain generators, test servers and benchmarks. No part of the shipped binary.
+
+pub mod bench;
+pub mod cardano;
+pub mod postgres;

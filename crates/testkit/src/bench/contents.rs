@@ -1,0 +1,68 @@
+//! What a loaded database holds, to prove that all contenders did the same work.
+
+use anyhow::{Result, ensure};
+
+use super::workbench::Database;
+
+pub struct Contents {
+    /// The tables of `public`, largest first.
+    pub tables: Vec<Table>,
+    spent_marks: String,
+}
+
+pub struct Table {
+    /// Quoted as SQL needs it, with the schema.
+    pub name: String,
+    pub rows: u64,
+    pub pages: u64,
+    /// With its TOAST data, without its indexes.
+    pub bytes: u64,
+}
+
+impl Contents {
+    pub fn of(database: &Database) -> Result<Self> {
+        let mut session = database.session()?;
+        let mut tables = Vec::new();
+        for row in session.rows(
+            "SELECT format('public.%I', relname), pg_relation_size(oid) / current_setting('block_size')::int,
+                 pg_table_size(oid)
+             FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' ORDER BY 3 DESC, 1",
+        )? {
+            let rows = session.value(&format!("SELECT count(*) FROM {}", row[0]))?;
+            tables.push(Table { name: row[0].clone(), rows, pages: row[1].parse()?, bytes: row[2].parse()? });
+        }
+        let spent_marks = session.value(
+            "SELECT format('%s with checksum %s', count(*), sum(hashint8extended(id, consumed_by_tx_id)))
+             FROM tx_out WHERE consumed_by_tx_id IS NOT NULL",
+        )?;
+        Ok(Self { tables, spent_marks })
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.tables.iter().map(|table| table.rows).sum()
+    }
+
+    pub fn filled_tables(&self) -> impl Iterator<Item = &Table> {
+        self.tables.iter().filter(|table| table.rows > 0)
+    }
+
+    /// Fails unless `database` has the same row counts and spent marks.
+    pub fn expect_in(&self, database: &Database) -> Result<()> {
+        let (found, name) = (Self::of(database)?, database.name);
+        for table in &self.tables {
+            let rows = found.tables.iter().find(|other| other.name == table.name).map(|other| other.rows);
+            ensure!(rows == Some(table.rows), "{name}: {} has {rows:?} rows, not {}", table.name, table.rows);
+        }
+        ensure!(
+            found.spent_marks == self.spent_marks,
+            "{name}: the spent marks are {}, not {}",
+            found.spent_marks,
+            self.spent_marks,
+        );
+        Ok(())
+    }
+
+    pub fn analyze_statements(&self) -> Vec<String> {
+        self.filled_tables().map(|table| format!("ANALYZE {}", table.name)).collect()
+    }
+}

@@ -1,0 +1,41 @@
+//! Peak memory under a limit that the keys do not fit in, and under the default one.
+
+use anyhow::Result;
+use bytesize::ByteSize;
+
+use super::chain::Chain;
+use super::contents::Contents;
+use super::sync::{SyncRun, sync};
+use super::workbench::Workbench;
+use super::{print_table, verdict};
+
+const DEFAULT_LIMIT: ByteSize = ByteSize::gb(4);
+
+pub fn report(bench: &Workbench, chain: &Chain, limit: ByteSize) -> Result<()> {
+    eprintln!("{}: loading with the default limit", chain.label);
+    let database = bench.new_database("roomy")?;
+    let roomy = sync(&database, chain, None)?;
+    let contents = Contents::of(&database)?;
+    drop(database);
+
+    eprintln!("{}: loading within {}", chain.label, limit.display().si());
+    let database = bench.new_database("limited")?;
+    let limited = sync(&database, chain, Some(limit))?;
+    contents.expect_in(&database)?;
+
+    let headings = ["--memory", "peak RSS", "time", "own CPU time", "key store"].map(String::from).to_vec();
+    let title = format!("Memory: {}; {} rows, one run each", chain.label, contents.rows());
+    print_table(&title, [headings, row(limit, &limited), row(DEFAULT_LIMIT, &roomy)]);
+    Ok(())
+}
+
+fn row(limit: ByteSize, run: &SyncRun) -> Vec<String> {
+    let keys = run.log.lines().rev().find_map(|line| line.split_once("keys:"));
+    vec![
+        limit.display().si().to_string(),
+        format!("{}, {}", ByteSize(run.peak_rss).display().si(), verdict(run.peak_rss <= limit.as_u64())),
+        format!("{:.2} s", run.seconds),
+        format!("{:.2} s", run.cpu_seconds),
+        keys.map_or("not reported", |(_, report)| report.trim()).to_owned(),
+    ]
+}

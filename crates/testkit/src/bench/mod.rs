@@ -1,0 +1,119 @@
+//! The benchmark: chainsink against a restore and against the best published recipe, on one server.
+
+mod chain;
+mod contents;
+mod load;
+mod lookups;
+mod memory;
+mod recipe;
+mod restore;
+mod session;
+mod sync;
+mod workbench;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use clap::{Args, ValueEnum, value_parser};
+
+use chain::Chain;
+use workbench::Workbench;
+
+#[derive(Args)]
+pub struct Options {
+    /// The parts to run
+    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups")]
+    only: Vec<Part>,
+    /// Also measure a real chain: a folder that holds config.json and db/
+    #[arg(long, value_name = "FOLDER")]
+    real: Option<PathBuf>,
+    /// The size of the generated chain; 0 leaves it out
+    #[arg(long, value_name = "N", default_value_t = 300_000)]
+    transactions: u64,
+    /// Also load a large generated chain
+    #[arg(long)]
+    large: bool,
+    /// The size of the large chain
+    #[arg(long, value_name = "N", default_value_t = 3_000_000)]
+    large_transactions: u64,
+    /// The size of the memory run's chain
+    #[arg(long, value_name = "N", default_value_t = 1_500_000)]
+    memory_transactions: u64,
+    /// The limit of the memory run
+    #[arg(long, value_name = "SIZE", default_value = "256MB")]
+    memory: ByteSize,
+    /// The seed of the generated chains
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// How many times each contender loads a chain; the median counts
+    #[arg(long, value_name = "N", default_value_t = 3, value_parser = value_parser!(u16).range(1..))]
+    runs: u16,
+    /// Where chains, dumps and the server's data stay until the end [default: beside this program]
+    #[arg(long, value_name = "FOLDER")]
+    work_dir: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Part {
+    Load,
+    Memory,
+    Lookups,
+}
+
+/// Prints results on standard output and progress on standard error. A missed target is no error; a
+/// baseline that ends with other rows than chainsink's is.
+pub fn run(options: &Options) -> Result<()> {
+    let real = options.real.as_deref().map(Chain::real).transpose()?;
+    let bench = Workbench::open(options.work_dir.as_deref())?;
+    println!("{}", bench.describe()?);
+    let runs = usize::from(options.runs);
+    let generate = |transactions| Chain::generate(&bench, options.seed, transactions, false);
+    let usual_size = Some(options.transactions).filter(|&size| size > 0);
+
+    if options.only.contains(&Part::Load) {
+        let mut results = Vec::new();
+        if let Some(real) = &real {
+            results.push(load::measure(&bench, real, None, runs)?);
+        }
+        for size in usual_size.into_iter().chain(options.large.then_some(options.large_transactions)) {
+            results.push(load::measure(&bench, &generate(size)?, Some(&generate(size / 10)?), runs)?);
+        }
+        load::print(&results, runs);
+    }
+    if options.only.contains(&Part::Memory) {
+        let chain = Chain::generate(&bench, options.seed, options.memory_transactions, true)?;
+        memory::report(&bench, &chain, options.memory)?;
+    }
+    if options.only.contains(&Part::Lookups) {
+        for chain in real.into_iter().chain(usual_size.map(generate).transpose()?) {
+            lookups::report(&bench, &chain)?;
+        }
+    }
+    Ok(())
+}
+
+fn median(values: impl IntoIterator<Item = f64>) -> f64 {
+    let mut sorted: Vec<f64> = values.into_iter().collect();
+    sorted.sort_by(f64::total_cmp);
+    f64::midpoint(sorted[(sorted.len() - 1) / 2], sorted[sorted.len() / 2])
+}
+
+fn verdict(met: bool) -> &'static str {
+    if met { "met" } else { "MISSED" }
+}
+
+/// Prints a Markdown table, ready for the docs.
+fn print_table(title: &str, rows: impl IntoIterator<Item = Vec<String>>) {
+    let mut table = tabled::builder::Builder::from_iter(rows).build();
+    println!("\n{title}\n\n{}", table.with(tabled::settings::Style::markdown()));
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_median_of_an_even_count_lies_between_the_middle_two() {
+        assert_eq!(super::median([9.0, 1.0, 2.0]), 2.0);
+        assert_eq!(super::median([9.0, 1.0, 4.0, 2.0]), 3.0);
+    }
+}

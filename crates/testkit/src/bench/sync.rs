@@ -1,0 +1,69 @@
+//! Runs the real command, and measures it from outside.
+
+use std::fs;
+use std::process::{Command, Stdio};
+use std::time::Instant;
+
+use anyhow::{Result, ensure};
+use bytesize::ByteSize;
+use wait4::Wait4;
+
+use super::chain::Chain;
+use super::workbench::{Database, warm};
+
+pub struct SyncRun {
+    pub seconds: f64,
+    /// chainsink's own, without the server's.
+    pub cpu_seconds: f64,
+    pub peak_rss: u64,
+    /// The share of all cores' time that went to any work. NaN without `/proc/stat`.
+    pub busy: f64,
+    pub log: String,
+}
+
+pub fn sync(database: &Database, chain: &Chain, memory: Option<ByteSize>) -> Result<SyncRun> {
+    let bench = database.bench;
+    let data_dir = tempfile::tempdir_in(bench.folder.path())?;
+    let log = tempfile::NamedTempFile::new_in(bench.folder.path())?;
+    let mut command = Command::new(&bench.chainsink);
+    command.args(["sync", "cardano", "--database", &database.url()]);
+    command.arg("--node-config").arg(&chain.config).arg("--node-db").arg(&chain.db);
+    command.arg("--data-dir").arg(data_dir.path());
+    command.args(memory.map(|limit| format!("--memory={}B", limit.as_u64())));
+    command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
+    warm(&chain.db)?;
+
+    let (before, start) = (CoreTicks::now(), Instant::now());
+    let end = command.spawn()?.wait4()?;
+    let (seconds, after) = (start.elapsed().as_secs_f64(), CoreTicks::now());
+
+    let log = fs::read_to_string(log.path())?;
+    ensure!(end.status.success(), "chainsink failed ({}):\n{}", end.status, log.trim_end());
+    Ok(SyncRun {
+        seconds,
+        cpu_seconds: (end.rusage.utime + end.rusage.stime).as_secs_f64(),
+        peak_rss: end.rusage.maxrss,
+        busy: before.zip(after).map_or(f64::NAN, |(before, after)| after.busy_since(&before)),
+        log,
+    })
+}
+
+struct CoreTicks {
+    busy: f64,
+    idle: f64,
+}
+
+impl CoreTicks {
+    fn now() -> Option<Self> {
+        let stat = fs::read_to_string("/proc/stat").ok()?;
+        let ticks: Vec<f64> =
+            stat.lines().next()?.split(' ').filter_map(|field| field.parse().ok()).collect();
+        let &[user, nice, system, idle, iowait, irq, softirq] = ticks.first_chunk()?;
+        Some(Self { busy: user + nice + system + irq + softirq, idle: idle + iowait })
+    }
+
+    fn busy_since(&self, earlier: &Self) -> f64 {
+        let (busy, idle) = (self.busy - earlier.busy, self.idle - earlier.idle);
+        busy / (busy + idle)
+    }
+}

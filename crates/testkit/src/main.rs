@@ -1,0 +1,63 @@
+//! Generates chains and runs the benchmark.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use chainsink_testkit::bench;
+use chainsink_testkit::cardano::{self, ChainSpec, Shape, Start};
+use clap::{Args, Parser};
+
+#[derive(Parser)]
+#[command(about, version)]
+enum Command {
+    /// Write a valid Cardano chain, as a node's config and database
+    Generate(Generate),
+    /// Measure the `chainsink` binary beside this one against its baselines
+    Bench(bench::Options),
+}
+
+#[derive(Args)]
+struct Generate {
+    /// How many transactions the chain holds
+    #[arg(long, value_name = "N")]
+    transactions: u64,
+    /// The same seed gives the same chain
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// Start from Shelley genesis funds and pools, not from Byron
+    #[arg(long)]
+    devnet: bool,
+    /// Make many more keys to remember than mainnet's shape does
+    #[arg(long)]
+    many_keys: bool,
+    /// Where config.json, the genesis files and db/ go
+    folder: PathBuf,
+}
+
+fn generate(options: &Generate) -> Result<()> {
+    let mut spec = ChainSpec::new(options.seed, options.transactions);
+    spec.start = if options.devnet { Start::Devnet } else { Start::Byron };
+    spec.shape = if options.many_keys { Shape::ManyKeys } else { Shape::Mainnet };
+    std::fs::create_dir_all(&options.folder)?;
+    let chain = cardano::generate(&spec, &options.folder)?;
+    println!(
+        "generated a chain up to height {}: --node-config {} --node-db {}",
+        chain.tip_height,
+        chain.config.display(),
+        chain.db.display(),
+    );
+    Ok(())
+}
+
+fn main() -> ExitCode {
+    let outcome = match Command::parse() {
+        Command::Generate(options) => generate(&options),
+        Command::Bench(options) => bench::run(&options),
+    };
+    if let Err(error) = outcome {
+        eprintln!("error: {error:#}");
+        return ExitCode::FAILURE;
+    }
+    ExitCode::SUCCESS
+}

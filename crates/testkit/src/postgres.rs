@@ -1,0 +1,116 @@
+//! Real PostgreSQL servers for tests. `CHAINSINK_PG_BIN` chooses their version.
+
+mod tcp;
+
+use std::io::{Seek, Write};
+use std::process::Command;
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
+
+use anyhow::{Result, ensure};
+use chainsink_server::PrivateServer;
+use tempfile::TempDir;
+
+pub use tcp::TcpServer;
+
+/// A fresh, empty database on a server that the whole test process shares.
+pub struct TestDatabase {
+    name: String,
+    shared: Arc<SharedServer>,
+}
+
+/// Fields drop in order: the server stops before its folder goes.
+struct SharedServer {
+    server: PrivateServer,
+    _folder: TempDir,
+}
+
+impl TestDatabase {
+    #[allow(clippy::new_without_default, reason = "starting a server is too much for a default value")]
+    pub fn new() -> Self {
+        static CREATED: AtomicU32 = AtomicU32::new(0);
+        let name = format!("test_{}", CREATED.fetch_add(1, Ordering::Relaxed));
+        let shared = SharedServer::get().expect("a test server");
+        psql(&shared.server, "postgres", &format!("CREATE DATABASE {name} TEMPLATE template0"))
+            .expect("a test database");
+        Self { name, shared }
+    }
+
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    pub fn url(&self) -> String {
+        self.server().url(&self.name)
+    }
+
+    pub fn server(&self) -> &PrivateServer {
+        &self.shared.server
+    }
+
+    /// The rows as `psql -At` prints them, trimmed. Panics on an error.
+    #[track_caller]
+    pub fn query(&self, sql: &str) -> String {
+        self.try_query(sql).expect(sql)
+    }
+
+    pub fn try_query(&self, sql: &str) -> Result<String> {
+        psql(self.server(), &self.name, sql)
+    }
+}
+
+impl Drop for TestDatabase {
+    fn drop(&mut self) {
+        // Only frees the space early: whatever stays goes with the server's folder.
+        let _ = psql(self.server(), "postgres", &format!("DROP DATABASE {} WITH (FORCE)", self.name));
+    }
+}
+
+impl SharedServer {
+    fn get() -> Result<Arc<Self>> {
+        // Weak, because a static is never dropped.
+        static CURRENT: Mutex<Weak<SharedServer>> = Mutex::new(Weak::new());
+        let mut current = CURRENT.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(shared) = current.upgrade() {
+            return Ok(shared);
+        }
+        let folder = TempDir::with_prefix("chainsink-test-")?;
+        let server = PrivateServer::start(folder.path())?;
+        // Tests kill processes, never the machine.
+        psql(&server, "postgres", "ALTER SYSTEM SET fsync = off; SELECT pg_reload_conf()")?;
+        let shared = Arc::new(Self { server, _folder: folder });
+        *current = Arc::downgrade(&shared);
+        Ok(shared)
+    }
+}
+
+/// Runs a script as the superuser, each statement in its own transaction, up to the first error.
+pub(crate) fn psql(server: &PrivateServer, database: &str, sql: &str) -> Result<String> {
+    // A file, because a script can be longer than an argument may be.
+    let mut script = tempfile::tempfile()?;
+    script.write_all(sql.as_bytes())?;
+    script.rewind()?;
+    let output = Command::new(server.installation().program("psql"))
+        .args(["-XAtq", "--set=ON_ERROR_STOP=1", "--dbname", &server.url(database)])
+        .env("PGCLIENTENCODING", "UTF8")
+        .stdin(script)
+        .output()?;
+    ensure!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr).trim());
+    Ok(String::from_utf8(output.stdout)?.trim().to_owned())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn databases_are_apart_and_the_last_one_takes_the_server_with_it() {
+        let (first, second) = (TestDatabase::new(), TestDatabase::new());
+        assert_eq!(first.query("CREATE TABLE t AS SELECT 1 a, 'é' b; SELECT * FROM t"), "1|é");
+        assert!(second.try_query("SELECT * FROM t").unwrap_err().to_string().contains("does not exist"));
+        let cluster = first.server().cluster_dir().to_owned();
+        assert_eq!(second.server().cluster_dir(), cluster);
+        drop((first, second));
+        assert!(!cluster.exists());
+    }
+}

@@ -83,8 +83,9 @@ impl AddressBook {
     pub fn recipient(&mut self, catalog: &Catalog, era: Era, random: &mut Random) -> Address {
         let known = u64::from(self.addresses);
         let number = match random.below(100) {
-            0..7 => return Self::exchange(catalog, era, random.below(EXCHANGES.into()) as u32),
-            7..45 => random.skewed(known, 4) as u32,
+            // The first exchange is the bank, which its own change keeps busy.
+            0..6 => return Self::exchange(catalog, era, 1 + random.below((EXCHANGES - 1).into()) as u32),
+            6..45 => random.skewed(known, 3) as u32,
             45..68 => (known - 1 - random.skewed(known.min(20_000), 3)) as u32,
             _ => {
                 self.addresses += 1;

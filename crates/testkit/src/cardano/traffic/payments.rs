@@ -11,10 +11,10 @@ use crate::cardano::block::Era;
 use crate::cardano::network::{ADA, FEE_PER_BYTE, FEE_PER_TRANSACTION};
 
 /// Weights and counts. With contracts and the bank on top, about nine outputs in ten get spent.
-const INPUT_COUNTS: [(u64, usize); 6] = [(430, 1), (290, 2), (145, 3), (90, 4), (37, 7), (8, 18)];
-const OUTPUT_COUNTS: [(u64, usize); 6] = [(110, 1), (520, 2), (230, 3), (95, 4), (37, 7), (8, 22)];
+const INPUT_COUNTS: [(u64, usize); 6] = [(400, 1), (290, 2), (160, 3), (100, 4), (41, 7), (9, 18)];
+const OUTPUT_COUNTS: [(u64, usize); 6] = [(80, 1), (470, 2), (250, 3), (130, 4), (58, 7), (12, 22)];
 const CONTRACT_SPENDS: f64 = 0.25;
-const CONTRACT_OUTPUTS: f64 = 0.125;
+const CONTRACT_OUTPUTS: f64 = 0.12;
 
 impl Traffic {
     pub(super) fn choose_inputs(&mut self, draft: &mut Draft) {
@@ -76,10 +76,7 @@ impl Traffic {
 
 /// Sets a fee near the ledger's minimum, and shares out what is left among the outputs.
 pub fn balance(draft: &mut Draft, witness_size: usize, context: &mut Context) {
-    let assets: usize = draft.outputs.iter().map(|output| output.assets.len()).sum();
-    let items = draft.inputs.len() + draft.outputs.len() + draft.certificates.len() + assets;
-    let size =
-        witness_size + 150 * (items + 2) + draft.auxiliary_data.as_ref().map_or(0, |data| data.bytes.len());
+    let size = witness_size + size_without_witnesses(draft, context);
     let fee = FEE_PER_TRANSACTION + FEE_PER_BYTE * size as u64 + context.redeemer_fees(draft);
     draft.fee = fee.min(fee_allowance(draft));
 
@@ -92,6 +89,18 @@ pub fn balance(draft: &mut Draft, witness_size: usize, context: &mut Context) {
         spare -= payment;
     }
     draft.outputs[change].lovelace += spare;
+}
+
+/// An estimate on the high side, since the body cannot be encoded before its fee is known.
+fn size_without_witnesses(draft: &Draft, context: &Context) -> usize {
+    let assets: usize = draft.outputs.iter().map(|output| output.assets.len()).sum();
+    let items = draft.inputs.len() + draft.outputs.len() + assets;
+    let scripts = draft.outputs.iter().filter_map(|output| output.script);
+    let encoded = draft.certificates.iter().chain(&draft.proposals).chain(&draft.update).chain(&draft.votes);
+    150 * (items + 3)
+        + scripts.map(|script| context.catalog.encode_script(script).len()).sum::<usize>()
+        + encoded.map(Vec::len).sum::<usize>()
+        + draft.auxiliary_data.as_ref().map_or(0, |data| data.bytes.len())
 }
 
 fn fee_allowance(draft: &Draft) -> u64 {

@@ -148,7 +148,7 @@ impl Catalog {
 
 /// Noise behind a Plutus Core version, in one CBOR wrap. The sizes do not vary with the seed.
 fn program(seed: u64, number: u32) -> Vec<u8> {
-    let mut flat = vec![0; 1_800 + 500 * (number % VALIDATORS_PER_VERSION) as usize];
+    let mut flat = vec![0; 1_500 + 400 * (number % VALIDATORS_PER_VERSION) as usize];
     Random::derive(seed, Domain::Script, number).fill(&mut flat);
     flat[..3].copy_from_slice(&[1, 0, 0]);
     Cbor::encode(|c| c.bytes(&flat))

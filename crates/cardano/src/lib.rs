@@ -1,0 +1,15 @@
+//! Cardano, as the tables of cardano-db-sync 13.7.
+
+mod bech32;
+pub mod block;
+mod cbor;
+mod chain;
+pub mod config;
+mod hash;
+mod json;
+pub mod source;
+mod state;
+pub mod tables;
+
+pub use chain::Cardano;
+pub use state::State;

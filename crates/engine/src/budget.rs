@@ -9,6 +9,7 @@ use crate::refuse;
 
 /// What the program needs whatever it does: code, stacks, genesis, connections.
 const BASELINE: u64 = 24 * MIB;
+const BYTES_FOR_A_THREAD: u64 = 4 * MIB;
 const MIN_MEMORY: u64 = 64 * MB;
 
 #[derive(Clone, Debug)]
@@ -28,8 +29,15 @@ pub struct Budget {
 }
 
 impl Budget {
+    /// How many jobs and writers together fit in this much memory.
+    pub fn threads_for(memory: u64) -> usize {
+        ((memory.max(MIN_MEMORY) - BASELINE) / BYTES_FOR_A_THREAD) as usize
+    }
+
     pub fn new(memory: u64, jobs: usize, writers: usize, spill_folder: PathBuf) -> Result<Self> {
-        let least = MIN_MEMORY.max(BASELINE + 4 * MIB * (jobs + writers) as u64);
+        let least = MIN_MEMORY.max(
+            BASELINE.saturating_add(BYTES_FOR_A_THREAD.saturating_mul(jobs.saturating_add(writers) as u64)),
+        );
         if memory < least {
             refuse!(
                 "{} of memory is too little for {jobs} jobs and {writers} connections", ByteSize(memory).display().si();

@@ -27,8 +27,10 @@ pub struct KeySpace {
 /// An SQL expression, and its form in a key or value.
 #[derive(Clone, Copy, Debug)]
 pub enum Part {
-    /// A whole number from 0 to 2^64 - 1, as 8 big-endian bytes.
+    /// An integer, as 8 big-endian bytes.
     Number(&'static str),
+    /// The same for a `numeric` from 0 to 2^64 - 1.
+    Amount(&'static str),
     /// A `bytea` of this length.
     Bytes(&'static str, usize),
     /// A `bytea` of any length, as the last part of a key.
@@ -36,6 +38,11 @@ pub enum Part {
 }
 
 impl KeySpace {
+    /// The ids of a table's rows.
+    pub const fn ids(table: &'static str, key: &'static [Part]) -> Self {
+        Self { from: table, key, value: &[Part::Number("id")], spent_by: None }
+    }
+
     fn is_narrow(&self) -> bool {
         matches!(self.value, [Part::Number(_)])
     }

@@ -5,7 +5,7 @@
 /// ```
 /// use chainsink_engine::schema::{Group, Id, Numeric64, Row};
 ///
-/// static PAYMENTS: Group = Group { name: "payments", about: "Who paid what.", by_default: true };
+/// static PAYMENTS: Group = Group { name: "payments", about: "Who paid what.", by_default: true, growth: 0.1 };
 ///
 /// chainsink_engine::table! {
 ///     /// An amount paid by a transaction.
@@ -56,7 +56,7 @@ macro_rules! table {
                     indexes: &[$($($crate::schema::Index {
                         name: ::std::borrow::Cow::Borrowed(stringify!($index)),
                         kind: $crate::schema::IndexKind::$kind,
-                        columns: &[$(stringify!($key)),+],
+                        columns: &[$($crate::schema::plain_name(stringify!($key))),+],
                         comment: $crate::table!(@or $(Some($comment),)? None),
                     }),*)?],
                 };

@@ -6,7 +6,7 @@ mod reference;
 mod table;
 
 pub use column::*;
-pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table};
+pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
 
 use crate::keys::KeySpace;
 

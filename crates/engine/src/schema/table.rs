@@ -8,6 +8,8 @@ pub struct Group {
     pub name: &'static str,
     pub about: &'static str,
     pub by_default: bool,
+    /// About how many bytes of tables and indexes it makes of a byte of blocks.
+    pub growth: f64,
 }
 
 #[derive(Debug)]
@@ -22,9 +24,19 @@ pub struct Column {
 
 impl Column {
     pub const fn new<T: ColumnType>(name: &'static str, about: &'static str) -> Self {
-        let name = if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name };
-        Self { name, about: about.trim_ascii(), sql: T::SQL, nullable: T::NULLABLE, generated: None }
+        Self {
+            name: plain_name(name),
+            about: about.trim_ascii(),
+            sql: T::SQL,
+            nullable: T::NULLABLE,
+            generated: None,
+        }
     }
+}
+
+/// A Rust identifier without the `r#` that a keyword needs.
+pub const fn plain_name(name: &'static str) -> &'static str {
+    if let [b'r', b'#', ..] = name.as_bytes() { name.split_at(2).1 } else { name }
 }
 
 /// Where a table's `id` column comes from.

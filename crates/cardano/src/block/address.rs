@@ -1,0 +1,157 @@
+//! Credentials, stake accounts and payment addresses.
+
+use super::byron;
+use crate::bech32;
+use crate::cbor::{Reader, Result};
+use crate::hash::Hash28;
+
+/// Ordered as in the ledger, which decides what a redeemer's index points at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Credential {
+    Script(Hash28),
+    Key(Hash28),
+}
+
+impl Credential {
+    pub fn new(is_script: bool, hash: &Hash28) -> Self {
+        if is_script { Self::Script(*hash) } else { Self::Key(*hash) }
+    }
+
+    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self> {
+        reader.record(|reader| Ok(Self::new(reader.u64()? == 1, reader.fixed()?)))
+    }
+
+    pub fn hash(&self) -> &Hash28 {
+        let (Self::Script(hash) | Self::Key(hash)) = self;
+        hash
+    }
+
+    pub fn script(&self) -> Option<&Hash28> {
+        matches!(self, Self::Script(_)).then(|| self.hash())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Account {
+    pub mainnet: bool,
+    pub credential: Credential,
+}
+
+const MAINNET_BIT: u8 = 0x01;
+const SCRIPT_BIT: u8 = 0x10;
+const SECOND_KIND_BIT: u8 = 0x20;
+const NOT_BASE_BIT: u8 = 0x40;
+const BYRON_BIT: u8 = 0x80;
+
+impl Account {
+    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self> {
+        let [header, hash @ ..] = reader.fixed::<29>()?;
+        Ok(Self {
+            mainnet: header & MAINNET_BIT != 0,
+            credential: Credential::new(header & SCRIPT_BIT != 0, hash),
+        })
+    }
+
+    pub fn bytes(&self) -> [u8; 29] {
+        let script = if self.credential.script().is_some() { SCRIPT_BIT } else { 0 };
+        let mut bytes = [0xe0 | script | u8::from(self.mainnet); 29];
+        bytes[1..].copy_from_slice(self.credential.hash());
+        bytes
+    }
+
+    pub fn text(&self) -> String {
+        bech32::encode(if self.mainnet { "stake" } else { "stake_test" }, &self.bytes())
+    }
+}
+
+/// The place of a stake registration: slot, transaction and certificate.
+pub type Pointer = [u64; 3];
+
+pub enum StakeReference {
+    None,
+    Account(Account),
+    Pointer(Pointer),
+}
+
+pub struct Address {
+    pub text: String,
+    /// `None` for a Byron address.
+    pub payment: Option<Credential>,
+    pub stake: StakeReference,
+}
+
+impl Address {
+    pub fn byron(bytes: &[u8]) -> Self {
+        Self { text: bs58::encode(bytes).into_string(), payment: None, stake: StakeReference::None }
+    }
+
+    /// The text is that of the address as the ledger holds it: without trailing bytes, which were allowed
+    /// before Babbage, and with its pointer in the shortest form.
+    pub fn parse(bytes: &[u8]) -> Option<Self> {
+        let (&header, rest) = bytes.split_first()?;
+        if header & BYRON_BIT != 0 {
+            return byron::canonical_address(&mut Reader::new(bytes)).ok().map(|bytes| Self::byron(&bytes));
+        }
+        let (payment, rest) = rest.split_first_chunk()?;
+        let mainnet = header & MAINNET_BIT != 0;
+        let text = |bytes: &[u8]| bech32::encode(if mainnet { "addr" } else { "addr_test" }, bytes);
+        let second_kind = header & SECOND_KIND_BIT != 0;
+        let (text, stake) = if header & NOT_BASE_BIT == 0 {
+            let credential = Credential::new(second_kind, rest.first_chunk()?);
+            (text(&bytes[..57]), StakeReference::Account(Account { mainnet, credential }))
+        } else if second_kind {
+            (text(&bytes[..29]), StakeReference::None)
+        } else {
+            let pointer = parse_pointer(rest)?;
+            let mut shortest = bytes[..29].to_vec();
+            pointer.iter().for_each(|&number| write_base128(number, &mut shortest));
+            (text(&shortest), StakeReference::Pointer(pointer))
+        };
+        Some(Self { text, payment: Some(Credential::new(header & SCRIPT_BIT != 0, payment)), stake })
+    }
+}
+
+/// The ledger lets each number wrap at 64 bits, and zeroes a pointer that is out of range.
+fn parse_pointer(bytes: &[u8]) -> Option<Pointer> {
+    let mut numbers =
+        bytes.split_inclusive(|byte| byte & 0x80 == 0).filter(|digits| digits[digits.len() - 1] < 0x80);
+    let mut next =
+        || Some(numbers.next()?.iter().fold(0u64, |number, digit| number << 7 | u64::from(digit & 0x7f)));
+    let pointer @ [slot, tx, certificate] = [next()?, next()?, next()?];
+    let in_range = slot <= u32::MAX.into() && tx.max(certificate) <= u16::MAX.into();
+    Some(if in_range { pointer } else { [0; 3] })
+}
+
+fn write_base128(number: u64, out: &mut Vec<u8>) {
+    for place in (0..=number.max(1).ilog2() / 7).rev() {
+        out.push((number >> (7 * place)) as u8 & 0x7f | if place > 0 { 0x80 } else { 0 });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn pointer_address(pointer: &[u8]) -> Option<Address> {
+        Address::parse(&[&[0x40][..], &[7; 28], pointer].concat())
+    }
+
+    #[test]
+    fn a_padded_pointer_is_the_same_address() {
+        let padded = pointer_address(&[0x80, 0x81, 0x00, 2, 0x80, 3, 0xff]).unwrap();
+        assert!(matches!(padded.stake, StakeReference::Pointer([128, 2, 3])));
+        assert_eq!(padded.text, pointer_address(&[0x81, 0x00, 2, 3]).unwrap().text);
+    }
+
+    #[test]
+    fn a_pointer_out_of_range_is_zeroed() {
+        let huge = pointer_address(&[1, 0xff, 0xff, 0x7f, 3]).unwrap();
+        assert_eq!(huge.text, pointer_address(&[0, 0, 0]).unwrap().text);
+    }
+
+    #[test]
+    fn a_cut_address_is_refused() {
+        assert!(pointer_address(&[1, 2, 0x83]).is_none());
+        assert!(Address::parse(&[0x00; 56]).is_none());
+    }
+}

@@ -1,0 +1,107 @@
+//! Blocks of every era, decoded into one form that borrows from their bytes.
+
+mod address;
+mod byron;
+mod certificate;
+mod governance;
+mod output;
+mod params;
+mod proof;
+mod shelley;
+mod tx;
+mod witness;
+
+pub use address::{Account, Address, Credential, Pointer, StakeReference};
+use anyhow::{Context, Result};
+pub(crate) use byron::redeem_address;
+pub use certificate::{Certificate, DRep, Instant, Pool, Pot, Relay};
+use chainsink_engine::{WithHint, refuse};
+pub use governance::{Action, ActionId, Anchor, Ballot, Proposal, Voter};
+pub use output::{Asset, Datum, Input, Output};
+pub use params::{CostModels, Param, ParamUpdate, Ratio, Update};
+pub use proof::body_matches_header;
+pub use tx::{Tx, TxBytes};
+pub use witness::{Metadatum, Redeemer, Script};
+
+use crate::cbor::Reader;
+use crate::hash::{Hash28, Hash32};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Era {
+    Byron,
+    Shelley,
+    Allegra,
+    Mary,
+    Alonzo,
+    Babbage,
+    Conway,
+}
+
+/// How much of a block to decode.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// The block's height and parent, and what its transactions spend and create.
+    Outline,
+    Full,
+}
+
+pub struct Block<'a> {
+    pub era: Era,
+    pub hash: Hash32,
+    pub parent: Option<Hash32>,
+    /// A boundary block has the height of the block before it.
+    pub height: u64,
+    pub slot: u64,
+    pub size: u64,
+    pub protocol: (u64, u64),
+    pub producer: Producer<'a>,
+    pub txs: Vec<Tx<'a>>,
+}
+
+pub enum Producer<'a> {
+    /// Nobody makes a Byron epoch's boundary block.
+    Boundary,
+    Byron {
+        genesis_key: Hash28,
+    },
+    Praos {
+        issuer: Hash28,
+        vrf_key: String,
+        hot_key: &'a Hash32,
+        counter: u64,
+    },
+}
+
+impl<'a> Block<'a> {
+    /// Decodes `[era, block]`, as nodes store and send it.
+    pub fn decode(bytes: &'a [u8], byron_epoch_slots: u64, detail: Detail) -> Result<Self> {
+        const DAMAGED: &str = "if the node accepts this block, report it as a bug in chainsink";
+        let mut reader = Reader::new(bytes);
+        let tag = reader.array().and_then(|_| reader.u64()).context("a block has no era").hint(DAMAGED)?;
+        let block = match Era::of_tag(tag)? {
+            Era::Byron if tag == 0 => byron::boundary_block(&mut reader, byron_epoch_slots),
+            Era::Byron => byron::block(&mut reader, byron_epoch_slots, detail),
+            era => shelley::block(&mut reader, era, detail),
+        };
+        block.context("a block cannot be decoded").hint(DAMAGED)
+    }
+}
+
+impl Era {
+    /// Tag 0 is a Byron boundary block.
+    pub fn of_tag(tag: u64) -> Result<Self> {
+        Ok(match tag {
+            0 | 1 => Self::Byron,
+            2 => Self::Shelley,
+            3 => Self::Allegra,
+            4 => Self::Mary,
+            5 => Self::Alonzo,
+            6 => Self::Babbage,
+            7 => Self::Conway,
+            _ => refuse!(
+                "the next block is of an era newer than this build knows (era tag {tag}; Conway is 7)";
+                "upgrade chainsink, or pass --stop-at-height to load the blocks before it"
+            ),
+        })
+    }
+}

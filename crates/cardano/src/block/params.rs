@@ -1,0 +1,125 @@
+//! Proposed changes to the protocol's parameters.
+
+use std::collections::BTreeMap;
+
+use num_rational::BigRational;
+use num_traits::{ToPrimitive, Zero};
+use serde::{Deserialize, Serialize};
+
+use crate::cbor::{Reader, Result};
+use crate::hash::{Hash28, Hash32};
+
+/// In lowest terms.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Ratio {
+    pub numerator: u64,
+    pub denominator: u64,
+}
+
+impl Ratio {
+    /// `None` if the ratio is negative, or does not fit even in lowest terms.
+    pub fn new(numerator: num_bigint::BigInt, denominator: num_bigint::BigInt) -> Option<Self> {
+        let reduced = (!denominator.is_zero()).then(|| BigRational::new(numerator, denominator))?;
+        Some(Self { numerator: reduced.numer().to_u64()?, denominator: reduced.denom().to_u64()? })
+    }
+
+    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self> {
+        reader.skip_tag()?;
+        let ratio = reader.record(|reader| Ok(Self::new(reader.big_integer()?, reader.big_integer()?)))?;
+        ratio.map_or_else(|| reader.unexpected("ratio"), Ok)
+    }
+
+    /// The nearest double, which dividing two doubles does not always give.
+    pub fn to_f64(self) -> f64 {
+        num_rational::Ratio::new_raw(self.numerator, self.denominator).to_f64().unwrap_or(f64::NAN)
+    }
+}
+
+/// Each language's costs, by its number: 0 is Plutus V1.
+pub type CostModels = Vec<(u64, Vec<i128>)>;
+
+#[derive(Debug, PartialEq, Serialize)]
+pub enum Param {
+    Number(u64),
+    Numbers(Vec<u64>),
+    Ratio(Ratio),
+    Ratios(Vec<Ratio>),
+    Nonce(Option<Hash32>),
+    CostModels(CostModels),
+}
+
+/// New values, by the numbers that the ledger gives the parameters.
+#[derive(Debug, PartialEq, Serialize)]
+pub struct ParamUpdate(pub BTreeMap<u64, Param>);
+
+impl ParamUpdate {
+    pub const MAX_BLOCK_SIZE: u64 = 2;
+    pub const MAX_TX_SIZE: u64 = 3;
+    pub const MAX_HEADER_SIZE: u64 = 4;
+    pub const KEY_DEPOSIT: u64 = 5;
+    pub const POOL_DEPOSIT: u64 = 6;
+    pub const ENTROPY: u64 = 13;
+    pub const PROTOCOL_VERSION: u64 = 14;
+    pub const COST_MODELS: u64 = 18;
+    pub const PRICES: u64 = 19;
+    pub const ACTION_LIFETIME: u64 = 29;
+
+    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self> {
+        let entries = reader.sorted_map(|reader| {
+            let key = reader.u64()?;
+            let value = match key {
+                9..=12 | 33 => Param::Ratio(Ratio::decode(reader)?),
+                Self::ENTROPY => Param::Nonce(reader.record(|reader| match reader.u64()? {
+                    0 => Ok(None),
+                    _ => reader.fixed().copied().map(Some),
+                })?),
+                Self::PROTOCOL_VERSION | 20 | 21 => Param::Numbers(reader.list(Reader::natural)?),
+                Self::COST_MODELS => {
+                    let cost =
+                        |reader: &mut Reader<'_>| Ok(reader.big_integer()?.to_i128().unwrap_or(i128::MAX));
+                    Param::CostModels(reader.sorted_map(|reader| Ok((reader.u64()?, reader.list(cost)?)))?)
+                }
+                Self::PRICES | 25 | 26 => Param::Ratios(reader.list(Ratio::decode)?),
+                _ => Param::Number(reader.natural()?),
+            };
+            Ok((key, value))
+        })?;
+        Ok(Self(entries.into_iter().collect()))
+    }
+
+    pub fn number(&self, key: u64) -> Option<u64> {
+        self.nth_number(key, 0)
+    }
+
+    pub fn nth_number(&self, key: u64, place: usize) -> Option<u64> {
+        match self.0.get(&key)? {
+            Param::Number(number) => Some(*number),
+            Param::Numbers(numbers) => numbers.get(place).copied(),
+            _ => None,
+        }
+    }
+
+    pub fn nth_ratio(&self, key: u64, place: usize) -> Option<Ratio> {
+        match self.0.get(&key)? {
+            Param::Ratio(ratio) => Some(*ratio),
+            Param::Ratios(ratios) => ratios.get(place).copied(),
+            _ => None,
+        }
+    }
+}
+
+/// Before Conway, the holders of the genesis keys vote on parameters.
+pub struct Update {
+    pub votes: Vec<(Hash28, ParamUpdate)>,
+    /// The votes count at the end of this epoch.
+    pub epoch: u64,
+}
+
+impl Update {
+    pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self> {
+        reader.record(|reader| {
+            let votes = reader.sorted_map(|reader| Ok((*reader.fixed()?, ParamUpdate::decode(reader)?)))?;
+            Ok(Self { votes, epoch: reader.u64()? })
+        })
+    }
+}

@@ -1,0 +1,142 @@
+//! What comes with a transaction's body: scripts, datums, redeemers and metadata.
+
+use super::{Datum, Era, Tx};
+use crate::cbor::{Reader, Result, Type, sort_keeping_last};
+use crate::hash::{Hash28, blake2b};
+use crate::json;
+use crate::tables::types::{Purpose, ScriptType};
+
+pub struct Script<'a> {
+    pub hash: Hash28,
+    pub kind: ScriptType,
+    /// A native script's CBOR, or the content of a Plutus script's byte string.
+    pub bytes: &'a [u8],
+}
+
+impl<'a> Script<'a> {
+    /// `language` is 0 for a native script, and otherwise the version of Plutus.
+    pub(super) fn decode(reader: &mut Reader<'a>, language: u8, era: Era) -> Result<Self> {
+        let (kind, bytes) = match language {
+            0 if era == Era::Shelley => (ScriptType::Multisig, reader.raw()?),
+            0 => (ScriptType::Timelock, reader.raw()?),
+            1 => (ScriptType::PlutusV1, reader.bytes()?),
+            2 => (ScriptType::PlutusV2, reader.bytes()?),
+            3 => (ScriptType::PlutusV3, reader.bytes()?),
+            _ => return reader.unexpected("script language"),
+        };
+        Ok(Self { hash: blake2b(&[&[language], bytes]), kind, bytes })
+    }
+
+    pub fn is_plutus(&self) -> bool {
+        self.kind >= ScriptType::PlutusV1
+    }
+}
+
+fn add_scripts<'a>(
+    reader: &mut Reader<'a>,
+    language: u8,
+    era: Era,
+    scripts: &mut Vec<Script<'a>>,
+) -> Result<()> {
+    reader.items(|reader| Script::decode(reader, language, era).map(|script| scripts.push(script)))
+}
+
+pub struct Redeemer<'a> {
+    pub purpose: Purpose,
+    pub index: u64,
+    pub data: Datum<'a>,
+    pub memory: u64,
+    pub steps: u64,
+}
+
+impl<'a> Redeemer<'a> {
+    /// An array of records, or from Conway on also a map.
+    fn decode_all(reader: &mut Reader<'a>) -> Result<Vec<Self>> {
+        let pointer = |reader: &mut Reader<'a>| {
+            const PURPOSES: [Purpose; 6] = [
+                Purpose::Spend,
+                Purpose::Mint,
+                Purpose::Cert,
+                Purpose::Reward,
+                Purpose::Vote,
+                Purpose::Propose,
+            ];
+            let Some(&purpose) = PURPOSES.get(usize::from(reader.u8()?)) else {
+                return reader.unexpected("purpose");
+            };
+            Ok((purpose, reader.u64()?))
+        };
+        let rest = |reader: &mut Reader<'a>, (purpose, index)| {
+            let data = Datum::new(reader.raw()?);
+            let (memory, steps) = reader.record(|reader| Ok((reader.natural()?, reader.natural()?)))?;
+            Ok(Self { purpose, index, data, memory, steps })
+        };
+        let mut redeemers = Vec::new();
+        if matches!(reader.datatype()?, Type::Map | Type::MapIndef) {
+            reader.entries(|reader| {
+                let pointer = reader.record(pointer)?;
+                reader.record(|reader| rest(reader, pointer)).map(|redeemer| redeemers.push(redeemer))
+            })?;
+        } else {
+            redeemers = reader
+                .list(|reader| reader.record(|reader| pointer(reader).and_then(|at| rest(reader, at))))?;
+        }
+        sort_keeping_last(&mut redeemers, |a, b| (a.purpose, a.index).cmp(&(b.purpose, b.index)));
+        Ok(redeemers)
+    }
+}
+
+pub fn witnesses<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) -> Result<()> {
+    reader.entries(|reader| match reader.u64()? {
+        1 => add_scripts(reader, 0, era, &mut tx.scripts),
+        3 => add_scripts(reader, 1, era, &mut tx.scripts),
+        6 => add_scripts(reader, 2, era, &mut tx.scripts),
+        7 => add_scripts(reader, 3, era, &mut tx.scripts),
+        4 => reader.items(|reader| reader.raw().map(|bytes| tx.datums.push(Datum::new(bytes)))),
+        5 => Redeemer::decode_all(reader).map(|redeemers| tx.redeemers = redeemers),
+        _ => reader.skip(),
+    })?;
+    sort_keeping_last(&mut tx.scripts, |a, b| a.hash.cmp(&b.hash));
+    sort_keeping_last(&mut tx.datums, |a, b| a.hash.cmp(&b.hash));
+    tx.script_size =
+        tx.scripts.iter().filter(|script| script.is_plutus()).map(|script| script.bytes.len() as u64).sum();
+    Ok(())
+}
+
+pub struct Metadatum {
+    /// `None` if PostgreSQL could not hold it.
+    pub json: Option<Vec<u8>>,
+    /// The map from the label to the value, encoded anew.
+    pub bytes: Vec<u8>,
+}
+
+/// Shelley's form is the metadata alone, Allegra's a pair with scripts, and Alonzo's a tagged map.
+pub fn auxiliary_data<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) -> Result<()> {
+    let Tx { scripts, metadata, .. } = tx;
+    let mut read_metadata = |reader: &mut Reader<'a>| {
+        *metadata = reader.sorted_map(|reader| {
+            let label = reader.u64()?;
+            let (json, bytes) = json::metadatum(label, reader)?;
+            Ok((label, Metadatum { json, bytes }))
+        })?;
+        Ok(())
+    };
+    match reader.datatype()? {
+        Type::Tag => {
+            let witnessed = scripts.len();
+            reader.skip_tag()?;
+            reader.entries(|reader| match reader.u64()? {
+                0 => read_metadata(reader),
+                key @ 1..=4 => add_scripts(reader, key as u8 - 1, era, scripts),
+                _ => reader.skip(),
+            })?;
+            scripts[witnessed..].sort_by_key(|script| script.kind);
+            Ok(())
+        }
+        Type::Array | Type::ArrayIndef => reader.record(|reader| {
+            read_metadata(reader)?;
+            add_scripts(reader, 0, era, scripts)
+        }),
+        _ => read_metadata(reader),
+    }
+}

@@ -1,0 +1,79 @@
+//! Cardano as the engine sees it.
+
+use anyhow::Result;
+use chainsink_engine::schema::Schema;
+use chainsink_engine::{Chain, Header, Identity, Outline, Point, Rows};
+
+use crate::block::{Block, Detail, Input, Tx};
+use crate::config::Genesis;
+use crate::{State, tables};
+
+pub struct Cardano {
+    pub genesis: Genesis,
+    schema: Schema,
+}
+
+impl Cardano {
+    pub fn new(genesis: Genesis) -> Self {
+        Self { genesis, schema: tables::schema() }
+    }
+
+    /// Must list rows as [`tables`] writes them.
+    pub fn outline_txs(txs: &[Tx<'_>], outline: &mut Outline) {
+        for tx in txs {
+            outline.spender();
+            tx.spent().iter().for_each(|input| outline.spend(&input.key()));
+            tx.created_indexes().for_each(|index| outline.create(&Input { tx: tx.hash, index }.key()));
+        }
+    }
+}
+
+impl Chain for Cardano {
+    type Block<'a> = Block<'a>;
+    type State = State;
+
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn identity(&self) -> Identity {
+        Identity {
+            chain: "cardano".to_owned(),
+            network: self.genesis.network.clone(),
+            genesis: self.genesis.fingerprint,
+        }
+    }
+
+    fn genesis(&self, rows: &mut Rows) -> Result<State> {
+        tables::genesis::write(&self.genesis, rows)
+    }
+
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Block<'a>> {
+        let mut block = Block::decode(bytes, self.genesis.byron.epoch_slots, Detail::Full)?;
+        block.parent.take_if(|parent| *parent == self.genesis.byron.hash);
+        Ok(block)
+    }
+
+    fn header(&self, block: &Block<'_>) -> Header {
+        Header {
+            point: Point { height: block.height, slot: block.slot, hash: block.hash },
+            parent: block.parent,
+        }
+    }
+
+    fn apply(&self, block: &Block<'_>, state: &mut State, rows: &mut Rows) -> Result<()> {
+        tables::block::write(block, &self.genesis, state, rows)
+    }
+
+    fn outline_genesis(&self, outline: &mut Outline) -> Result<()> {
+        Self::outline_txs(&tables::genesis::byron_txs(&self.genesis), outline);
+        Self::outline_txs(&tables::genesis::shelley_txs(&self.genesis), outline);
+        Ok(())
+    }
+
+    fn outline(&self, bytes: &[u8], outline: &mut Outline) -> Result<u64> {
+        let block = Block::decode(bytes, self.genesis.byron.epoch_slots, Detail::Outline)?;
+        Self::outline_txs(&block.txs, outline);
+        Ok(block.height)
+    }
+}

@@ -1,0 +1,193 @@
+//! A node's configuration, and the genesis files that it names.
+
+mod byron;
+mod shelley;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+pub use byron::ByronGenesis;
+use chainsink_engine::{WithHint, refuse};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+pub use shelley::ShelleyGenesis;
+
+use crate::block::Ratio;
+use crate::hash::{Hash32, blake2b};
+
+/// The public networks, by the hash of their Byron genesis.
+const NETWORKS: [(&str, &str); 3] = [
+    ("mainnet", "5f20df933584822601f9e3f8c024eb5eb252fe8cefb24d1317dc3d432e940ebb"),
+    ("preprod", "d4b8de7a11d929a323373cbab6c1a9bdc931beffff11db111cf9d57356ee1937"),
+    ("preview", "83de1d7302569ad56cf9139a41e2e11346d4cb4a31c00142557b6ab3fa550761"),
+];
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+struct NodeConfig {
+    byron_genesis_file: PathBuf,
+    byron_genesis_hash: Option<String>,
+    shelley_genesis_file: PathBuf,
+    shelley_genesis_hash: Option<String>,
+    alonzo_genesis_file: PathBuf,
+    alonzo_genesis_hash: Option<String>,
+    conway_genesis_file: Option<PathBuf>,
+    conway_genesis_hash: Option<String>,
+    requires_network_magic: Option<String>,
+    test_shelley_hard_fork_at_epoch: Option<u64>,
+}
+
+/// All that is known of a network before its first block.
+pub struct Genesis {
+    pub network: String,
+    /// Covers both genesis files that make rows.
+    pub fingerprint: Hash32,
+    pub byron: ByronGenesis,
+    pub shelley: ShelleyGenesis,
+    /// Of memory and of steps.
+    pub prices: [Ratio; 2],
+    pub action_lifetime: Option<u64>,
+    /// Set on networks that leave Byron at a fixed epoch, not by a vote.
+    pub first_shelley_epoch: Option<u64>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct AlonzoGenesis {
+    execution_prices: Prices,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Prices {
+    #[serde(alias = "prMem", deserialize_with = "ratio")]
+    price_memory: Ratio,
+    #[serde(alias = "prSteps", deserialize_with = "ratio")]
+    price_steps: Ratio,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct ConwayGenesis {
+    gov_action_lifetime: Option<u64>,
+}
+
+impl Genesis {
+    /// Reads a node's config, JSON or YAML, and checks the genesis files against its hashes.
+    pub fn read(path: &Path) -> Result<Self> {
+        const WHICH: &str = "--node-config takes the config.json that cardano-node is started with";
+        let bytes =
+            std::fs::read(path).with_context(|| format!("cannot read {}", path.display())).hint(WHICH)?;
+        let config: NodeConfig = serde_norway::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+            .with_context(|| format!("{} is not a node's config", path.display()))
+            .hint(WHICH)?;
+        let file = |name: &Path| GenesisFile::read(&path.with_file_name("").join(name));
+        let with_magic = !matches!(
+            config.requires_network_magic.as_deref(),
+            None | Some("RequiresNoMagic" | "NMMustBeNothing")
+        );
+
+        let byron = file(&config.byron_genesis_file)?;
+        let byron_hash = byron.check(byron::canonical_hash(byron.parse()?), &config.byron_genesis_hash)?;
+        let byron =
+            ByronGenesis::new(byron.parse()?, byron_hash, with_magic).with_context(|| byron.invalid())?;
+        let shelley = file(&config.shelley_genesis_file)?;
+        let shelley_hash = shelley.check_bytes(&config.shelley_genesis_hash)?;
+        let shelley = ShelleyGenesis::new(shelley.parse()?).with_context(|| shelley.invalid())?;
+        let alonzo = file(&config.alonzo_genesis_file)?;
+        alonzo.check_bytes(&config.alonzo_genesis_hash)?;
+        let Prices { price_memory, price_steps } = alonzo.parse::<AlonzoGenesis>()?.execution_prices;
+        let mut action_lifetime = None;
+        if let Some(conway) = config.conway_genesis_file.as_deref().map(file).transpose()? {
+            conway.check_bytes(&config.conway_genesis_hash)?;
+            action_lifetime = conway.parse::<ConwayGenesis>()?.gov_action_lifetime;
+        }
+
+        let fingerprint: Hash32 = blake2b(&[&byron_hash, &shelley_hash]);
+        let network = match NETWORKS.iter().find(|(_, hash)| *hash == const_hex::encode(byron_hash)) {
+            Some((name, _)) if shelley.is_empty() => (*name).to_owned(),
+            _ => format!("magic{}_{}", shelley.magic, const_hex::encode(&fingerprint[..4])),
+        };
+        let first_shelley_epoch = config.test_shelley_hard_fork_at_epoch;
+        if !shelley.is_empty() && first_shelley_epoch != Some(0) {
+            refuse!(
+                "the Shelley genesis has funds or pools, but the network does not start in Shelley";
+                "set TestShelleyHardForkAtEpoch to 0 in {}, as the node needs it", path.display()
+            );
+        }
+        let prices = [price_memory, price_steps];
+        Ok(Self { network, fingerprint, byron, shelley, prices, action_lifetime, first_shelley_epoch })
+    }
+}
+
+struct GenesisFile {
+    path: PathBuf,
+    bytes: Vec<u8>,
+}
+
+impl GenesisFile {
+    fn read(path: &Path) -> Result<Self> {
+        let bytes = std::fs::read(path)
+            .with_context(|| format!("cannot read the genesis file {}", path.display()))
+            .hint("the config names it; a relative path starts at the config's folder")?;
+        Ok(Self { path: path.to_owned(), bytes })
+    }
+
+    fn invalid(&self) -> String {
+        format!("{} is not a valid genesis file", self.path.display())
+    }
+
+    fn parse<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_str(&encoding_rs::UTF_8.decode(&self.bytes).0)
+            .with_context(|| self.invalid())
+            .hint("get the network's genesis files again")
+    }
+
+    fn check_bytes(&self, expected: &Option<String>) -> Result<Hash32> {
+        self.check(blake2b(&[&self.bytes]), expected)
+    }
+
+    /// Like the node, this takes a file on trust if the config has no hash for it.
+    fn check(&self, found: Hash32, expected: &Option<String>) -> Result<Hash32> {
+        match expected {
+            Some(expected) if !expected.trim().eq_ignore_ascii_case(&const_hex::encode(found)) => refuse!(
+                "{} has the hash {}, but the config says {expected}", self.path.display(), const_hex::encode(found);
+                "get the config and the genesis files again, all for one network; even changed line endings alter the hash"
+            ),
+            _ => Ok(found),
+        }
+    }
+}
+
+/// A decimal, taken exactly, or a numerator and a denominator.
+fn ratio<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Ratio, D::Error> {
+    let value = serde_json::Value::deserialize(deserializer)?;
+    let exact = || match value.as_number() {
+        Some(number) => {
+            let text = number.as_str().to_lowercase();
+            let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
+            let (whole, places) = digits.split_once('.').unwrap_or((digits, ""));
+            let shift = i64::from(exponent.parse::<i8>().ok()?) - places.len() as i64;
+            let power = |exponent: i64| num_bigint::BigInt::from(10).pow(exponent.max(0) as u32);
+            Ratio::new(
+                format!("{whole}{places}").parse::<num_bigint::BigInt>().ok()? * power(shift),
+                power(-shift),
+            )
+        }
+        None => Ratio::new(value["numerator"].as_u64()?.into(), value["denominator"].as_u64()?.into()),
+    };
+    exact().ok_or_else(|| serde::de::Error::custom(format!("{value} is not a ratio")))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_ratio_is_exact_however_it_is_written() {
+        for text in ["0.0000721", "7.21e-5", "721E-7", r#"{"numerator": 1442, "denominator": 20000000}"#] {
+            let found = ratio(&mut serde_json::Deserializer::from_str(text)).unwrap();
+            assert_eq!(found, Ratio { numerator: 721, denominator: 10_000_000 }, "{text}");
+        }
+    }
+}

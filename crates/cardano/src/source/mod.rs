@@ -1,0 +1,6 @@
+//! Where Cardano's blocks come from.
+
+mod chunk;
+mod immutable;
+
+pub use immutable::ImmutableDb;

@@ -1,0 +1,110 @@
+//! The rows that come from the genesis files, under blocks and transactions that never existed.
+
+use anyhow::Result;
+
+use super::block::{Block, GENESIS_ID, slot_leader};
+use super::prelude::*;
+use super::{meta, pool, staking, tx};
+use crate::State;
+use crate::block::{Address, Credential, Era, Output, Tx};
+use crate::config::Genesis;
+use crate::hash::{Hash32, blake2b};
+
+const SHELLEY_BLOCK_HASH: &Hash32 = b"Shelley Genesis Block Hash \0\0\0\0\0";
+const SHELLEY_LEADER_HASH: &[u8; 28] = b"Shelley Genesis SlotLeader H";
+const STAKING_TX_HASH: &Hash32 = b"Shelley Genesis Staking Tx Hash ";
+
+pub fn write(genesis: &Genesis, rows: &mut Rows) -> Result<State> {
+    let mut state = State::new(genesis);
+    meta::write(genesis, rows);
+    let (byron, shelley) = (&genesis.byron, &genesis.shelley);
+    let leader = slot_leader(&byron.hash[..28], None, || "Genesis slot leader".to_owned(), rows);
+    write_block((&byron.hash, None, leader, byron.start), &byron_txs(genesis), genesis, &mut state, rows)?;
+    if shelley.is_empty() {
+        return Ok(state);
+    }
+    let leader = slot_leader(SHELLEY_LEADER_HASH, None, || "Shelley Genesis slot leader".to_owned(), rows);
+    let header = (SHELLEY_BLOCK_HASH, Some(GENESIS_ID), leader, shelley.start);
+    if let Some(last) = write_block(header, &shelley_txs(genesis), genesis, &mut state, rows)? {
+        for (registration, index) in shelley.pools.iter().zip(0..) {
+            pool::register(registration, index, None, last, rows);
+        }
+        for ((key, pool), index) in shelley.stake.iter().zip((0..).step_by(2)) {
+            staking::register(Credential::Key(*key), index, None, last, rows);
+            staking::delegate(Credential::Key(*key), pool, index + 1, None, last, rows);
+        }
+    }
+    Ok(state)
+}
+
+/// Returns the place of the last transaction.
+fn write_block(
+    (hash, previous_id, slot_leader_id, time): (&Hash32, Option<u64>, u64, i64),
+    txs: &[Tx<'_>],
+    genesis: &Genesis,
+    state: &mut State,
+    rows: &mut Rows,
+) -> Result<Option<Place>> {
+    let block_id = rows.push(Block {
+        hash,
+        epoch_no: None,
+        slot_no: None,
+        epoch_slot_no: None,
+        block_no: None,
+        previous_id,
+        slot_leader_id,
+        size: 0,
+        time,
+        tx_count: txs.len() as u64,
+        proto_major: 0,
+        proto_minor: 0,
+        vrf_key: None,
+        op_cert: None,
+        op_cert_counter: None,
+    });
+    let mainnet = genesis.shelley.mainnet;
+    txs.iter().try_fold(None, |_, balance| {
+        let tx_id = rows.next_id::<tx::Tx>();
+        let place = Place {
+            era: Era::Shelley,
+            mainnet,
+            block_id,
+            epoch: 0,
+            slot: 0,
+            tx_id,
+            block_index: 0,
+            in_genesis: true,
+        };
+        tx::write(balance, place, &mut state.params, rows).map(|_| Some(place))
+    })
+}
+
+/// The ledger names a genesis output by the hash of its address.
+fn balance(bytes: &[u8], address: Address, lovelace: u64) -> Tx<'static> {
+    let outputs = vec![Output::plain(address, lovelace)];
+    Tx { hash: blake2b(&[bytes]), outputs, output_count: 1, fee: Some(0), ..Tx::default() }
+}
+
+pub fn byron_txs(genesis: &Genesis) -> Vec<Tx<'static>> {
+    genesis
+        .byron
+        .balances
+        .iter()
+        .map(|(bytes, lovelace)| balance(bytes, Address::byron(bytes), *lovelace))
+        .collect()
+}
+
+/// The funds, then one transaction for the pools and delegations.
+pub fn shelley_txs(genesis: &Genesis) -> Vec<Tx<'static>> {
+    let funds = genesis.shelley.funds.iter();
+    let mut txs: Vec<_> = funds
+        .filter_map(|(bytes, lovelace)| Some(balance(bytes, Address::parse(bytes)?, *lovelace)))
+        .collect();
+    txs.sort_by_key(|tx| tx.hash);
+    txs.extend(genesis.shelley.has_staking().then(|| Tx {
+        hash: *STAKING_TX_HASH,
+        fee: Some(0),
+        ..Tx::default()
+    }));
+    txs
+}

@@ -1,0 +1,194 @@
+//! Governance actions and the votes on them.
+
+use anyhow::{Context, Result};
+
+use super::prelude::*;
+use super::{committee, names, params};
+use crate::block::{Action, ActionId, Anchor, DRep, Tx, Voter};
+use crate::json;
+use crate::state::Params;
+
+table! {
+    /// A proposed governance action.
+    GovActionProposal = gov_action_proposal in GOVERNANCE {
+        tx_id: Id,
+        /// Its place in the transaction.
+        index: BigInt,
+        /// The action of the same purpose on which it builds.
+        prev_gov_action_proposal: Option<Id>,
+        deposit: Lovelace,
+        /// A `stake_address`.
+        return_address: Id,
+        /// The first epoch in which it takes no votes. NULL once a proposal may have changed the lifetime.
+        expiration: Option<Word31>,
+        voting_anchor_id: Option<Id>,
+        r#type: ActionType,
+        /// The action in the ledger's own JSON.
+        description: Jsonb,
+        /// A `param_proposal`.
+        param_proposal: Option<Id>,
+        /// This and the next three need ledger state, and are NULL.
+        ratified_epoch: Option<Word31>,
+        enacted_epoch: Option<Word31>,
+        dropped_epoch: Option<Word31>,
+        expired_epoch: Option<Word31>,
+    }
+}
+
+table! {
+    /// A payment that a proposal asks of the treasury.
+    TreasuryWithdrawal = treasury_withdrawal in GOVERNANCE {
+        gov_action_proposal_id: Id,
+        stake_address_id: Id,
+        amount: Lovelace,
+    }
+}
+
+table! {
+    /// A proposed constitution.
+    Constitution = constitution in GOVERNANCE {
+        gov_action_proposal_id: Option<Id>,
+        voting_anchor_id: Id,
+        /// The guardrail script.
+        script_hash: Option<Bytes28>,
+    }
+}
+
+table! {
+    /// A vote on an action.
+    VotingProcedure = voting_procedure in GOVERNANCE {
+        tx_id: Id,
+        /// Its place among this voter's votes in the transaction.
+        index: Integer,
+        gov_action_proposal_id: Id,
+        voter_role: VoterRole,
+        /// A `drep_hash`.
+        drep_voter: Option<Id>,
+        /// A `pool_hash`.
+        pool_voter: Option<Id>,
+        vote: Vote,
+        voting_anchor_id: Option<Id>,
+        /// A `committee_hash`.
+        committee_voter: Option<Id>,
+        /// Always NULL.
+        invalid: Option<Id>,
+    }
+}
+
+table! {
+    /// A link to a document. One document in two roles is two rows.
+    VotingAnchor = voting_anchor in GOVERNANCE {
+        url: Varchar,
+        data_hash: Bytea,
+        r#type: AnchorType,
+        /// The first block to show it.
+        block_id: Id,
+    }
+    indexes { unique_voting_anchor: Unique(data_hash, url, r#type) }
+}
+
+pub static ACTIONS: KeySpace = KeySpace {
+    from: "gov_action_proposal p JOIN tx ON tx.id = p.tx_id",
+    key: &[Part::Bytes("tx.hash", 32), Part::Number("p.index")],
+    value: &[Part::Number("p.id")],
+    spent_by: None,
+};
+
+pub static ANCHORS: KeySpace = KeySpace::ids(
+    "voting_anchor",
+    &[Part::Bytes("data_hash", 32), Part::Rest("convert_to(type || ' ' || url, 'UTF8')")],
+);
+
+pub fn anchor(Anchor { url, hash }: &Anchor, role: AnchorType, place: Place, rows: &mut Rows) -> u64 {
+    let key = [hash, role.label().as_bytes(), b" ", url.as_bytes()].concat();
+    rows.intern(&ANCHORS, &key, |rows| {
+        rows.push(VotingAnchor { url, data_hash: hash, r#type: role, block_id: place.block_id })
+    })
+}
+
+fn action(id: &ActionId, rows: &mut Rows) -> Result<u64> {
+    let found = rows.get(&ACTIONS, &id.key()).map(|[id, ..]| id);
+    found.with_context(|| format!("it names the governance action {id}, which was never proposed"))
+}
+
+pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &mut Rows) -> Result<()> {
+    for (proposal, index) in tx.proposals.iter().zip(0..) {
+        let description = json::proposal(proposal);
+        let row = GovActionProposal {
+            tx_id: place.tx_id,
+            index,
+            prev_gov_action_proposal: proposal.previous.map(|id| action(&id, rows)).transpose()?,
+            deposit: proposal.deposit,
+            return_address: names::account(&proposal.return_account, rows),
+            expiration: tracked
+                .action_lifetime
+                .in_epoch(place.epoch)
+                .map(|epochs| epochs.saturating_add(place.epoch + 1)),
+            voting_anchor_id: Some(anchor(&proposal.anchor, AnchorType::GovAction, place, rows)),
+            r#type: proposal.action.kind(),
+            description: description.as_bytes(),
+            param_proposal: match &proposal.action {
+                Action::ParameterChange { update, .. } => {
+                    Some(params::write_proposal(update, None, place, rows))
+                }
+                _ => None,
+            },
+            ratified_epoch: None,
+            enacted_epoch: None,
+            dropped_epoch: None,
+            expired_epoch: None,
+        };
+        let id = rows.push(row);
+        rows.put(&ACTIONS, &ActionId { tx: tx.hash, index }.key(), [id, 0, 0, 0]);
+        match &proposal.action {
+            Action::ParameterChange { update, .. } => tracked.note_proposal(update, place.epoch),
+            Action::TreasuryWithdrawals { withdrawals, .. } => {
+                for (account, amount) in withdrawals {
+                    let stake_address_id = names::account(account, rows);
+                    rows.push(TreasuryWithdrawal {
+                        gov_action_proposal_id: id,
+                        stake_address_id,
+                        amount: *amount,
+                    });
+                }
+            }
+            Action::NewConstitution { anchor: document, script } => {
+                let voting_anchor_id = anchor(document, AnchorType::Constitution, place, rows);
+                let script_hash = script.as_ref().map(|hash| &hash[..]);
+                rows.push(Constitution { gov_action_proposal_id: Some(id), voting_anchor_id, script_hash });
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+pub fn write_votes(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<()> {
+    for (voter, ballots) in &tx.votes {
+        let (voter_role, voter_id) = match *voter {
+            Voter::Committee(hot) => (VoterRole::Committee, committee::member(hot, rows)),
+            Voter::DRep(credential) => (VoterRole::DRep, committee::drep(DRep::Credential(credential), rows)),
+            Voter::Pool(pool) => (VoterRole::Pool, names::pool(&pool, rows)),
+        };
+        let voter_as = |role| (voter_role == role).then_some(voter_id);
+        for ((id, ballot), index) in ballots.iter().zip(0..) {
+            let row = VotingProcedure {
+                tx_id: place.tx_id,
+                index,
+                gov_action_proposal_id: action(id, rows)?,
+                voter_role,
+                drep_voter: voter_as(VoterRole::DRep),
+                pool_voter: voter_as(VoterRole::Pool),
+                vote: ballot.vote,
+                voting_anchor_id: ballot
+                    .anchor
+                    .as_ref()
+                    .map(|document| anchor(document, AnchorType::Vote, place, rows)),
+                committee_voter: voter_as(VoterRole::Committee),
+                invalid: None,
+            };
+            rows.push(row);
+        }
+    }
+    Ok(())
+}

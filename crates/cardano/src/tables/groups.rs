@@ -1,0 +1,34 @@
+//! The groups of tables.
+
+use chainsink_engine::schema::Group;
+
+const fn kept(name: &'static str, growth: f64, about: &'static str) -> Group {
+    Group { name, about, by_default: true, growth }
+}
+
+const fn optional(name: &'static str, growth: f64, about: &'static str) -> Group {
+    Group { name, about, by_default: false, growth }
+}
+
+pub static CORE: Group =
+    kept("core", 0.3, "Blocks, transactions, epochs, and the names that other groups share.");
+pub static UTXO: Group = kept("utxo", 0.9, "Outputs, inputs and collateral.");
+pub static MULTI_ASSET: Group =
+    kept("multi_asset", 0.2, "Native assets: where they are minted, and which outputs hold them.");
+pub static METADATA: Group = kept("metadata", 0.1, "Transaction metadata.");
+pub static SCRIPTS: Group = kept("scripts_datums", 0.2, "Scripts, datums, redeemers and required signers.");
+pub static STAKING: Group =
+    kept("stake_delegation", 0.02, "Stake certificates, withdrawals and instantaneous rewards.");
+pub static POOL: Group = kept("pool", 0.01, "Stake pool certificates.");
+pub static GOVERNANCE: Group =
+    kept("governance", 0.01, "Proposals, votes, DReps, the committee and parameter updates.");
+pub static CBOR: Group = optional("cbor", 0.9, "Whole transactions. Filled only with `--with cbor`.");
+pub static LEDGER: Group =
+    optional("ledger", 0.0, "These tables need ledger state. They exist, and are empty.");
+pub static OFF_CHAIN_POOLS: Group =
+    optional("off_chain_pools", 0.0, "Downloaded pool metadata. The tables exist, and are empty.");
+pub static OFF_CHAIN_VOTES: Group =
+    optional("off_chain_votes", 0.0, "Downloaded governance metadata. The tables exist, and are empty.");
+
+/// What `--with` can add.
+pub static OPTIONAL: [&Group; 1] = [&CBOR];

@@ -1,0 +1,104 @@
+//! cardano-db-sync 13.7's tables. Each file declares some, and writes their rows.
+
+pub mod block;
+pub mod certificate;
+pub mod committee;
+pub mod epoch;
+pub mod genesis;
+pub mod governance;
+pub mod groups;
+pub mod ledger;
+pub mod meta;
+pub mod multi_asset;
+pub mod names;
+pub mod off_chain;
+pub mod params;
+pub mod pool;
+pub mod scripts;
+pub mod staking;
+pub mod tx;
+pub mod types;
+pub mod utxo;
+
+use chainsink_engine::schema::{ColumnType, Row, Schema, Spends, SqlType};
+
+use crate::block::Era;
+
+/// What every file here needs.
+mod prelude {
+    pub use chainsink_engine::keys::{KeySpace, Part};
+    pub use chainsink_engine::{Rows, table};
+
+    pub use super::Place;
+    pub use super::groups::*;
+    pub use super::types::*;
+}
+
+/// The comment on an index that we add.
+const ADDED: &str = "not in cardano-db-sync";
+
+/// Where in the chain a transaction stands.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub era: Era,
+    pub mainnet: bool,
+    pub block_id: u64,
+    pub epoch: u64,
+    pub slot: u64,
+    pub tx_id: u64,
+    pub block_index: u64,
+    /// The genesis files' balances and certificates lack some columns.
+    pub in_genesis: bool,
+}
+
+macro_rules! tables {
+    ($($file:ident: $($row:ident)+;)+) => { vec![$($($file::$row::table()),+),+] };
+}
+
+pub fn schema() -> Schema {
+    const SPARE_TYPES: &[SqlType] = &[types::OutSum::SQL];
+    Schema {
+        namespace: "public",
+        tables: tables! {
+            block: Block SlotLeader;
+            tx: Tx TxCbor TxMetadata;
+            epoch: EpochFinalized EpochSyncEnabled EpochSyncTime;
+            names: StakeAddress PoolHash;
+            meta: Meta SchemaVersion ExtraMigrations ReverseIndex DelistedPool ReservedPoolTicker;
+            utxo: TxOut TxIn CollateralTxOut CollateralTxIn ReferenceTxIn;
+            multi_asset: MultiAsset MaTxOut MaTxMint;
+            scripts: Script Datum Redeemer RedeemerData ExtraKeyWitness;
+            staking: StakeRegistration StakeDeregistration Delegation Withdrawal Reserve Treasury PotTransfer;
+            pool: PoolUpdate PoolMetadataRef PoolOwner PoolRelay PoolRetire;
+            governance: GovActionProposal TreasuryWithdrawal Constitution VotingProcedure VotingAnchor;
+            committee: DrepHash DrepRegistration DelegationVote CommitteeHash CommitteeRegistration CommitteeDeRegistration;
+            params: ParamProposal CostModel;
+            ledger: AdaPots EpochParam EpochStake EpochStakeProgress EpochState Reward RewardRest PoolStat DrepDistr
+                Committee CommitteeMember NewCommittee EventInfo;
+            off_chain: PoolData PoolFetchError VoteData VoteAuthor VoteDrepData VoteExternalUpdate VoteFetchError
+                VoteGovActionData VoteReference;
+        },
+        views: &epoch::VIEWS,
+        spare_types: SPARE_TYPES,
+        key_spaces: vec![
+            &block::SLOT_LEADERS,
+            &names::STAKE_ADDRESSES,
+            &names::POOLS,
+            &utxo::OUTPUTS,
+            &utxo::SCRIPT_LOCKS,
+            &multi_asset::ASSETS,
+            &scripts::SCRIPT_IDS,
+            &scripts::DATUMS,
+            &scripts::REDEEMER_DATA,
+            &staking::POINTERS,
+            &pool::RETIREMENTS,
+            &governance::ACTIONS,
+            &governance::ANCHORS,
+            &committee::DREPS,
+            &committee::MEMBERS,
+            &params::COST_MODELS,
+        ],
+        spends: Some(Spends { mark: utxo::consumed_by(), spenders: tx::Tx::table() }),
+        predecessor: Some(("cardano-db-sync", ("schema_version", "stage_one"))),
+    }
+}

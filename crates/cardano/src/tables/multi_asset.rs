@@ -1,0 +1,67 @@
+//! Native assets.
+
+use super::prelude::*;
+use crate::bech32;
+use crate::block::Asset;
+use crate::hash::blake2b;
+
+table! {
+    /// A native asset.
+    MultiAsset = multi_asset in MULTI_ASSET {
+        policy: Bytes28,
+        /// Any bytes, not always text.
+        name: Asset32,
+        /// As in CIP-14.
+        fingerprint: Varchar,
+    }
+    indexes { unique_multi_asset: Unique(policy, name) }
+}
+
+table! {
+    /// An amount of an asset in an output.
+    MaTxOut = ma_tx_out in MULTI_ASSET {
+        quantity: Word64,
+        tx_out_id: Id,
+        /// A `multi_asset`.
+        ident: Id,
+    }
+    indexes { idx_ma_tx_out_tx_out_id: Tree(tx_out_id) }
+}
+
+table! {
+    /// The minting or burning of an asset.
+    MaTxMint = ma_tx_mint in MULTI_ASSET {
+        /// Negative for a burn.
+        quantity: Int65,
+        tx_id: Id,
+        /// A `multi_asset`.
+        ident: Id,
+    }
+    indexes { idx_ma_tx_mint_tx_id: Tree(tx_id) }
+}
+
+pub static ASSETS: KeySpace = KeySpace::ids("multi_asset", &[Part::Bytes("policy", 28), Part::Rest("name")]);
+
+pub fn write_holdings(assets: &[Asset<'_>], tx_out_id: u64, rows: &mut Rows) {
+    for asset in assets {
+        let ident = ident(asset, rows);
+        rows.push(MaTxOut { quantity: asset.quantity as u64, tx_out_id, ident });
+    }
+}
+
+pub fn write_mint(assets: &[Asset<'_>], place: Place, rows: &mut Rows) {
+    for asset in assets {
+        let ident = ident(asset, rows);
+        rows.push(MaTxMint { quantity: asset.quantity, tx_id: place.tx_id, ident });
+    }
+}
+
+fn ident(&Asset { policy, name, .. }: &Asset<'_>, rows: &mut Rows) -> u64 {
+    let mut buffer = [0; 28 + Asset::MAX_NAME_BYTES];
+    let key = &mut buffer[..28 + name.len()];
+    key[..28].copy_from_slice(policy);
+    key[28..].copy_from_slice(name);
+    rows.intern(&ASSETS, key, |rows| {
+        rows.push(MultiAsset { policy, name, fingerprint: &bech32::encode("asset", &blake2b::<20>(&[key])) })
+    })
+}

@@ -1,0 +1,117 @@
+//! Tables for downloaded metadata. Nothing fills them, but clients' queries need them to exist.
+
+use super::prelude::*;
+
+table! {
+    /// A pool's metadata.
+    PoolData = off_chain_pool_data in OFF_CHAIN_POOLS, ids Serial {
+        pool_id: Id,
+        ticker_name: Varchar,
+        hash: Bytes32,
+        json: Jsonb,
+        bytes: Bytea,
+        pmr_id: Id,
+    }
+    indexes {
+        idx_off_chain_pool_data_pmr_id: Tree(pmr_id),
+        unique_off_chain_pool_data: Unique(pool_id, pmr_id),
+    }
+}
+
+table! {
+    /// A failed download of a pool's metadata.
+    PoolFetchError = off_chain_pool_fetch_error in OFF_CHAIN_POOLS, ids Serial {
+        pool_id: Id,
+        fetch_time: Timestamp,
+        pmr_id: Id,
+        fetch_error: Varchar,
+        retry_count: Word31,
+    }
+    indexes {
+        idx_off_chain_pool_fetch_error_pmr_id: Tree(pmr_id),
+        unique_off_chain_pool_fetch_error: Unique(pool_id, fetch_time, retry_count),
+    }
+}
+
+table! {
+    /// The document behind a `voting_anchor`.
+    VoteData = off_chain_vote_data in OFF_CHAIN_VOTES, ids Serial {
+        voting_anchor_id: Id,
+        hash: Bytea,
+        json: Jsonb,
+        bytes: Bytea,
+        warning: Option<Varchar>,
+        language: Varchar,
+        comment: Option<Varchar>,
+        is_valid: Option<Bool>,
+    }
+    indexes { unique_off_chain_vote_data: Unique(voting_anchor_id, hash) }
+}
+
+table! {
+    /// An author of such a document.
+    VoteAuthor = off_chain_vote_author in OFF_CHAIN_VOTES, ids Serial {
+        off_chain_vote_data_id: Id,
+        name: Option<Varchar>,
+        witness_algorithm: Varchar,
+        public_key: Varchar,
+        signature: Varchar,
+        warning: Option<Varchar>,
+    }
+}
+
+table! {
+    /// What a DRep says of itself.
+    VoteDrepData = off_chain_vote_drep_data in OFF_CHAIN_VOTES, ids Serial {
+        off_chain_vote_data_id: Id,
+        payment_address: Option<Varchar>,
+        given_name: Varchar,
+        objectives: Option<Varchar>,
+        motivations: Option<Varchar>,
+        qualifications: Option<Varchar>,
+        image_url: Option<Varchar>,
+        image_hash: Option<Varchar>,
+    }
+}
+
+table! {
+    /// A link to updates of a document.
+    VoteExternalUpdate = off_chain_vote_external_update in OFF_CHAIN_VOTES, ids Serial {
+        off_chain_vote_data_id: Id,
+        title: Varchar,
+        uri: Varchar,
+    }
+}
+
+table! {
+    /// A failed download of a document.
+    VoteFetchError = off_chain_vote_fetch_error in OFF_CHAIN_VOTES, ids Serial {
+        voting_anchor_id: Id,
+        fetch_error: Varchar,
+        fetch_time: Timestamp,
+        retry_count: Word31,
+    }
+    indexes { unique_off_chain_vote_fetch_error: Unique(voting_anchor_id, retry_count) }
+}
+
+table! {
+    /// What a proposal says of itself.
+    VoteGovActionData = off_chain_vote_gov_action_data in OFF_CHAIN_VOTES, ids Serial {
+        off_chain_vote_data_id: Id,
+        title: Varchar,
+        r#abstract: Varchar,
+        motivation: Varchar,
+        rationale: Varchar,
+    }
+}
+
+table! {
+    /// A reference in a document.
+    VoteReference = off_chain_vote_reference in OFF_CHAIN_VOTES, ids Serial {
+        off_chain_vote_data_id: Id,
+        label: Varchar,
+        uri: Varchar,
+        hash_digest: Option<Varchar>,
+        hash_algorithm: Option<Varchar>,
+    }
+}

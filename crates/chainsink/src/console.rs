@@ -1,0 +1,119 @@
+//! Log lines and progress, on standard error: a bar on a terminal, and a line now and then elsewhere.
+
+use std::io::{IsTerminal, Write};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::{Duration, Instant};
+
+use bytesize::ByteSize;
+use chainsink_engine::{Phase, Progress, Snapshot};
+use indicatif::{HumanCount, HumanDuration, MultiProgress, ProgressBar, ProgressStyle};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+const BAR_PERIOD: Duration = Duration::from_millis(100);
+const FIRST_LINE_PERIOD: Duration = Duration::from_secs(2);
+const LAST_LINE_PERIOD: Duration = Duration::from_secs(30);
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+#[group(skip)]
+pub struct Options {
+    /// Log each step of indexing too
+    #[arg(long, short, global = true)]
+    verbose: bool,
+}
+
+pub struct Console {
+    bars: Option<MultiProgress>,
+}
+
+/// Keeps log lines from tearing the bar.
+struct AboveBar(Option<MultiProgress>);
+
+impl Write for AboveBar {
+    fn write(&mut self, line: &[u8]) -> std::io::Result<usize> {
+        let write = || std::io::stderr().write_all(line).map(|()| line.len());
+        self.0.as_ref().map_or_else(write, |bars| bars.suspend(write))
+    }
+
+    fn flush(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+}
+
+impl Console {
+    pub fn install(options: &Options) -> Self {
+        let bars =
+            Some(MultiProgress::new()).filter(|bars| std::io::stderr().is_terminal() && !bars.is_hidden());
+        let writer = bars.clone();
+        let lines =
+            tracing_subscriber::fmt::layer().with_target(false).with_writer(move || AboveBar(writer.clone()));
+        let lines =
+            if bars.is_some() { lines.without_time().with_level(false).boxed() } else { lines.boxed() };
+        // Only our own lines: the database driver's can quote a line of .pgpass.
+        let ours =
+            Targets::new().with_target("chainsink", if options.verbose { Level::DEBUG } else { Level::INFO });
+        tracing_subscriber::registry().with(lines).with(ours).init();
+        Self { bars }
+    }
+
+    /// Shows the progress while `work` runs.
+    pub fn show<T>(&self, progress: &Progress, work: impl FnOnce() -> T) -> T {
+        let (running, ended) = mpsc::channel::<()>();
+        std::thread::scope(|scope| {
+            scope.spawn(move || {
+                let goes_on = |period| ended.recv_timeout(period) == Err(RecvTimeoutError::Timeout);
+                match &self.bars {
+                    Some(bars) => draw_bar(bars, progress, goes_on),
+                    None => log_lines(progress, goes_on),
+                }
+            });
+            let _running = running;
+            work()
+        })
+    }
+}
+
+fn draw_bar(bars: &MultiProgress, progress: &Progress, goes_on: impl Fn(Duration) -> bool) {
+    let style =
+        ProgressStyle::with_template("{prefix:13} [{bar:20}] {wide_msg}").expect("the template is valid");
+    let bar = bars.add(ProgressBar::new(0).with_style(style.progress_chars("=> ")));
+    while goes_on(BAR_PERIOD) {
+        let now = progress.snapshot();
+        bar.set_length(now.total.max(1));
+        bar.set_position(if now.total > 0 { now.done } else { 0 });
+        bar.set_prefix(now.phase.name());
+        bar.set_message(figures(&now));
+    }
+    bar.finish_and_clear();
+}
+
+/// Lines come often at first, and less so as a phase drags on.
+fn log_lines(progress: &Progress, goes_on: impl Fn(Duration) -> bool) {
+    let mut last_line = Instant::now();
+    while goes_on(FIRST_LINE_PERIOD) {
+        let now = progress.snapshot();
+        if last_line.elapsed() >= LAST_LINE_PERIOD.min(now.began.elapsed() / 4) {
+            tracing::info!("{}: {}", now.phase.name(), figures(&now));
+            last_line = Instant::now();
+        }
+    }
+}
+
+fn figures(now: &Snapshot) -> String {
+    let elapsed = now.began.elapsed();
+    let rate = |count: u64| (count as f64 / elapsed.as_secs_f64()) as u64;
+    let mut figures = Vec::new();
+    figures.extend((100 * now.done).checked_div(now.total).map(|percent| format!("{}%", percent.min(100))));
+    figures.push(match (now.phase, now.tip) {
+        (Phase::LookingAhead, _) => format!("{}/s", ByteSize(rate(now.done)).display().si()),
+        (Phase::ReadingKeys, _) => format!("{} keys, {}/s", HumanCount(now.done), HumanCount(rate(now.done))),
+        (Phase::Loading, Some(tip)) => {
+            format!("block {}, {} blocks/s", HumanCount(tip.height), HumanCount(rate(now.blocks)))
+        }
+        _ => format!("{:#} so far", HumanDuration(elapsed)),
+    });
+    figures.extend(now.time_left().map(|left| format!("{:#} left", HumanDuration(left))));
+    figures.join(", ")
+}

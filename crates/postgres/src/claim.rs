@@ -1,0 +1,85 @@
+//! Checks, before anything is written, that a database is free or already holds this chain.
+
+use anyhow::Result;
+use chainsink_engine::schema::Schema;
+use chainsink_engine::{Identity, refuse};
+use itertools::Itertools;
+
+use crate::books::{self, Books};
+use crate::connection::{Connection, args};
+
+/// Returns the database's books, if it has any.
+pub fn check(connection: &mut Connection, schema: &Schema, identity: &Identity) -> Result<Option<Books>> {
+    check_server(connection)?;
+    let Some(format) = books::read_format(connection)? else {
+        check_names_are_free(connection, schema)?;
+        return Ok(None);
+    };
+    if format > books::FORMAT {
+        refuse!(
+            "a newer chainsink wrote this database (format {format}; this one knows up to {})", books::FORMAT;
+            "upgrade chainsink, or point --database at another database"
+        );
+    }
+    let books = books::read(connection)?;
+    let held = &books.identity;
+    if held.chain != identity.chain || (books.started && held.genesis != identity.genesis) {
+        let other = if held.network == identity.network { " with another genesis" } else { "" };
+        refuse!(
+            "this database holds {} {}, but the config is for {} {}{other}",
+            held.chain, held.network, identity.chain, identity.network;
+            "point --database at another database, or use the config that this one was loaded with"
+        );
+    }
+    Ok(Some(books))
+}
+
+fn check_server(connection: &mut Connection) -> Result<()> {
+    let (encoding, read_only): (String, bool) = connection.one(
+        "SELECT current_setting('server_encoding'), current_setting('transaction_read_only')::bool",
+        args![],
+    )?;
+    if !matches!(&*encoding, "UTF8" | "SQL_ASCII") {
+        refuse!(
+            "this database's encoding is {encoding}, which cannot hold all text on a chain";
+            "use one made with: CREATE DATABASE name TEMPLATE template0 ENCODING 'UTF8'"
+        );
+    }
+    if read_only {
+        refuse!("this database is read-only"; "connect to the primary server, as a user who may write");
+    }
+    Ok(())
+}
+
+fn check_names_are_free(connection: &mut Connection, schema: &Schema) -> Result<()> {
+    let tables = schema.tables.iter().map(|table| table.name.to_owned());
+    let indexes =
+        schema.tables.iter().flat_map(|table| table.all_indexes()).map(|index| index.name.into_owned());
+    let views = schema.views.iter().map(|view| view.name.to_owned());
+    let types = schema.custom_types().into_iter().map(|sql| sql.name.to_owned());
+    let names: Vec<String> = tables.chain(views).chain(indexes).chain(types).collect();
+    let taken: Vec<(String,)> = connection.all(
+        "SELECT name FROM unnest($2::text[]) WITH ORDINALITY AS ours (name, place), format('%I.%I', $1, name) AS path
+         WHERE to_regclass(path) IS NOT NULL OR to_regtype(path) IS NOT NULL ORDER BY place",
+        args![schema.namespace, names],
+    )?;
+    if taken.is_empty() {
+        return Ok(());
+    }
+    const WAY_OUT: &str = "point --database at a new database; this one was left untouched";
+    if let Some((program, (table, column))) = schema.predecessor {
+        let (theirs,) = connection.one(
+            "SELECT EXISTS (SELECT FROM pg_attribute WHERE attrelid = to_regclass(format('%I.%I', $1, $2)) AND attname = $3)",
+            args![schema.namespace, table, column],
+        )?;
+        if theirs {
+            refuse!("this database holds the tables of {program}"; "{WAY_OUT}");
+        }
+    }
+    let more = if taken.len() > 5 { format!(" and {} more", taken.len() - 5) } else { String::new() };
+    refuse!(
+        "another program uses names that chainsink needs in this database: {}{more}",
+        taken.iter().take(5).map(|(name,)| name).join(", ");
+        "{WAY_OUT}"
+    )
+}

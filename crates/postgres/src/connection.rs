@@ -1,0 +1,158 @@
+//! A blocking connection whose every call ends as soon as a stop is asked for.
+
+use std::time::Duration;
+
+use anyhow::{Error, Result, anyhow};
+use chainsink_engine::{Stop, Stopped};
+use futures_util::TryStreamExt;
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgDatabaseError, PgRow};
+use sqlx::{AssertSqlSafe, ConnectOptions, FromRow, PgConnection};
+use tokio::runtime::Runtime;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+const COPY_TRAILER: &[u8] = b"\xff\xff";
+
+/// Arguments for `$1`, `$2` and so on.
+macro_rules! args {
+    ($($value:expr),* $(,)?) => {{
+        #[allow(unused_mut)]
+        let mut arguments = sqlx::postgres::PgArguments::default();
+        $(sqlx::Arguments::add(&mut arguments, $value).map_err(anyhow::Error::from_boxed)?;)*
+        arguments
+    }};
+}
+pub(crate) use args;
+
+/// SQL given to a connection holds only declared, quoted names and numbers. All else goes in arguments.
+pub struct Connection {
+    inner: PgConnection,
+    driver: Driver,
+}
+
+struct Driver {
+    runtime: Runtime,
+    stop: Stop,
+    /// After an error the session may be in any state.
+    failed: bool,
+}
+
+impl Driver {
+    fn wait<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let outcome =
+            self.runtime.block_on(self.stop.run_until_cancelled(work)).unwrap_or(Err(Stopped.into()));
+        self.failed |= outcome.is_err();
+        outcome.map_err(tidy)
+    }
+}
+
+impl Connection {
+    pub(crate) fn open(options: &PgConnectOptions, stop: &Stop) -> Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let mut driver = Driver { runtime, stop: stop.clone(), failed: false };
+        let inner = driver.wait(async {
+            let timed_out = || sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
+            Ok(tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await.map_err(|_| timed_out())??)
+        })?;
+        Ok(Self { inner, driver })
+    }
+
+    pub(crate) fn has_failed(&self) -> bool {
+        self.driver.failed
+    }
+
+    /// Runs statements, as one transaction unless they say otherwise. Returns how many rows they touched.
+    pub(crate) fn run(&mut self, sql: &str) -> Result<u64> {
+        let query = sqlx::raw_sql(AssertSqlSafe(sql));
+        self.driver.wait(async { Ok(query.execute(&mut self.inner).await?.rows_affected()) })
+    }
+
+    pub(crate) fn execute(&mut self, sql: &str, arguments: PgArguments) -> Result<u64> {
+        let query = sqlx::query_with(AssertSqlSafe(sql), arguments);
+        self.driver.wait(async { Ok(query.execute(&mut self.inner).await?.rows_affected()) })
+    }
+
+    pub(crate) fn for_each(
+        &mut self,
+        sql: &str,
+        arguments: PgArguments,
+        mut each: impl FnMut(PgRow) -> Result<()>,
+    ) -> Result<()> {
+        self.driver.wait(async {
+            let mut rows = sqlx::query_with(AssertSqlSafe(sql), arguments).fetch(&mut self.inner);
+            while let Some(row) = rows.try_next().await? {
+                each(row)?;
+            }
+            Ok(())
+        })
+    }
+
+    pub(crate) fn all<T: for<'r> FromRow<'r, PgRow>>(
+        &mut self,
+        sql: &str,
+        arguments: PgArguments,
+    ) -> Result<Vec<T>> {
+        let mut rows = Vec::new();
+        self.for_each(sql, arguments, |row| Ok(T::from_row(&row).map(|row| rows.push(row))?))?;
+        Ok(rows)
+    }
+
+    pub(crate) fn one<T: for<'r> FromRow<'r, PgRow>>(
+        &mut self,
+        sql: &str,
+        arguments: PgArguments,
+    ) -> Result<T> {
+        self.all(sql, arguments)?.pop().ok_or_else(|| anyhow!("no row came from: {sql}"))
+    }
+
+    /// Sends rows in binary format to a `COPY … FROM STDIN` statement, and returns their count.
+    pub(crate) fn copy(
+        &mut self,
+        statement: &str,
+        pieces: impl Iterator<Item = impl AsRef<[u8]>>,
+    ) -> Result<u64> {
+        self.driver.wait(async {
+            let mut copy = self.inner.copy_in_raw(statement).await?;
+            // The header shares a message with the first rows: it saves the server a wake-up.
+            let mut pieces = pieces.fuse();
+            let first = pieces.next();
+            copy.send([COPY_HEADER, first.as_ref().map_or(&[], AsRef::as_ref)].concat()).await?;
+            for piece in pieces {
+                copy.send(piece.as_ref()).await?;
+            }
+            copy.send(COPY_TRAILER).await?;
+            Ok(copy.finish().await?)
+        })
+    }
+}
+
+/// What the server said, without the driver's framing.
+#[derive(Debug)]
+struct ServerError {
+    state: String,
+    text: String,
+}
+
+impl std::fmt::Display for ServerError {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+impl std::error::Error for ServerError {}
+
+fn tidy(error: Error) -> Error {
+    let database = error.downcast_ref::<sqlx::Error>().and_then(sqlx::Error::as_database_error);
+    match database.and_then(|error| error.try_downcast_ref::<PgDatabaseError>()) {
+        Some(said) => {
+            let detail = said.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
+            ServerError { state: said.code().to_owned(), text: format!("{}{detail}", said.message()) }.into()
+        }
+        None => error,
+    }
+}
+
+/// The five-character code of an error that came from the server.
+pub(crate) fn sql_state(error: &Error) -> Option<String> {
+    error.downcast_ref::<ServerError>().map(|error| error.state.clone())
+}

@@ -1,0 +1,132 @@
+//! The writer's connections, and the locks that make it the only writer.
+
+use std::ops::{Deref, DerefMut};
+
+use anyhow::Result;
+use chainsink_engine::{Stop, refuse};
+use parking_lot::{Condvar, Mutex};
+
+use crate::Target;
+use crate::connection::{Connection, args, sql_state};
+
+const SUPPORTED_VERSIONS: std::ops::RangeInclusive<i32> = 15..=18;
+
+/// Advisory locks: the writer's first connection holds one, and all its connections share the other.
+const WRITER_LOCK: i64 = i64::from_be_bytes(*b"chainsnk");
+const SESSIONS_LOCK: i64 = WRITER_LOCK + 1;
+const LOCK_NOT_AVAILABLE: &str = "55P03";
+
+/// A setting is skipped on servers that lack it.
+const SESSION: &str = "
+    SELECT set_config(name, value, false) FROM (VALUES
+        ('statement_timeout', '0'), ('lock_timeout', '0'), ('transaction_timeout', '0'),
+        ('idle_in_transaction_session_timeout', '0'), ('idle_session_timeout', '0'),
+        -- A writer must see the batches that commit while it copies.
+        ('default_transaction_isolation', 'read committed'),
+        -- If we are killed, the server gives up our index builds and frees our locks.
+        ('client_connection_check_interval', '250'),
+        ('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'), ('tcp_keepalives_count', '3'),
+        -- Our statements go by index, even if statistics say that a table is still small.
+        ('enable_seqscan', 'off'), ('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'),
+        ('jit', 'off'), ('search_path', $1)
+    ) AS wanted (name, value) WHERE current_setting(name, true) IS NOT NULL";
+
+const FAST_COMPRESSION: &str = "
+    DO $$ BEGIN SET default_toast_compression = lz4; EXCEPTION WHEN invalid_parameter_value THEN END $$";
+
+/// A failed connection is closed, perhaps with the writer's lock, so open a new pool after any error.
+pub struct Pool {
+    target: Target,
+    namespace: &'static str,
+    stop: Stop,
+    state: Mutex<State>,
+    returned: Condvar,
+}
+
+struct State {
+    idle: Vec<Connection>,
+    unopened: usize,
+}
+
+pub struct Lease<'a> {
+    pool: &'a Pool,
+    connection: Option<Connection>,
+}
+
+impl Pool {
+    pub fn open(target: &Target, namespace: &'static str, size: usize, stop: &Stop) -> Result<Self> {
+        let mut first = target.connect_or_create(stop)?;
+        let (version,): (i32,) =
+            first.one("SELECT current_setting('server_version_num')::int / 10000", args![])?;
+        if version < *SUPPORTED_VERSIONS.start() {
+            refuse!("{target} runs PostgreSQL {version}"; "use PostgreSQL 15 to 18");
+        } else if version > *SUPPORTED_VERSIONS.end() {
+            tracing::warn!("PostgreSQL {version} is newer than those that chainsink is tested with");
+        }
+        set_up(&mut first, namespace)?;
+        // The wait gives the sessions of a writer that was just killed time to notice.
+        match first.run(&format!("SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_lock({WRITER_LOCK})")) {
+            Err(error) if sql_state(&error).as_deref() == Some(LOCK_NOT_AVAILABLE) => {
+                refuse!("another chainsink is writing to {target}"; "stop it, or wait for it to end")
+            }
+            locked => locked?,
+        };
+        // One of its commits may still be under way, and the cursor is not to be read before that ends.
+        first.run(&format!("SELECT pg_advisory_xact_lock({SESSIONS_LOCK})"))?;
+        let state = Mutex::new(State { idle: vec![first], unopened: size - 1 });
+        Ok(Self { target: target.clone(), namespace, stop: stop.clone(), state, returned: Condvar::new() })
+    }
+
+    /// Waits for a free connection.
+    pub fn lease(&self) -> Result<Lease<'_>> {
+        let mut state = self.state.lock();
+        self.returned.wait_while(&mut state, |state| state.idle.is_empty() && state.unopened == 0);
+        let mut lease = Lease { pool: self, connection: state.idle.pop() };
+        if lease.connection.is_none() {
+            state.unopened -= 1;
+            drop(state);
+            let mut connection = self.target.connect(&self.stop)?;
+            set_up(&mut connection, self.namespace)?;
+            lease.connection = Some(connection);
+        }
+        Ok(lease)
+    }
+}
+
+fn set_up(connection: &mut Connection, namespace: &str) -> Result<()> {
+    connection.execute(SESSION, args![crate::ddl::quote(namespace)])?;
+    connection.run(&format!("{FAST_COMPRESSION}; SELECT pg_advisory_lock_shared({SESSIONS_LOCK})"))?;
+    Ok(())
+}
+
+impl Lease<'_> {
+    /// Closes the connection, and so ends its transaction.
+    pub fn abandon(&mut self) {
+        self.connection = None;
+    }
+}
+
+impl Deref for Lease<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.connection.as_ref().expect("a lease is not used once abandoned")
+    }
+}
+
+impl DerefMut for Lease<'_> {
+    fn deref_mut(&mut self) -> &mut Connection {
+        self.connection.as_mut().expect("a lease is not used once abandoned")
+    }
+}
+
+impl Drop for Lease<'_> {
+    fn drop(&mut self) {
+        let mut state = self.pool.state.lock();
+        match self.connection.take().filter(|connection| !connection.has_failed()) {
+            Some(connection) => state.idle.push(connection),
+            None => state.unopened += 1,
+        }
+        self.pool.returned.notify_all();
+    }
+}

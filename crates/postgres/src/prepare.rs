@@ -1,0 +1,162 @@
+//! After history: indexes, constraints and statistics. Every step is "build this if it is missing", so an
+//! interrupted run resumes by itself.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use chainsink_engine::schema::{Index, IndexKind, Schema, Table};
+use chainsink_engine::{Phase, Progress};
+use itertools::Itertools;
+use parking_lot::Mutex;
+use tracing::{debug, info};
+
+use crate::connection::{Connection, args};
+use crate::ddl::{self, quote};
+use crate::pool::Pool;
+
+/// A table below this size is not worth spreading over connections.
+const SMALL_TABLE_BYTES: u64 = 1 << 20;
+/// What a build costs on an empty table, as bytes to scan.
+const STEP_COST: u64 = 256 << 10;
+
+struct Unprepared {
+    table: &'static Table,
+    /// Analyses the table and attaches its constraints. It has to wait for the table's builds.
+    finish: String,
+    builds_left: AtomicUsize,
+}
+
+struct Build<'a> {
+    on: &'a Unprepared,
+    sql: String,
+    cost: u64,
+}
+
+struct Catalog {
+    bytes: HashMap<String, i64>,
+    loading: HashSet<String>,
+    constraints: HashSet<String>,
+}
+
+impl Catalog {
+    fn read(connection: &mut Connection, namespace: &str) -> Result<Self> {
+        let relations: Vec<(String, i64, bool, bool)> = connection.all(
+            "SELECT relname::text, CASE relkind WHEN 'r' THEN pg_relation_size(oid) ELSE 0 END,
+                 coalesce('autovacuum_enabled=false' = ANY (reloptions), false),
+                 oid IN (SELECT conindid FROM pg_constraint WHERE contype IN ('p', 'u'))
+             FROM pg_class WHERE relnamespace = quote_ident($1)::regnamespace",
+            args![namespace],
+        )?;
+        Ok(Self {
+            loading: relations.iter().filter(|row| row.2).map(|row| row.0.clone()).collect(),
+            constraints: relations.iter().filter(|row| row.3).map(|row| row.0.clone()).collect(),
+            bytes: relations.into_iter().map(|row| (row.0, row.1)).collect(),
+        })
+    }
+
+    fn missing(&self, table: &Table) -> Vec<Index> {
+        table.all_indexes().filter(|index| !self.bytes.contains_key(&*index.name)).collect()
+    }
+}
+
+/// Builds the index that marks need, ahead of the others.
+pub fn index_ids(connection: &mut Connection, schema: &Schema) -> Result<()> {
+    let catalog = Catalog::read(connection, schema.namespace)?;
+    for table in schema.tables.iter().filter(|table| !table.marks.is_empty()) {
+        if let Some(index) = table.id_index().filter(|index| !catalog.bytes.contains_key(&*index.name)) {
+            connection.run(&ddl::create_index(table, &index))?;
+        }
+    }
+    Ok(())
+}
+
+/// `first` says that the tables have never been prepared; later, only a dropped index makes work.
+pub fn run(pool: &Pool, connections: usize, schema: &Schema, first: bool, progress: &Progress) -> Result<()> {
+    let began = Instant::now();
+    let catalog = Catalog::read(&mut *pool.lease()?, schema.namespace)?;
+    let is_loading = |table: &Table| first && catalog.loading.contains(table.name);
+    let tables = schema.tables.iter().filter(|table| is_loading(table) || !catalog.missing(table).is_empty());
+    let tables: Vec<Unprepared> = tables
+        .map(|table| {
+            let finish = finish(table, &catalog, is_loading(table));
+            Unprepared { table, finish, builds_left: AtomicUsize::new(0) }
+        })
+        .collect();
+    if tables.is_empty() {
+        return Ok(());
+    }
+    let mut builds: Vec<Build<'_>> = tables.iter().flat_map(|table| builds(table, &catalog)).collect();
+    // Largest first, so that no long build is left to run alone at the end.
+    builds.sort_by_key(|build| build.cost);
+    progress.begin(Phase::Indexing, builds.iter().map(|build| build.cost).sum());
+
+    let queue = Mutex::new(builds);
+    let work = || -> Result<()> {
+        while let Some(build) = { queue.lock().pop() } {
+            let built = pool.lease().and_then(|mut connection| run_build(&mut connection, &build));
+            built.inspect_err(|_| queue.lock().clear())?;
+            progress.advance(build.cost);
+        }
+        Ok(())
+    };
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..connections).map(|_| scope.spawn(work)).collect();
+        workers
+            .into_iter()
+            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })?;
+    info!("indexed and analysed {} tables in {:.1?}", tables.len(), began.elapsed());
+    Ok(())
+}
+
+fn run_build(connection: &mut Connection, build: &Build<'_>) -> Result<()> {
+    let mut run = |sql: &str| {
+        let began = Instant::now();
+        // A lost step is simply done again, and the last commit of all waits for the disk.
+        let ran = connection.run(&format!("SET LOCAL synchronous_commit = off; {sql}"));
+        debug!("{:.3?}: {sql}", began.elapsed());
+        ran.with_context(|| format!("cannot index the table {}", build.on.table.name))
+    };
+    run(&build.sql)?;
+    if build.on.builds_left.fetch_sub(1, Ordering::AcqRel) == 1 {
+        run(&build.on.finish)?;
+    }
+    Ok(())
+}
+
+fn finish(table: &Table, catalog: &Catalog, is_loading: bool) -> String {
+    let loose = table.all_indexes().filter(|index| !catalog.constraints.contains(&*index.name));
+    let reset = is_loading.then(|| "RESET (autovacuum_enabled)".to_owned());
+    let changes = loose.filter_map(|index| ddl::attach_constraint(&index)).chain(reset).join(", ");
+    let name = quote(table.name);
+    // ALTER comes last, because it locks readers out until the commit.
+    if changes.is_empty() {
+        format!("ANALYZE {name}")
+    } else {
+        format!("ANALYZE {name}; ALTER TABLE {name} {changes}")
+    }
+}
+
+fn builds<'a>(on: &'a Unprepared, catalog: &Catalog) -> Vec<Build<'a>> {
+    let bytes = catalog.bytes.get(on.table.name).map_or(0, |&bytes| bytes as u64);
+    let mut builds: Vec<Build<'a>> = catalog
+        .missing(on.table)
+        .iter()
+        .map(|index| {
+            let weight = match index.kind {
+                IndexKind::Hash => 8,
+                IndexKind::Sparse => 1,
+                _ => 2,
+            };
+            Build { on, sql: ddl::create_index(on.table, index), cost: STEP_COST + weight * bytes }
+        })
+        .collect();
+    if bytes < SMALL_TABLE_BYTES || builds.is_empty() {
+        let cost = STEP_COST + builds.iter().map(|build| build.cost).sum::<u64>();
+        builds = vec![Build { on, sql: builds.iter().map(|build| &build.sql).join("; "), cost }];
+    }
+    on.builds_left.store(builds.len(), Ordering::Relaxed);
+    builds
+}

@@ -15,31 +15,47 @@ const FEEDBACK: [u32; 32] = {
 };
 
 #[inline]
-fn step(checksum: u32, value: u8) -> u32 {
-    ((checksum & 0x1ff_ffff) << 5) ^ u32::from(value) ^ FEEDBACK[(checksum >> 25) as usize & 31]
+const fn step(checksum: u32, value: u8) -> u32 {
+    ((checksum & 0x1ff_ffff) << 5) ^ value as u32 ^ FEEDBACK[(checksum >> 25) as usize & 31]
 }
 
-pub fn encode(prefix: &str, data: &[u8]) -> String {
-    let mut text = String::with_capacity(prefix.len() + 1 + (data.len() * 8).div_ceil(5) + 6);
-    text.push_str(prefix);
-    text.push('1');
-    let mut push = |value: u8| text.push(char::from(ALPHABET[usize::from(value & 31)] & 0x7f));
-
-    let expanded =
-        prefix.bytes().map(|byte| byte >> 5).chain([0]).chain(prefix.bytes().map(|byte| byte & 31));
-    let mut checksum = expanded.fold(1, step);
-    for group in data.chunks(5) {
-        let bits =
-            group.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte)) << (8 * (5 - group.len()));
-        for place in 0..(group.len() * 8).div_ceil(5) {
-            let value = (bits >> (35 - 5 * place)) as u8 & 31;
-            checksum = step(checksum, value);
-            push(value);
-        }
+/// The same for the top ten bits, which halves the chain of dependent look-ups.
+static PAIR_FEEDBACK: [u32; 1024] = {
+    let mut table = [0; 1024];
+    let mut top = 0;
+    while top < 1024 {
+        table[top] = step(step((top as u32) << 20, 0), 0);
+        top += 1;
     }
-    let checksum = [0; 6].into_iter().fold(checksum, step) ^ 1;
-    (0..6).for_each(|place| push((checksum >> (25 - 5 * place)) as u8));
-    text
+    table
+};
+
+pub fn encode(prefix: &str, data: &[u8]) -> String {
+    let mut text = Vec::with_capacity(prefix.len() + 1 + data.len().div_ceil(5) * 8 + 14);
+    text.extend_from_slice(prefix.as_bytes());
+    text.push(b'1');
+    let start = text.len();
+    let values_of = |group: [u8; 5]| {
+        let bits = group.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
+        std::array::from_fn::<u8, 8, _>(|place| (bits >> (35 - 5 * place)) as u8 & 31)
+    };
+    let (groups, tail) = data.as_chunks();
+    groups.iter().for_each(|&group| text.extend_from_slice(&values_of(group)));
+    text.extend_from_slice(&values_of(std::array::from_fn(|at| tail.get(at).copied().unwrap_or(0))));
+    text.truncate(start + (data.len() * 8).div_ceil(5));
+    text.extend_from_slice(&[0; 6]);
+
+    let checksum = prefix.bytes().fold(1, |checksum, byte| step(checksum, byte >> 5));
+    let checksum = prefix.bytes().fold(step(checksum, 0), |checksum, byte| step(checksum, byte & 31));
+    let (pairs, odd) = text[start..].as_chunks();
+    let checksum = pairs.iter().fold(checksum, |checksum, &[high, low]| {
+        ((checksum & 0xf_ffff) << 10 | u32::from(high) << 5 | u32::from(low))
+            ^ PAIR_FEEDBACK[(checksum >> 20) as usize & 1023]
+    });
+    let checksum = odd.iter().copied().fold(checksum, step) ^ 1;
+    text.iter_mut().rev().zip(0..6).for_each(|(value, place)| *value = (checksum >> (5 * place)) as u8);
+    text[start..].iter_mut().for_each(|value| *value = ALPHABET[usize::from(*value & 31)]);
+    String::from_utf8(text).expect("the alphabet is ASCII")
 }
 
 #[cfg(test)]

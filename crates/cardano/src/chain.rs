@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::Schema;
-use chainsink_engine::{Chain, Header, Identity, Outline, Point, Rows};
+use chainsink_engine::{Chain, Detail, Header, Identity, Outline, Point, RawBlocks, Rows};
 
-use crate::block::{Block, Detail, Input, Tx};
+use crate::block::{Block, Input, Tx};
 use crate::config::Genesis;
 use crate::{State, tables};
 
@@ -19,7 +19,7 @@ impl Cardano {
     }
 
     /// Must list rows as [`tables`] writes them.
-    pub fn outline_txs(txs: &[Tx<'_>], outline: &mut Outline) {
+    fn outline_txs(txs: &[Tx<'_>], outline: &mut Outline) {
         for tx in txs {
             outline.spender();
             tx.spent().iter().for_each(|input| outline.spend(&input.key()));
@@ -48,10 +48,12 @@ impl Chain for Cardano {
         tables::genesis::write(&self.genesis, rows)
     }
 
-    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Block<'a>> {
-        let mut block = Block::decode(bytes, self.genesis.byron.epoch_slots, Detail::Full)?;
-        block.parent.take_if(|parent| *parent == self.genesis.byron.hash);
-        Ok(block)
+    fn decode<'a>(&self, raw: &'a RawBlocks, detail: Detail, blocks: &mut Vec<Block<'a>>) -> Result<()> {
+        let decoded = Block::decode_all(raw.iter(), self.genesis.byron.epoch_slots, detail, blocks);
+        blocks
+            .iter_mut()
+            .for_each(|block| _ = block.parent.take_if(|parent| *parent == self.genesis.byron.hash));
+        decoded
     }
 
     fn header(&self, block: &Block<'_>) -> Header {
@@ -65,15 +67,12 @@ impl Chain for Cardano {
         tables::block::write(block, &self.genesis, state, rows)
     }
 
-    fn outline_genesis(&self, outline: &mut Outline) -> Result<()> {
+    fn outline_genesis(&self, outline: &mut Outline) {
         Self::outline_txs(&tables::genesis::byron_txs(&self.genesis), outline);
         Self::outline_txs(&tables::genesis::shelley_txs(&self.genesis), outline);
-        Ok(())
     }
 
-    fn outline(&self, bytes: &[u8], outline: &mut Outline) -> Result<u64> {
-        let block = Block::decode(bytes, self.genesis.byron.epoch_slots, Detail::Outline)?;
+    fn outline(&self, block: &Block<'_>, outline: &mut Outline) {
         Self::outline_txs(&block.txs, outline);
-        Ok(block.height)
     }
 }

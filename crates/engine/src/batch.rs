@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::journal::{Marked, Page};
-use crate::schema::{ColumnType, Id, Table};
+use crate::schema::{ColumnType, Id, Ids, Row, Table};
 use crate::{Horizon, Point};
 
 pub struct Batch {
@@ -21,46 +21,82 @@ pub struct Batch {
     pub journal: Vec<Page>,
     /// The size of the blocks, for progress.
     pub(crate) raw_bytes: u64,
+    /// About how much memory the rows take.
+    pub(crate) row_bytes: usize,
 }
 
 pub struct TableRows {
     pub table: &'static Table,
     pub count: u64,
     /// The id of the first row, for a table with marks.
-    pub(crate) first_id: u64,
-    /// Rows without their marks, which a later block of the batch may still set.
-    pub(crate) bytes: Vec<u8>,
-    /// Where each row ends, for a table with marks.
-    pub(crate) ends: Vec<usize>,
+    first_id: u64,
+    /// Whole rows without their marks, which a later block of the batch may still set.
+    pieces: Vec<Vec<u8>>,
+    /// Where each row ends in its piece, for a table with marks.
+    ends: Vec<usize>,
     /// Each row's marks, 0 where unset.
-    pub(crate) marks: Vec<u64>,
+    marks: Vec<u64>,
 }
 
-/// Small enough to stay in the processor's cache on both ends of the connection.
-const PIECE_BYTES: usize = 128 << 10;
-const MARKED_ROWS_IN_A_PIECE: usize = 512;
+/// Pieces of one size are reused by the allocator, never copied to grow, and stay in the processor's cache
+/// on both ends of the connection.
+const PIECE_BYTES: usize = 64 << 10;
+const ROOM_FOR_A_ROW: usize = 4 << 10;
 
 impl TableRows {
     pub(crate) fn new(table: &'static Table, first_id: u64) -> Self {
-        Self { table, count: 0, first_id, bytes: Vec::new(), ends: Vec::new(), marks: Vec::new() }
+        Self { table, count: 0, first_id, pieces: Vec::new(), ends: Vec::new(), marks: Vec::new() }
     }
 
-    /// The rows in binary `COPY` format, without its header and trailer. A piece may end inside a row.
-    pub fn pieces(&self) -> Box<dyn Iterator<Item = Cow<'_, [u8]>> + '_> {
-        if self.table.marks.is_empty() {
-            return Box::new(self.bytes.chunks(PIECE_BYTES).map(Cow::Borrowed));
-        }
-        let mut marks = self.marks.chunks(self.table.marks.len());
-        let mut start = 0;
-        Box::new(self.ends.chunks(MARKED_ROWS_IN_A_PIECE).map(move |ends| {
-            let mut piece = Vec::with_capacity(PIECE_BYTES);
-            for (&end, marks) in ends.iter().zip(&mut marks) {
-                piece.extend_from_slice(&self.bytes[std::mem::replace(&mut start, end)..end]);
-                for &mark in marks {
-                    Option::<Id>::encode(&(mark != 0).then_some(mark), &mut piece);
-                }
+    /// Returns the bytes that the row takes.
+    #[inline]
+    pub(crate) fn push<R: Row>(&mut self, id: u64, row: &R) -> usize {
+        let table = R::table();
+        let piece = match self.pieces.last_mut() {
+            Some(piece) if piece.len() < PIECE_BYTES - ROOM_FOR_A_ROW => piece,
+            // Most tables get only a few rows in a batch.
+            last => {
+                let capacity = if last.is_some() { PIECE_BYTES } else { ROOM_FOR_A_ROW };
+                self.pieces.push_mut(Vec::with_capacity(capacity))
             }
-            Cow::Owned(piece)
-        }))
+        };
+        let start = piece.len();
+        let counted = table.ids == Ids::Counted;
+        let fields = usize::from(counted) + table.columns.len() + table.marks.len();
+        piece.extend_from_slice(&(fields as u16).to_be_bytes());
+        if counted {
+            Id::encode(&id, piece);
+        }
+        row.encode(piece);
+        self.count += 1;
+        if !table.marks.is_empty() {
+            self.ends.push(piece.len());
+            self.marks.resize(self.marks.len() + table.marks.len(), 0);
+        }
+        piece.len() - start
+    }
+
+    /// The mark of the row with this id, unless the row is of an earlier batch.
+    #[inline]
+    pub(crate) fn mark_mut(&mut self, id: u64, column: usize) -> Option<&mut u64> {
+        self.marks.get_mut(id.checked_sub(self.first_id)? as usize * self.table.marks.len() + column)
+    }
+
+    /// The rows in binary `COPY` format, without its header and trailer.
+    pub fn pieces(&self) -> impl Iterator<Item = Cow<'_, [u8]>> {
+        let mut rows = self.ends.iter().zip(self.marks.chunks(self.table.marks.len().max(1)));
+        self.pieces.iter().map(move |piece| {
+            if self.table.marks.is_empty() {
+                return Cow::from(piece);
+            }
+            let (mut marked, mut start) = (Vec::with_capacity(2 * PIECE_BYTES), 0);
+            while let Some((&end, marks)) = (start < piece.len()).then(|| rows.next()).flatten() {
+                marked.extend_from_slice(&piece[std::mem::replace(&mut start, end)..end]);
+                marks
+                    .iter()
+                    .for_each(|&mark| Option::<Id>::encode(&(mark != 0).then_some(mark), &mut marked));
+            }
+            Cow::from(marked)
+        })
     }
 }

@@ -49,10 +49,11 @@ impl Budget {
         Ok(Self {
             jobs,
             writers,
-            // A sixteenth in all, and a decoded block can be several times its raw size.
-            read_bytes: share(16 * 8 * jobs, 32 * KIB, 512 * KIB),
-            // A quarter in all, in buffers that double as they grow; one batch fills while another waits.
-            batch_bytes: share(4 * 2 * (writers + 2), 128 * KIB, 16 * MIB),
+            // A sixteenth in all, and a decoded block can be several times its raw size. More than this
+            // would not stay in the processor's cache.
+            read_bytes: share(16 * 8 * jobs, 32 * KIB, 192 * KIB),
+            // An eighth in all: besides the writers' batches, one fills and one waits.
+            batch_bytes: share(8 * (writers + 2), 128 * KIB, 8 * MIB),
             key_bytes: (free / 2) as usize,
             mark_bytes: (free / 16) as usize,
             spill_folder,

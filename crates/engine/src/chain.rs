@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::Schema;
-use crate::{Outline, Rows};
+use crate::{Outline, RawBlocks, Rows};
 
 pub type Hash = [u8; 32];
 
@@ -41,6 +41,14 @@ pub struct Identity {
     pub genesis: Hash,
 }
 
+/// How much of a block to decode.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detail {
+    /// Only its height, and what [`Chain::outline`] needs.
+    Outline,
+    Full,
+}
+
 pub trait Chain: Sync {
     /// A decoded block, which may borrow from its bytes.
     type Block<'a>;
@@ -56,8 +64,10 @@ pub trait Chain: Sync {
     /// Writes the rows that precede the first block.
     fn genesis(&self, rows: &mut Rows) -> Result<Self::State>;
 
-    /// Runs in parallel, so hashing and other pure work belongs here.
-    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Self::Block<'a>>;
+    /// Decodes a run of blocks into `blocks`, up to the first that fails. Runs in parallel, so hashing and
+    /// other pure work belongs here.
+    fn decode<'a>(&self, raw: &'a RawBlocks, detail: Detail, blocks: &mut Vec<Self::Block<'a>>)
+    -> Result<()>;
 
     fn header(&self, block: &Self::Block<'_>) -> Header;
 
@@ -68,8 +78,8 @@ pub trait Chain: Sync {
     fn apply(&self, block: &Self::Block<'_>, state: &mut Self::State, rows: &mut Rows) -> Result<()>;
 
     /// Lists the spenders and outputs of [`genesis`](Self::genesis), in the order of their rows.
-    fn outline_genesis(&self, outline: &mut Outline) -> Result<()>;
+    fn outline_genesis(&self, outline: &mut Outline);
 
-    /// Lists the spenders, spends and outputs of a block, in the order of their rows, and returns its height.
-    fn outline(&self, bytes: &[u8], outline: &mut Outline) -> Result<u64>;
+    /// Lists the spenders, spends and outputs of a block, in the order of their rows.
+    fn outline(&self, block: &Self::Block<'_>, outline: &mut Outline);
 }

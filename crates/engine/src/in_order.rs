@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use anyhow::{Error, Result};
 use parking_lot::{Condvar, Mutex};
 
-use crate::{Budget, RawBlocks, Source, Stop, check_stop};
+use crate::{Budget, Chain, Detail, RawBlocks, Source, Stop, check_stop};
 
 /// Lets numbered turns at a shared value happen one at a time, in order, until one ends the series.
 pub struct Turnstile<T> {
@@ -73,6 +73,15 @@ pub struct Run<'a> {
     pub failure: Option<Error>,
 }
 
+impl<'a> Run<'a> {
+    /// The blocks that can be decoded, each with its size, and what went wrong after them.
+    pub fn decode<C: Chain>(self, chain: &C, detail: Detail) -> (Vec<(C::Block<'a>, usize)>, Option<Error>) {
+        let mut blocks = Vec::with_capacity(self.blocks.ends.len());
+        let failure = chain.decode(self.blocks, detail, &mut blocks).err().or(self.failure);
+        (blocks.into_iter().zip(self.blocks.iter().map(<[u8]>::len)).collect(), failure)
+    }
+}
+
 /// Gives each run of the source's blocks to `work` on one of the budget's threads, with a ticket for its
 /// turn at `shared`. Ends with the source, or when a turn says so.
 pub fn for_each_run<T: Send>(
@@ -107,14 +116,4 @@ pub fn for_each_run<T: Send>(
     };
     std::thread::scope(|scope| (0..budget.jobs).for_each(|_| _ = scope.spawn(job)));
     turnstile.finish()
-}
-
-/// Maps blocks until one fails; that error comes before the run's own.
-pub fn map_until_failure<'a, T>(
-    run: Run<'a>,
-    mut map: impl FnMut(&'a [u8]) -> Result<T>,
-) -> (Vec<T>, Option<Error>) {
-    let mut mapped = Vec::with_capacity(run.blocks.ends.len());
-    let failure = run.blocks.iter().try_for_each(|bytes| map(bytes).map(|item| mapped.push(item))).err();
-    (mapped, failure.or(run.failure))
 }

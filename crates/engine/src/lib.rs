@@ -19,7 +19,7 @@ mod sync;
 
 pub use batch::{Batch, TableRows};
 pub use budget::Budget;
-pub use chain::{Chain, Hash, Header, Identity, Point};
+pub use chain::{Chain, Detail, Hash, Header, Identity, Point};
 pub use error::{Hint, Stop, Stopped, WithHint, check_stop, describe, pause};
 pub use look_ahead::{Horizon, Outline};
 pub use progress::{Phase, Progress, Snapshot};

@@ -6,8 +6,8 @@ use std::ops::ControlFlow;
 use anyhow::{Context, Error, Result};
 use crossbeam_channel::{Receiver, Sender};
 
-use crate::in_order::{Turnstile, for_each_run, map_until_failure};
-use crate::{Batch, Chain, Header, Rows, Source, Stop, Stopped, Syncer, WithHint, refuse};
+use crate::in_order::{Turnstile, for_each_run};
+use crate::{Batch, Chain, Detail, Header, Rows, Source, Stop, Stopped, Syncer, WithHint, refuse};
 
 /// The first batch is small, so that the sink has work at once; each next one is twice as large.
 const FIRST_BATCH_BYTES: usize = 256 << 10;
@@ -152,8 +152,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
     ) -> Result<()> {
         for_each_run(source, self.budget, stop, applier, |run, ticket| {
             let flush = run.blocks.flush;
-            let (blocks, mut failure) =
-                map_until_failure(run, |bytes| Ok((self.chain.decode(bytes)?, bytes.len())));
+            let (blocks, mut failure) = run.decode(self.chain, Detail::Full);
             ticket.take(|applier| {
                 applier.fetch_keys(&blocks)?;
                 for (block, bytes) in &blocks {

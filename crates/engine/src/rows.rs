@@ -6,7 +6,7 @@ use hashbrown::HashMap;
 use crate::journal::{self, Entry, Marked};
 use crate::keys::{KeySpace, KeyStore, Wanted, Words};
 use crate::look_ahead::Foresight;
-use crate::schema::{ColumnType, Id, Ids, Mark, Row, Schema, Table};
+use crate::schema::{Mark, Row, Schema, Table};
 use crate::{Batch, Point, Position, Sink, TableRows};
 
 pub struct Rows<'a> {
@@ -78,38 +78,25 @@ impl<'a> Rows<'a> {
         if self.rehearsal.is_some() {
             return 0;
         }
-        let table = R::table();
-        let place = self.place(table);
+        let place = self.place(R::table());
         let id = self.next_ids[place];
         self.next_ids[place] += 1;
-        if !self.wanted_tables[place] {
-            return id;
-        }
-        let rows = &mut self.batch.tables[place];
-        let counted = table.ids == Ids::Counted;
-        let fields = usize::from(counted) + table.columns.len() + table.marks.len();
-        rows.bytes.extend_from_slice(&(fields as u16).to_be_bytes());
-        if counted {
-            Id::encode(&id, &mut rows.bytes);
-        }
-        row.encode(&mut rows.bytes);
-        rows.count += 1;
-        if !table.marks.is_empty() {
-            self.leave_room_for_marks(place, id);
+        if self.wanted_tables[place] {
+            self.batch.row_bytes += self.batch.tables[place].push(id, &row);
+            if !R::table().marks.is_empty() {
+                self.foresee_mark(place, id);
+            }
         }
         id
     }
 
-    fn leave_room_for_marks(&mut self, place: usize, id: u64) {
-        let rows = &mut self.batch.tables[place];
-        let first = rows.marks.len();
-        rows.ends.push(rows.bytes.len());
-        rows.marks.resize(first + rows.table.marks.len(), 0);
-        if let Some(foresight) = self.foresight.as_mut().filter(|foresight| foresight.table == place) {
-            match foresight.spender_of(id) {
-                Ok(spender) => rows.marks[first + foresight.column] = spender,
-                Err(error) => _ = self.failure.get_or_insert(error),
-            }
+    fn foresee_mark(&mut self, place: usize, id: u64) {
+        let Some(foresight) = self.foresight.as_mut().filter(|foresight| foresight.table == place) else {
+            return;
+        };
+        match (foresight.spender_of(id), self.batch.tables[place].mark_mut(id, foresight.column)) {
+            (Ok(spender), Some(mark)) => *mark = spender,
+            (spender, _) => _ = self.keep_failure(spender),
         }
     }
 
@@ -122,9 +109,8 @@ impl<'a> Rows<'a> {
         }
         let marked = Marked { table, column: mark.column, id };
         self.entry.marked.push(marked);
-        let rows = &mut self.batch.tables[table];
-        if let Some(row) = id.checked_sub(rows.first_id) {
-            rows.marks[row as usize * mark.table.marks.len() + mark.column] = value;
+        if let Some(in_batch) = self.batch.tables[table].mark_mut(id, mark.column) {
+            *in_batch = value;
         } else if !self.foresight.as_ref().is_some_and(|foresight| foresight.has_set(marked)) {
             self.batch.marks.push((marked, value));
         }
@@ -162,6 +148,14 @@ impl<'a> Rows<'a> {
         if self.rehearsal.is_none() {
             let taken = self.keys.local(space, self.keys.shorten(space, key), true);
             self.keep_failure(taken);
+        }
+    }
+
+    /// Names keys that are about to be used. That changes no result, but they are then found sooner.
+    pub fn expect(&mut self, list: impl FnOnce(&mut dyn FnMut(&'static KeySpace, &[u8]))) {
+        if self.rehearsal.is_none() {
+            list(&mut |space, key| self.keys.expect(space, key));
+            self.keys.warm();
         }
     }
 
@@ -228,8 +222,8 @@ impl<'a> Rows<'a> {
     }
 
     pub(crate) fn batch_bytes(&self) -> usize {
-        let rows: usize = self.batch.tables.iter().map(|rows| rows.bytes.len()).sum();
-        rows + size_of_val(&self.batch.marks[..])
+        let journal: usize = self.batch.journal.iter().map(|page| page.bytes.capacity()).sum();
+        self.batch.row_bytes + journal + size_of_val(&self.batch.marks[..])
     }
 
     /// Hands over the whole blocks written so far, if any.
@@ -238,11 +232,7 @@ impl<'a> Rows<'a> {
             return None;
         }
         let Position { blocks, tip, .. } = self.position;
-        let mut next = empty_batch(self.schema, Some(blocks), &self.position);
-        // Batches resemble each other, so this spares most of the copying that growth would do.
-        for (next, last) in next.tables.iter_mut().zip(&self.batch.tables) {
-            next.bytes.reserve(last.bytes.len() + last.bytes.len() / 8);
-        }
+        let next = empty_batch(self.schema, Some(blocks), &self.position);
         let horizon =
             self.foresight.as_ref().map(|foresight| foresight.horizon).filter(|end| end.blocks > blocks);
         Some(Batch { blocks, tip, horizon, ..std::mem::replace(&mut self.batch, next) })
@@ -268,5 +258,6 @@ fn empty_batch(schema: &Schema, follows: Option<u64>, position: &Position) -> Ba
         marks: Vec::new(),
         journal: Vec::new(),
         raw_bytes: 0,
+        row_bytes: 0,
     }
 }

@@ -34,7 +34,22 @@ fn create_type(sql: &SqlType) -> Option<String> {
 /// Autovacuum would only get in the load's way. Its being off also marks the table as not yet prepared.
 fn create_table(table: &Table) -> String {
     let columns = table.all_columns().map(|column| define_column(table, column)).join(", ");
-    format!("CREATE TABLE {} ({columns}) WITH (autovacuum_enabled = false)", quote(table.name))
+    let name = quote(table.name);
+    let create = format!("CREATE TABLE {name} ({columns}) WITH (autovacuum_enabled = false)");
+    let opaque = table.all_columns().filter(|column| is_opaque(table, column));
+    match opaque.map(|column| format!("ALTER {} SET STATISTICS 0", quote(column.name))).join(", ") {
+        changes if changes.is_empty() => create,
+        changes => format!("{create}; ALTER TABLE {name} {changes}"),
+    }
+}
+
+/// Statistics on payloads and unique hashes tell the planner nothing, and are the slowest to gather.
+fn is_opaque(table: &Table, column: &Column) -> bool {
+    let is_unique = |index: &Index| index.kind == IndexKind::Unique && index.columns == [column.name];
+    match column.sql.base() {
+        None => matches!(column.sql.name, "jsonb" | "bytea"),
+        Some(base) => base.name == "bytea" && table.indexes.iter().any(is_unique),
+    }
 }
 
 fn define_column(table: &Table, column: &Column) -> String {
@@ -51,14 +66,14 @@ fn define_column(table: &Table, column: &Column) -> String {
 
 /// A constraint's index is built first and [attached](attach_constraint) later, since adding a constraint
 /// locks out every other build on the table.
-pub fn create_index(table: &Table, index: &Index) -> String {
+pub fn create_index(table: &Table, index: &Index, equality_method: &str) -> String {
     let (name, columns) = (quote(&index.name), index.columns.iter().map(|column| quote(column)).join(", "));
     let on = format!("INDEX {name} ON {}", quote(table.name));
     let create = match index.kind {
         IndexKind::Primary | IndexKind::Unique => format!("CREATE UNIQUE {on} ({columns})"),
         IndexKind::Tree => format!("CREATE {on} ({columns})"),
         IndexKind::Sparse => format!("CREATE {on} ({columns}) WHERE {} IS NOT NULL", quote(index.columns[0])),
-        IndexKind::Hash => format!("CREATE {on} USING hash ({columns})"),
+        IndexKind::Equality => format!("CREATE {on} USING {equality_method} ({columns})"),
     };
     match index.comment {
         Some(comment) => format!("{create}; COMMENT ON INDEX {name} IS {}", literal(comment)),

@@ -5,6 +5,7 @@ mod books;
 mod claim;
 mod connection;
 mod ddl;
+mod index;
 mod keys;
 mod pool;
 mod prepare;

@@ -28,6 +28,8 @@ const SESSION: &str = "
         ('tcp_keepalives_idle', '30'), ('tcp_keepalives_interval', '10'), ('tcp_keepalives_count', '3'),
         -- Our statements go by index, even if statistics say that a table is still small.
         ('enable_seqscan', 'off'), ('enable_hashjoin', 'off'), ('enable_mergejoin', 'off'),
+        -- Each connection is one process on the server, so that --connections bounds the load.
+        ('max_parallel_maintenance_workers', '0'), ('max_parallel_workers_per_gather', '0'),
         ('jit', 'off'), ('search_path', $1)
     ) AS wanted (name, value) WHERE current_setting(name, true) IS NOT NULL";
 

@@ -14,6 +14,7 @@ use tracing::{debug, info};
 
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
+use crate::index;
 use crate::pool::Pool;
 
 /// A table below this size is not worth spreading over connections.
@@ -23,6 +24,7 @@ const STEP_COST: u64 = 256 << 10;
 
 struct Unprepared {
     table: &'static Table,
+    bytes: u64,
     /// Analyses the table and attaches its constraints. It has to wait for the table's builds.
     finish: String,
     builds_left: AtomicUsize,
@@ -30,7 +32,7 @@ struct Unprepared {
 
 struct Build<'a> {
     on: &'a Unprepared,
-    sql: String,
+    indexes: Vec<Index>,
     cost: u64,
 }
 
@@ -66,7 +68,8 @@ pub fn index_ids(connection: &mut Connection, schema: &Schema) -> Result<()> {
     let catalog = Catalog::read(connection, schema.namespace)?;
     for table in schema.tables.iter().filter(|table| !table.marks.is_empty()) {
         if let Some(index) = table.id_index().filter(|index| !catalog.bytes.contains_key(&*index.name)) {
-            connection.run(&ddl::create_index(table, &index))?;
+            let sql = index::plan(connection, table, &index, 0)?;
+            connection.run(&sql)?;
         }
     }
     Ok(())
@@ -81,7 +84,8 @@ pub fn run(pool: &Pool, connections: usize, schema: &Schema, first: bool, progre
     let tables: Vec<Unprepared> = tables
         .map(|table| {
             let finish = finish(table, &catalog, is_loading(table));
-            Unprepared { table, finish, builds_left: AtomicUsize::new(0) }
+            let bytes = catalog.bytes.get(table.name).map_or(0, |&bytes| bytes as u64);
+            Unprepared { table, bytes, finish, builds_left: AtomicUsize::new(0) }
         })
         .collect();
     if tables.is_empty() {
@@ -112,6 +116,9 @@ pub fn run(pool: &Pool, connections: usize, schema: &Schema, first: bool, progre
 }
 
 fn run_build(connection: &mut Connection, build: &Build<'_>) -> Result<()> {
+    let plans =
+        build.indexes.iter().map(|index| index::plan(connection, build.on.table, index, build.on.bytes));
+    let plans: Vec<String> = plans.try_collect()?;
     let mut run = |sql: &str| {
         let began = Instant::now();
         // A lost step is simply done again, and the last commit of all waits for the disk.
@@ -119,7 +126,7 @@ fn run_build(connection: &mut Connection, build: &Build<'_>) -> Result<()> {
         debug!("{:.3?}: {sql}", began.elapsed());
         ran.with_context(|| format!("cannot index the table {}", build.on.table.name))
     };
-    run(&build.sql)?;
+    run(&plans.join("; "))?;
     if build.on.builds_left.fetch_sub(1, Ordering::AcqRel) == 1 {
         run(&build.on.finish)?;
     }
@@ -140,23 +147,17 @@ fn finish(table: &Table, catalog: &Catalog, is_loading: bool) -> String {
 }
 
 fn builds<'a>(on: &'a Unprepared, catalog: &Catalog) -> Vec<Build<'a>> {
-    let bytes = catalog.bytes.get(on.table.name).map_or(0, |&bytes| bytes as u64);
-    let mut builds: Vec<Build<'a>> = catalog
-        .missing(on.table)
-        .iter()
-        .map(|index| {
-            let weight = match index.kind {
-                IndexKind::Hash => 8,
-                IndexKind::Sparse => 1,
-                _ => 2,
-            };
-            Build { on, sql: ddl::create_index(on.table, index), cost: STEP_COST + weight * bytes }
-        })
-        .collect();
-    if bytes < SMALL_TABLE_BYTES || builds.is_empty() {
-        let cost = STEP_COST + builds.iter().map(|build| build.cost).sum::<u64>();
-        builds = vec![Build { on, sql: builds.iter().map(|build| &build.sql).join("; "), cost }];
-    }
+    let cost = |index: &Index| match index.kind {
+        IndexKind::Equality => STEP_COST + 6 * on.bytes,
+        IndexKind::Sparse => STEP_COST + on.bytes,
+        _ => STEP_COST + 2 * on.bytes,
+    };
+    let build =
+        |indexes: Vec<Index>| Build { on, cost: STEP_COST + indexes.iter().map(cost).sum::<u64>(), indexes };
+    let builds: Vec<_> = match catalog.missing(on.table) {
+        missing if on.bytes < SMALL_TABLE_BYTES || missing.is_empty() => vec![build(missing)],
+        missing => missing.into_iter().map(|index| build(vec![index])).collect(),
+    };
     on.builds_left.store(builds.len(), Ordering::Relaxed);
     builds
 }

@@ -82,7 +82,11 @@ pub struct Address {
 
 impl Address {
     pub fn byron(bytes: &[u8]) -> Self {
-        Self { text: bs58::encode(bytes).into_string(), payment: None, stake: StakeReference::None }
+        // Dividing whole words is many times quicker than bs58's byte at a time. No address starts with zero.
+        const ALPHABET: &[u8; 58] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
+        let digits = num_bigint::BigUint::from_bytes_be(bytes).to_radix_be(58);
+        let text = digits.into_iter().map(|digit| char::from(ALPHABET[usize::from(digit)])).collect();
+        Self { text, payment: None, stake: StakeReference::None }
     }
 
     /// The text is that of the address as the ledger holds it: without trailing bytes, which were allowed

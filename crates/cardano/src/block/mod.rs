@@ -3,6 +3,7 @@
 mod address;
 mod byron;
 mod certificate;
+mod digests;
 mod governance;
 mod output;
 mod params;
@@ -15,7 +16,7 @@ pub use address::{Account, Address, Credential, Pointer, StakeReference};
 use anyhow::{Context, Result};
 pub(crate) use byron::redeem_address;
 pub use certificate::{Certificate, DRep, Instant, Pool, Pot, Relay};
-use chainsink_engine::{WithHint, refuse};
+use chainsink_engine::{Detail, WithHint, refuse};
 pub use governance::{Action, ActionId, Anchor, Ballot, Proposal, Voter};
 pub use output::{Asset, Datum, Input, Output};
 pub use params::{CostModels, Param, ParamUpdate, Ratio, Update};
@@ -35,14 +36,6 @@ pub enum Era {
     Alonzo,
     Babbage,
     Conway,
-}
-
-/// How much of a block to decode.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detail {
-    /// The block's height and parent, and what its transactions spend and create.
-    Outline,
-    Full,
 }
 
 pub struct Block<'a> {
@@ -65,6 +58,8 @@ pub enum Producer<'a> {
         genesis_key: Hash28,
     },
     Praos {
+        header: &'a [u8],
+        issuer_key: &'a [u8],
         issuer: Hash28,
         vrf_key: String,
         hot_key: &'a Hash32,
@@ -73,8 +68,21 @@ pub enum Producer<'a> {
 }
 
 impl<'a> Block<'a> {
-    /// Decodes `[era, block]`, as nodes store and send it.
-    pub fn decode(bytes: &'a [u8], byron_epoch_slots: u64, detail: Detail) -> Result<Self> {
+    /// Decodes blocks of the form `[era, block]`, as nodes store and send them, up to the first that fails.
+    pub fn decode_all(
+        mut raw: impl Iterator<Item = &'a [u8]>,
+        byron_epoch_slots: u64,
+        detail: Detail,
+        blocks: &mut Vec<Self>,
+    ) -> Result<()> {
+        let parsed = raw.try_for_each(|bytes| {
+            Self::parse(bytes, byron_epoch_slots, detail).map(|block| blocks.push(block))
+        });
+        digests::fill(blocks, detail);
+        parsed
+    }
+
+    fn parse(bytes: &'a [u8], byron_epoch_slots: u64, detail: Detail) -> Result<Self> {
         const DAMAGED: &str = "if the node accepts this block, report it as a bug in chainsink";
         let mut reader = Reader::new(bytes);
         let tag = reader.array().and_then(|_| reader.u64()).context("a block has no era").hint(DAMAGED)?;

@@ -2,7 +2,7 @@
 
 use super::{Address, Era, Script};
 use crate::cbor::{Reader, Result, Type, sort_keeping_last};
-use crate::hash::{Hash28, Hash32, blake2b};
+use crate::hash::{Hash28, Hash32};
 
 /// Names an output, or a governance action.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -81,7 +81,7 @@ pub struct Datum<'a> {
 
 impl<'a> Datum<'a> {
     pub(super) fn new(bytes: &'a [u8]) -> Self {
-        Self { hash: blake2b(&[bytes]), bytes }
+        Self { hash: Hash32::default(), bytes }
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Block, Detail, Era, Producer, Tx, TxBytes, witness};
 use crate::bech32;
 use crate::cbor::{Reader, Result};
-use crate::hash::{Hash32, blake2b};
+use crate::hash::{Hash28, Hash32};
 
 /// The fields of a header that we use.
 pub struct Header<'a> {
@@ -59,18 +59,19 @@ pub fn block<'a>(reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<Bl
         if era >= Era::Alonzo {
             reader.items(|reader| tx_at(reader, &mut txs).map(|tx| tx.failed = true))?;
         }
-        let (hash, producer) = match detail {
-            Detail::Outline => (Hash32::default(), Producer::Boundary),
-            Detail::Full => (
-                blake2b(&[header_bytes]),
-                Producer::Praos {
-                    issuer: blake2b(&[header.issuer_key]),
-                    vrf_key: bech32::encode("vrf_vk", header.vrf_key),
-                    hot_key: header.hot_key,
-                    counter: header.counter,
-                },
-            ),
+        let producer = Producer::Praos {
+            header: header_bytes,
+            issuer_key: header.issuer_key,
+            issuer: Hash28::default(),
+            vrf_key: if detail == Detail::Full {
+                bech32::encode("vrf_vk", header.vrf_key)
+            } else {
+                String::new()
+            },
+            hot_key: header.hot_key,
+            counter: header.counter,
         };
+        let hash = Hash32::default();
         let Header { height, slot, parent, body_size: size, protocol, .. } = header;
         Ok(Block { era, hash, parent: parent.copied(), height, slot, size, protocol, producer, txs })
     })

@@ -7,7 +7,7 @@ use super::{
     Script, Update, Voter,
 };
 use crate::cbor::{Reader, Result};
-use crate::hash::{Hash28, Hash32, blake2b};
+use crate::hash::{Hash28, Hash32};
 
 #[derive(Default)]
 pub enum TxBytes<'a> {
@@ -50,10 +50,8 @@ pub struct Tx<'a> {
     pub votes: Vec<(Voter, Vec<(Input, Ballot)>)>,
     pub proposals: Vec<Proposal>,
     pub donation: u64,
-    /// Those of the witnesses, then those of the auxiliary data.
     pub scripts: Vec<Script<'a>>,
-    /// The size of the Plutus scripts among the witnesses.
-    pub script_size: u64,
+    pub auxiliary_scripts: Vec<Script<'a>>,
     pub datums: Vec<Datum<'a>>,
     pub redeemers: Vec<Redeemer<'a>>,
     pub metadata: Vec<(u64, Metadatum)>,
@@ -90,10 +88,14 @@ impl<'a> Tx<'a> {
         }
     }
 
+    /// The size of the Plutus scripts among the witnesses.
+    pub fn script_size(&self) -> u64 {
+        self.scripts.iter().filter(|script| script.is_plutus()).map(|script| script.bytes.len() as u64).sum()
+    }
+
     pub(super) fn body(reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<Self> {
         let mut tx = Self::default();
         let ((), body) = reader.spanned(|reader| reader.entries(|reader| tx.field(reader, era, detail)))?;
-        tx.hash = blake2b(&[body]);
         tx.bytes = TxBytes::Parts { body, witnesses: &[], auxiliary: None };
         Ok(tx)
     }

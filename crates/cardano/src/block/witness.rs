@@ -2,19 +2,20 @@
 
 use super::{Datum, Era, Tx};
 use crate::cbor::{Reader, Result, Type, sort_keeping_last};
-use crate::hash::{Hash28, blake2b};
+use crate::hash::Hash28;
 use crate::json;
 use crate::tables::types::{Purpose, ScriptType};
 
 pub struct Script<'a> {
     pub hash: Hash28,
+    /// 0 for a native script, and otherwise the version of Plutus.
+    pub language: u8,
     pub kind: ScriptType,
     /// A native script's CBOR, or the content of a Plutus script's byte string.
     pub bytes: &'a [u8],
 }
 
 impl<'a> Script<'a> {
-    /// `language` is 0 for a native script, and otherwise the version of Plutus.
     pub(super) fn decode(reader: &mut Reader<'a>, language: u8, era: Era) -> Result<Self> {
         let (kind, bytes) = match language {
             0 if era == Era::Shelley => (ScriptType::Multisig, reader.raw()?),
@@ -24,11 +25,11 @@ impl<'a> Script<'a> {
             3 => (ScriptType::PlutusV3, reader.bytes()?),
             _ => return reader.unexpected("script language"),
         };
-        Ok(Self { hash: blake2b(&[&[language], bytes]), kind, bytes })
+        Ok(Self { hash: Hash28::default(), language, kind, bytes })
     }
 
     pub fn is_plutus(&self) -> bool {
-        self.kind >= ScriptType::PlutusV1
+        self.language > 0
     }
 }
 
@@ -95,12 +96,7 @@ pub fn witnesses<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) -> Resu
         4 => reader.items(|reader| reader.raw().map(|bytes| tx.datums.push(Datum::new(bytes)))),
         5 => Redeemer::decode_all(reader).map(|redeemers| tx.redeemers = redeemers),
         _ => reader.skip(),
-    })?;
-    sort_keeping_last(&mut tx.scripts, |a, b| a.hash.cmp(&b.hash));
-    sort_keeping_last(&mut tx.datums, |a, b| a.hash.cmp(&b.hash));
-    tx.script_size =
-        tx.scripts.iter().filter(|script| script.is_plutus()).map(|script| script.bytes.len() as u64).sum();
-    Ok(())
+    })
 }
 
 pub struct Metadatum {
@@ -112,7 +108,7 @@ pub struct Metadatum {
 
 /// Shelley's form is the metadata alone, Allegra's a pair with scripts, and Alonzo's a tagged map.
 pub fn auxiliary_data<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) -> Result<()> {
-    let Tx { scripts, metadata, .. } = tx;
+    let Tx { auxiliary_scripts: scripts, metadata, .. } = tx;
     let mut read_metadata = |reader: &mut Reader<'a>| {
         *metadata = reader.sorted_map(|reader| {
             let label = reader.u64()?;
@@ -123,14 +119,13 @@ pub fn auxiliary_data<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) ->
     };
     match reader.datatype()? {
         Type::Tag => {
-            let witnessed = scripts.len();
             reader.skip_tag()?;
             reader.entries(|reader| match reader.u64()? {
                 0 => read_metadata(reader),
                 key @ 1..=4 => add_scripts(reader, key as u8 - 1, era, scripts),
                 _ => reader.skip(),
             })?;
-            scripts[witnessed..].sort_by_key(|script| script.kind);
+            scripts.sort_by_key(|script| script.language);
             Ok(())
         }
         Type::Array | Type::ArrayIndef => reader.record(|reader| {

@@ -6,10 +6,10 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use chainsink_engine::{RawBlocks, WithHint, refuse};
+use chainsink_engine::{Detail, RawBlocks, WithHint, refuse};
 use tracing::info;
 
-use crate::block::{Block, Detail, body_matches_header};
+use crate::block::{Block, body_matches_header};
 use crate::cbor::Reader;
 use crate::hash::Hash32;
 
@@ -89,10 +89,11 @@ impl Chunk {
                 Some(entry) => Entry { end, ..entry },
                 None if !body_matches_header(&bytes) => break,
                 None => {
-                    let place = Block::decode(&bytes, epoch_slots, Detail::Full)
-                        .map(|block| (block.hash, block.slot));
+                    let mut decoded = Vec::new();
                     // Reading it again reports why it cannot be decoded.
-                    let (hash, slot) = place.unwrap_or_default();
+                    _ = Block::decode_all([&bytes[..]].into_iter(), epoch_slots, Detail::Full, &mut decoded);
+                    let (hash, slot) =
+                        decoded.pop().map(|block| (block.hash, block.slot)).unwrap_or_default();
                     Entry { start, end, checksum: None, hash, slot }
                 }
             };

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::prelude::*;
-use super::{epoch, names, tx};
+use super::{epoch, names, tx, utxo};
 use crate::State;
 use crate::block::{self, Producer};
 use crate::config::Genesis;
@@ -92,6 +92,7 @@ pub fn write(block: &block::Block<'_>, genesis: &Genesis, state: &mut State, row
         op_cert_counter,
     };
     let block_id = rows.push(row);
+    rows.expect(|expect| block.txs.iter().for_each(|tx| utxo::list_keys(tx, expect)));
     for (tx, block_index) in block.txs.iter().zip(0..) {
         let place = Place {
             era: block.era,

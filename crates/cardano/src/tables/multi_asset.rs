@@ -56,12 +56,19 @@ pub fn write_mint(assets: &[Asset<'_>], place: Place, rows: &mut Rows) {
     }
 }
 
-fn ident(&Asset { policy, name, .. }: &Asset<'_>, rows: &mut Rows) -> u64 {
+#[inline]
+pub fn with_key<T>(&Asset { policy, name, .. }: &Asset<'_>, then: impl FnOnce(&[u8]) -> T) -> T {
     let mut buffer = [0; 28 + Asset::MAX_NAME_BYTES];
-    let key = &mut buffer[..28 + name.len()];
-    key[..28].copy_from_slice(policy);
-    key[28..].copy_from_slice(name);
-    rows.intern(&ASSETS, key, |rows| {
-        rows.push(MultiAsset { policy, name, fingerprint: &bech32::encode("asset", &blake2b::<20>(&[key])) })
+    buffer[..28].copy_from_slice(policy);
+    buffer[28..][..name.len()].copy_from_slice(name);
+    then(&buffer[..28 + name.len()])
+}
+
+fn ident(asset: &Asset<'_>, rows: &mut Rows) -> u64 {
+    with_key(asset, |key| {
+        rows.intern(&ASSETS, key, |rows| {
+            let fingerprint = &bech32::encode("asset", &blake2b::<20>(&[key]));
+            rows.push(MultiAsset { policy: asset.policy, name: asset.name, fingerprint })
+        })
     })
 }

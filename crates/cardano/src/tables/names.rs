@@ -14,7 +14,7 @@ table! {
         view: Varchar,
         script_hash: Option<Bytes28>,
     }
-    indexes { unique_stake_address: Unique(hash_raw), idx_stake_address_view: Hash(view) }
+    indexes { unique_stake_address: Unique(hash_raw), idx_stake_address_view: Equality(view) }
 }
 
 table! {

@@ -91,7 +91,7 @@ pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut R
         invalid_before: tx.invalid_before,
         invalid_hereafter: tx.invalid_hereafter,
         valid_contract: !tx.failed,
-        script_size: tx.script_size,
+        script_size: tx.script_size(),
         treasury_donation: tx.donation,
     });
     write_cbor(tx, place, rows);
@@ -137,7 +137,10 @@ fn write_effects(
         }
     }
     multi_asset::write_mint(&tx.mint, place, rows);
-    tx.scripts.iter().for_each(|script| _ = scripts::script(script, place, rows));
+    tx.scripts
+        .iter()
+        .chain(&tx.auxiliary_scripts)
+        .for_each(|script| _ = scripts::script(script, place, rows));
     for hash in &tx.required_signers {
         rows.push(scripts::ExtraKeyWitness { hash: *hash, tx_id: place.tx_id });
     }

@@ -36,7 +36,7 @@ table! {
     }
     indexes {
         unique_txout: Unique(tx_id, index),
-        idx_tx_out_address: Hash(address) comment ADDED,
+        idx_tx_out_address: Equality(address) comment ADDED,
         idx_tx_out_payment_cred: Sparse(payment_cred),
         idx_tx_out_stake_address_id: Sparse(stake_address_id),
         tx_out_inline_datum_id_idx: Sparse(inline_datum_id),
@@ -127,6 +127,21 @@ pub static SCRIPT_LOCKS: KeySpace = KeySpace {
     value: &[Part::Bytes("o.payment_cred", 28)],
     ..OUTPUTS
 };
+
+/// Most of the keys that a transaction uses.
+pub fn list_keys(tx: &Tx<'_>, each: &mut dyn FnMut(&'static KeySpace, &[u8])) {
+    tx.spent().iter().for_each(|input| each(&OUTPUTS, &input.key()));
+    for (output, index) in tx.created().iter().zip(tx.created_indexes()) {
+        each(&OUTPUTS, &Input { tx: tx.hash, index }.key());
+        if let StakeReference::Account(account) = &output.address.stake {
+            each(&names::STAKE_ADDRESSES, &account.bytes());
+        }
+        output
+            .assets
+            .iter()
+            .for_each(|asset| multi_asset::with_key(asset, |key| each(&multi_asset::ASSETS, key)));
+    }
+}
 
 #[derive(Default)]
 pub struct Spent {

@@ -84,6 +84,14 @@ impl<const N: usize> KeyMap<N> {
         Ok(found)
     }
 
+    /// Brings the keys' memory into the processor's cache. These look-ups do not depend on each other, so
+    /// their waits for memory overlap.
+    pub fn warm(&mut self, keys: impl Iterator<Item = ShortKey>) {
+        let first_words =
+            keys.map(|key| self.shard(key).find(key[1], |_| true).map_or(0, |record| record.0[0]));
+        std::hint::black_box(first_words.fold(0, |all, word| all ^ word));
+    }
+
     /// Gets a value that will not be asked for again. A spilled key stays on disk.
     #[inline]
     pub fn take(&mut self, key: ShortKey) -> Result<Option<[u64; N]>> {

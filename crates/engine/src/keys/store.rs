@@ -18,6 +18,8 @@ pub struct KeyStore<'a> {
     behind: Option<&'a dyn Sink>,
     /// Keys that the sink is known to lack, from the last [`Self::fetch`].
     absent: HashSet<ShortKey>,
+    /// Narrow and wide keys that are about to be used.
+    expected: [Vec<ShortKey>; 2],
 }
 
 /// The keys that a run of blocks will ask for.
@@ -32,6 +34,7 @@ impl<'a> KeyStore<'a> {
             wide: KeyMap::new(budget.key_bytes / 2, &budget.spill_folder),
             behind,
             absent: HashSet::new(),
+            expected: Default::default(),
         }
     }
 
@@ -92,6 +95,17 @@ impl<'a> KeyStore<'a> {
             }
             (found, _) => Ok(found),
         }
+    }
+
+    #[inline]
+    pub fn expect(&mut self, space: &'static KeySpace, key: &[u8]) {
+        let short = self.shorten(space, key);
+        self.expected[usize::from(!space.is_narrow())].push(short);
+    }
+
+    pub fn warm(&mut self) {
+        self.narrow.warm(self.expected[0].drain(..));
+        self.wide.warm(self.expected[1].drain(..));
     }
 
     pub fn want(&mut self, wanted: &mut Wanted, space: &'static KeySpace, key: &[u8]) -> Result<()> {

@@ -6,11 +6,11 @@ use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
 use self::spenders::Spenders;
-use crate::in_order::{for_each_run, map_until_failure};
+use crate::in_order::for_each_run;
 use crate::journal::Marked;
 use crate::keys::{KeyHasher, KeyMap, ShortKey};
 use crate::load::Limit;
-use crate::{Chain, Hint, Phase, Position, Source, Syncer};
+use crate::{Chain, Detail, Hint, Phase, Position, Source, Syncer};
 
 /// How far a look-ahead saw. Until the load gets there, marks may point past the cursor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,6 +84,10 @@ struct Pass {
 impl Pass {
     fn follow(&mut self, events: &[Event]) -> Result<()> {
         let Foresight { horizon, spenders, .. } = &mut self.seen;
+        self.unspent.warm(events.iter().filter_map(|event| match event {
+            Event::Spend(key) | Event::Create(key) => Some(*key),
+            Event::Spender => None,
+        }));
         for event in events {
             match *event {
                 Event::Spender => horizon.next_spender += 1,
@@ -138,20 +142,19 @@ impl<C: Chain> Syncer<'_, C> {
         let hasher = KeyHasher::random();
         if position.is_none() {
             let mut outline = Outline { hasher, events: Vec::new() };
-            self.chain.outline_genesis(&mut outline)?;
+            self.chain.outline_genesis(&mut outline);
             pass.follow(&outline.events)?;
         }
 
         for_each_run(source, self.budget, self.stop, &mut pass, |run, ticket| {
             let mut outline = Outline { hasher, events: Vec::new() };
-            let (blocks, failure) = map_until_failure(run, |bytes| {
+            let (blocks, failure) = run.decode(self.chain, Detail::Outline);
+            let outlined = blocks.into_iter().map(|(block, bytes)| {
                 let first = outline.events.len();
-                Ok((
-                    self.chain.outline(bytes, &mut outline)?,
-                    first..outline.events.len(),
-                    bytes.len() as u64,
-                ))
+                self.chain.outline(&block, &mut outline);
+                (self.chain.header(&block).point.height, first..outline.events.len(), bytes as u64)
             });
+            let blocks: Vec<_> = outlined.collect();
             ticket.take(|pass| {
                 let at_end = blocks.is_empty();
                 for (height, events, bytes) in blocks {

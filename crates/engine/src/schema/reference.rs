@@ -44,7 +44,7 @@ fn write_table(table: &Table, out: &mut impl Write) -> fmt::Result {
             IndexKind::Unique => " unique",
             IndexKind::Tree => "",
             IndexKind::Sparse => " where not NULL",
-            IndexKind::Hash => " hash",
+            IndexKind::Equality => " for equality only",
         };
         format!("`({})`{kind}", index.columns.join(", "))
     });

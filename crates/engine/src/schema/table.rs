@@ -57,8 +57,8 @@ pub enum IndexKind {
     Tree,
     /// A B-tree without the rows whose first column is NULL.
     Sparse,
-    /// Serves equality only, but takes values of any length.
-    Hash,
+    /// Serves equality only, but takes text of any length.
+    Equality,
 }
 
 #[derive(Clone, Debug)]

@@ -7,8 +7,8 @@ use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
 
 /// A smaller table is quick to index in any way.
-const LARGE_TABLE_BYTES: u64 = 32 << 20;
-const SAMPLE_BYTES: f64 = (8 << 20) as f64;
+const LARGE_TABLE_BYTES: u64 = 4 << 20;
+const SAMPLE_BYTES: f64 = (4 << 20) as f64;
 const HASH_ENTRIES_IN_A_PAGE: f64 = 407.0;
 /// Measured: a row costs SP-GiST as much as 20 page visits cost a hash index, and more once out of cache.
 const MAX_VISITS_FOR_A_ROW: f64 = 30.0;
@@ -25,7 +25,7 @@ pub fn plan(connection: &mut Connection, table: &Table, index: &Index, bytes: u6
     Ok(format!(
         "SELECT set_config(name, least(setting::bigint, {})::text, true) FROM pg_settings
          WHERE name = 'maintenance_work_mem'; {}",
-        bytes / 16 / 1024,
+        (bytes / 16 / 1024).max(1024),
         ddl::create_index(table, index, "hash"),
     ))
 }

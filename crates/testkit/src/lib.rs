@@ -2,4 +2,5 @@
 
 pub mod bench;
 pub mod cardano;
+pub mod command;
 pub mod postgres;

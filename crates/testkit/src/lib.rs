@@ -3,4 +3,5 @@
 pub mod bench;
 pub mod cardano;
 pub mod command;
+pub mod node;
 pub mod postgres;

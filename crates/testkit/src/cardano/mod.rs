@@ -31,7 +31,7 @@ pub use cbor::Cbor;
 pub use chain::Chain;
 pub use hash::{Hash28, Hash32, blake2b_224, blake2b_256};
 pub use immutable::ImmutableWriter;
-pub use network::{Network, Producer, genesis_tx_id};
+pub use network::{MAGIC, Network, Producer, genesis_tx_id};
 pub use totals::Totals;
 
 /// The same spec always gives the same bytes.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::Schema;
-use chainsink_engine::{Chain, Detail, Header, Identity, Outline, Point, RawBlocks, Rows};
+use chainsink_engine::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows};
 
 use crate::block::{Block, Input, Tx};
 use crate::config::Genesis;
@@ -57,10 +57,7 @@ impl Chain for Cardano {
     }
 
     fn header(&self, block: &Block<'_>) -> Header {
-        Header {
-            point: Point { height: block.height, slot: block.slot, hash: block.hash },
-            parent: block.parent,
-        }
+        block.header()
     }
 
     fn apply(&self, block: &Block<'_>, state: &mut State, rows: &mut Rows) -> Result<()> {

@@ -22,9 +22,20 @@ pub struct Options {
     /// Log each step of indexing too
     #[arg(long, short, global = true)]
     verbose: bool,
+
+    /// How to write log lines, which go to standard error
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "text", env = "CHAINSINK_LOG_FORMAT")]
+    log_format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Format {
+    Text,
+    Json,
 }
 
 pub struct Console {
+    format: Format,
     bars: Option<MultiProgress>,
 }
 
@@ -44,18 +55,43 @@ impl Write for AboveBar {
 
 impl Console {
     pub fn install(options: &Options) -> Self {
-        let bars =
-            Some(MultiProgress::new()).filter(|bars| std::io::stderr().is_terminal() && !bars.is_hidden());
+        let format = options.log_format;
+        let bars = Some(MultiProgress::new()).filter(|bars| format == Format::Text && !bars.is_hidden());
         let writer = bars.clone();
         let lines =
             tracing_subscriber::fmt::layer().with_target(false).with_writer(move || AboveBar(writer.clone()));
-        let lines =
-            if bars.is_some() { lines.without_time().with_level(false).boxed() } else { lines.boxed() };
+        let lines = match (format, &bars) {
+            (Format::Json, _) => lines.json().flatten_event(true).boxed(),
+            (Format::Text, Some(_)) => lines.without_time().with_level(false).boxed(),
+            (Format::Text, None) => lines.boxed(),
+        };
         // Only our own lines: the database driver's can quote a line of .pgpass.
         let ours =
             Targets::new().with_target("chainsink", if options.verbose { Level::DEBUG } else { Level::INFO });
         tracing_subscriber::registry().with(lines).with(ours).init();
-        Self { bars }
+        Self { format, bars }
+    }
+
+    pub fn report(&self, error: &str) {
+        match self.format {
+            Format::Text => _ = writeln!(std::io::stderr(), "error: {error}"),
+            Format::Json => tracing::error!("{error}"),
+        }
+    }
+
+    /// With no terminal, a question is a refusal.
+    pub fn confirm(&self, question: &str) -> anyhow::Result<bool> {
+        let ask = || {
+            write!(std::io::stderr(), "{question}\nType yes to go on: ")?;
+            let mut answer = String::new();
+            std::io::stdin().read_line(&mut answer)?;
+            Ok(matches!(answer.trim().to_lowercase().as_str(), "yes" | "y"))
+        };
+        match &self.bars {
+            _ if !std::io::stdin().is_terminal() || !std::io::stderr().is_terminal() => Ok(false),
+            Some(bars) => bars.suspend(ask),
+            None => ask(),
+        }
     }
 
     /// Shows the progress while `work` runs.
@@ -94,7 +130,7 @@ fn log_lines(progress: &Progress, goes_on: impl Fn(Duration) -> bool) {
     let mut last_line = Instant::now();
     while goes_on(FIRST_LINE_PERIOD) {
         let now = progress.snapshot();
-        if last_line.elapsed() >= LAST_LINE_PERIOD.min(now.began.elapsed() / 4) {
+        if now.trouble.is_none() && last_line.elapsed() >= LAST_LINE_PERIOD.min(now.began.elapsed() / 4) {
             tracing::info!("{}: {}", now.phase.name(), figures(&now));
             last_line = Instant::now();
         }
@@ -102,6 +138,13 @@ fn log_lines(progress: &Progress, goes_on: impl Fn(Duration) -> bool) {
 }
 
 fn figures(now: &Snapshot) -> String {
+    match (&now.trouble, now.tip) {
+        (Some(trouble), _) => return format!("waiting: {}", trouble.lines().next().unwrap_or_default()),
+        (None, Some(tip)) if now.phase == Phase::Following && now.lag() == Some(0) => {
+            return format!("at the tip, {tip}");
+        }
+        _ => {}
+    }
     let elapsed = now.began.elapsed();
     let rate = |count: u64| (count as f64 / elapsed.as_secs_f64()) as u64;
     let mut figures = Vec::new();
@@ -109,7 +152,7 @@ fn figures(now: &Snapshot) -> String {
     figures.push(match (now.phase, now.tip) {
         (Phase::LookingAhead, _) => format!("{}/s", ByteSize(rate(now.done)).display().si()),
         (Phase::ReadingKeys, _) => format!("{} keys, {}/s", HumanCount(now.done), HumanCount(rate(now.done))),
-        (Phase::Loading, Some(tip)) => {
+        (Phase::Loading | Phase::Fetching | Phase::Following, Some(tip)) => {
             format!("block {}, {} blocks/s", HumanCount(tip.height), HumanCount(rate(now.blocks)))
         }
         _ => format!("{:#} so far", HumanDuration(elapsed)),

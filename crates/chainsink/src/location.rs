@@ -25,6 +25,15 @@ pub struct Options {
     data_dir: Option<PathBuf>,
 }
 
+/// Picks a database that is there already.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Choice {
+    /// Which of the private server's databases, if it has several
+    #[arg(long, value_name = "NAME")]
+    network: Option<String>,
+}
+
 /// A database, and the private server for as long as it must stay up.
 pub struct Location {
     pub url: String,
@@ -63,8 +72,8 @@ impl Options {
         })
     }
 
-    /// A database that is there already. `choice` picks among the private server's.
-    pub fn existing(&self, choice: Option<&str>, stop: &Stop) -> Result<Location> {
+    pub fn existing(&self, choice: &Choice, stop: &Stop) -> Result<Location> {
+        let choice = choice.network.as_deref();
         if let Some(external) = self.external()? {
             return Ok(external);
         }

@@ -1,16 +1,23 @@
 //! The `chainsink` command.
 
+mod chains;
 mod commands;
 mod console;
 mod location;
+mod monitor;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use chainsink_engine::{Stop, Stopped, describe};
 use clap::Parser;
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::console::Console;
+
+/// Work that cannot be interrupted, such as a name look-up or the private server's last checkpoint, is not
+/// waited for beyond this. Ending at any moment is safe.
+const GRACE: Duration = Duration::from_millis(1500);
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -32,23 +39,30 @@ struct Cli {
 fn main() -> ExitCode {
     let cli = Cli::parse();
     let console = Console::install(&cli.console);
-    match stop_on_signals().and_then(|stop| cli.command.run(&cli.location, &console, &stop)) {
+    match stop_on_signals(&cli.command).and_then(|stop| cli.command.run(&cli.location, &console, &stop)) {
         Ok(code) => code,
         Err(error) if error.is::<Stopped>() => {
-            tracing::info!("stopped; what was committed stays, and the same command goes on from there");
-            ExitCode::SUCCESS
+            tracing::info!("stopped on request");
+            cli.command.exit_code_when_stopped().into()
         }
         Err(error) => {
-            eprintln!("error: {}", describe(&error));
+            console.report(&describe(&error));
             ExitCode::FAILURE
         }
     }
 }
 
-fn stop_on_signals() -> anyhow::Result<Stop> {
+fn stop_on_signals(command: &commands::Command) -> anyhow::Result<Stop> {
     let stop = Stop::new();
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
-    let on_signal = stop.clone();
-    std::thread::spawn(move || signals.forever().for_each(|_| on_signal.cancel()));
+    // Ctrl-C in psql is for psql.
+    let in_psql = matches!(command, commands::Command::Sql(_));
+    let (on_signal, code) = (stop.clone(), command.exit_code_when_stopped());
+    std::thread::spawn(move || {
+        signals.forever().find(|&signal| !in_psql || signal == SIGTERM);
+        on_signal.cancel();
+        std::thread::sleep(GRACE);
+        std::process::exit(code.into());
+    });
     Ok(stop)
 }

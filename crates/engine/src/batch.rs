@@ -3,14 +3,15 @@
 use std::borrow::Cow;
 
 use crate::journal::{Marked, Page};
-use crate::schema::{ColumnType, Id, Ids, Row, Table};
-use crate::{Horizon, Point};
+use crate::schema::{ColumnType, Id, Row, Table};
+use crate::{Horizon, Lap, Point};
 
 pub struct Batch {
-    /// How many blocks the sink must hold before this batch, or `None` if the batch starts with genesis.
-    pub follows: Option<u64>,
+    /// How many blocks the sink must hold before this batch, and the last of them. `None` before genesis.
+    pub follows: Option<(u64, Option<Point>)>,
     /// How many it holds afterwards.
     pub blocks: u64,
+    pub first: Option<Point>,
     pub tip: Option<Point>,
     /// Set if the rows' marks may point past `tip`.
     pub horizon: Option<Horizon>,
@@ -19,6 +20,10 @@ pub struct Batch {
     /// Marks on rows of earlier batches, and their values.
     pub marks: Vec<(Marked, u64)>,
     pub journal: Vec<Page>,
+    /// How far the node was, if the blocks come from one.
+    pub node_height: Option<u64>,
+    /// The periods that end in this batch, with a line about each.
+    pub(crate) laps: Vec<(Lap, String)>,
     /// The size of the blocks, for progress.
     pub(crate) raw_bytes: u64,
     /// About how much memory the rows take.
@@ -61,7 +66,7 @@ impl TableRows {
             }
         };
         let start = piece.len();
-        let counted = table.ids == Ids::Counted;
+        let counted = table.ids.are_counted();
         let fields = usize::from(counted) + table.columns.len() + table.marks.len();
         piece.extend_from_slice(&(fields as u16).to_be_bytes());
         if counted {

@@ -25,6 +25,11 @@ impl fmt::Display for Point {
     }
 }
 
+/// A tip, for a message.
+pub fn name_of(tip: Option<Point>) -> String {
+    tip.map_or("genesis".to_owned(), |tip| tip.to_string())
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Header {
     pub point: Point,

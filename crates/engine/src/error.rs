@@ -1,7 +1,6 @@
 //! Errors that say what happened and what to do about it.
 
 use std::fmt::{self, Display};
-use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
 
@@ -22,15 +21,6 @@ impl std::error::Error for Stopped {}
 
 pub fn check_stop(stop: &Stop) -> Result<()> {
     if stop.is_cancelled() { Err(Stopped.into()) } else { Ok(()) }
-}
-
-/// Sleeps, unless a stop comes first.
-pub fn pause(duration: Duration, stop: &Stop) -> Result<()> {
-    let end = Instant::now() + duration;
-    while let Some(left) = end.checked_duration_since(Instant::now()).filter(|_| !stop.is_cancelled()) {
-        std::thread::sleep(left.min(Duration::from_millis(50)));
-    }
-    check_stop(stop)
 }
 
 /// The way out of an error. It travels as context, and [`describe`] prints it last.

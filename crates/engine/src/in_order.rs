@@ -105,7 +105,7 @@ pub fn for_each_run<T: Send>(
             let ticket = turnstile.ticket(numbers.next().unwrap_or_default());
             let read =
                 check_stop(&finished).and_then(|()| source.read(&mut blocks, budget.read_bytes, &finished));
-            if read.is_err() || blocks.ends.is_empty() {
+            if read.is_err() || blocks.is_end() {
                 *reader = None;
             }
             drop(reader);

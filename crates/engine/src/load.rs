@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result};
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::in_order::{Turnstile, for_each_run};
-use crate::{Batch, Chain, Detail, Header, Rows, Source, Stop, Stopped, Syncer, WithHint, refuse};
+use crate::{Batch, Chain, Detail, Header, Progress, Rows, Source, Stop, Stopped, Syncer, WithHint, refuse};
 
 /// The first batch is small, so that the sink has work at once; each next one is twice as large.
 const FIRST_BATCH_BYTES: usize = 256 << 10;
@@ -54,6 +54,7 @@ pub struct Resolver<'a, C: Chain> {
 /// The part of a load that runs in chain order.
 struct Applier<'r, 'a, C: Chain> {
     chain: &'a C,
+    progress: &'a Progress,
     resolver: &'r mut Resolver<'a, C>,
     batches: Sender<(u64, Batch)>,
     sent: u64,
@@ -69,7 +70,7 @@ impl<C: Chain> Applier<'_, '_, C> {
 
     fn fetch_keys(&mut self, blocks: &[(C::Block<'_>, usize)]) -> Result<()> {
         let Resolver { rows, state } = &mut *self.resolver;
-        if rows.keys.is_complete() {
+        if rows.keys.is_complete() || blocks.is_empty() {
             return Ok(());
         }
         let mut state = state.clone();
@@ -109,6 +110,7 @@ impl<C: Chain> Applier<'_, '_, C> {
 
     fn flush(&mut self) -> Result<()> {
         if let Some(batch) = self.resolver.rows.take_batch() {
+            self.progress.applied(batch.blocks - batch.follows.map_or(0, |(blocks, _)| blocks));
             // The writers hang up only when they have failed, and then theirs is the error that counts.
             self.batches.send((self.sent, batch)).map_err(|_| Stopped)?;
             self.sent += 1;
@@ -136,8 +138,15 @@ impl<'a, C: Chain> Syncer<'a, C> {
             }
             let max_batch_bytes = self.budget.batch_bytes;
             let batch_bytes = max_batch_bytes.min(FIRST_BATCH_BYTES);
-            let applier =
-                Applier { chain: self.chain, resolver, batches, sent: 0, batch_bytes, max_batch_bytes };
+            let applier = Applier {
+                chain: self.chain,
+                progress: self.progress,
+                resolver,
+                batches,
+                sent: 0,
+                batch_bytes,
+                max_batch_bytes,
+            };
             self.decode_and_apply(source, applier, limit, &stop)
         });
         commits.finish().and(applied)
@@ -151,9 +160,10 @@ impl<'a, C: Chain> Syncer<'a, C> {
         stop: &Stop,
     ) -> Result<()> {
         for_each_run(source, self.budget, stop, applier, |run, ticket| {
-            let flush = run.blocks.flush;
+            let (flush, at_end) = (run.blocks.flush, run.blocks.is_end());
             let (blocks, mut failure) = run.decode(self.chain, Detail::Full);
             ticket.take(|applier| {
+                applier.resolver.rows.at_tip = flush;
                 applier.fetch_keys(&blocks)?;
                 for (block, bytes) in &blocks {
                     let (count, height) = applier.reached();
@@ -167,7 +177,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
                     applier.apply(block, *bytes)?;
                 }
                 let (count, height) = applier.reached();
-                let next = limit.after_run(count, height, failure, blocks.is_empty());
+                let next = limit.after_run(count, height, failure, at_end);
                 if flush || !matches!(next, Ok(ControlFlow::Continue(()))) {
                     applier.flush()?;
                 }
@@ -178,13 +188,17 @@ impl<'a, C: Chain> Syncer<'a, C> {
 
     fn write(&self, queue: Receiver<(u64, Batch)>, commits: &Turnstile<()>, stop: &Stop) {
         let _stop_reading = stop.clone().drop_guard();
-        for (number, batch) in queue {
+        for (number, mut batch) in queue {
+            batch.node_height = self.progress.snapshot().node_height;
             let ticket = commits.ticket(number);
             let staged = self.sink.stage(&batch);
             let next = ticket.take(|()| {
                 staged?.commit()?;
-                self.progress.advance(batch.raw_bytes);
-                self.progress.committed(batch.tip, batch.blocks - batch.follows.unwrap_or(0));
+                self.progress.committed(&batch);
+                batch
+                    .laps
+                    .iter()
+                    .for_each(|(lap, summary)| tracing::info!("{summary}, in {:.1}s", lap.seconds));
                 Ok(ControlFlow::Continue(()))
             });
             if next.is_break() {

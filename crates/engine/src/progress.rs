@@ -4,15 +4,19 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
-use crate::Point;
+use crate::{Batch, Lap, Point};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
     Starting,
     LookingAhead,
     ReadingKeys,
+    /// History from files.
     Loading,
+    /// History from a node.
+    Fetching,
     Indexing,
+    Following,
 }
 
 impl Phase {
@@ -21,17 +25,18 @@ impl Phase {
             Self::Starting => "starting",
             Self::LookingAhead => "looking ahead",
             Self::ReadingKeys => "reading keys",
-            Self::Loading => "loading",
+            Self::Loading | Self::Fetching => "loading",
+            Self::Following => "following",
             Self::Indexing => "indexing",
         }
     }
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Debug)]
 pub struct Snapshot {
     pub phase: Phase,
     pub began: Instant,
-    /// In the phase's own unit: bytes of blocks, keys, or bytes of tables to scan.
+    /// In the phase's own unit: bytes of blocks, blocks, keys, or bytes of tables to scan.
     pub done: u64,
     /// Zero when unknown.
     pub total: u64,
@@ -39,12 +44,24 @@ pub struct Snapshot {
     pub blocks: u64,
     /// The last block committed.
     pub tip: Option<Point>,
+    pub node_height: Option<u64>,
+    /// Blocks that have become rows and wait to be committed.
+    pub queued: u64,
+    pub rollbacks: u64,
+    pub last_lap: Option<Lap>,
+    /// What is wrong, while we wait for it to pass.
+    pub trouble: Option<String>,
 }
 
 impl Snapshot {
+    /// How many blocks the node is ahead.
+    pub fn lag(&self) -> Option<u64> {
+        Some(self.node_height?.saturating_sub(self.tip.map_or(0, |tip| tip.height)))
+    }
+
     pub fn time_left(&self) -> Option<Duration> {
         let left = self.total.checked_sub(self.done).filter(|_| self.done > 0)?;
-        Some(self.began.elapsed().mul_f64(left as f64 / self.done as f64))
+        Duration::try_from_secs_f64(self.began.elapsed().as_secs_f64() * left as f64 / self.done as f64).ok()
     }
 }
 
@@ -52,28 +69,72 @@ pub struct Progress(Mutex<Snapshot>);
 
 impl Default for Progress {
     fn default() -> Self {
-        let began = Instant::now();
-        Self(Mutex::new(Snapshot { phase: Phase::Starting, began, done: 0, total: 0, blocks: 0, tip: None }))
+        Self(Mutex::new(Snapshot {
+            phase: Phase::Starting,
+            began: Instant::now(),
+            done: 0,
+            total: 0,
+            blocks: 0,
+            tip: None,
+            node_height: None,
+            queued: 0,
+            rollbacks: 0,
+            last_lap: None,
+            trouble: None,
+        }))
     }
 }
 
 impl Progress {
     pub fn begin(&self, phase: Phase, total: u64) {
-        let mut now = self.0.lock();
-        *now = Snapshot { phase, began: Instant::now(), done: 0, total, blocks: 0, ..*now };
+        let now = &mut *self.0.lock();
+        (now.phase, now.began, now.total) = (phase, Instant::now(), total);
+        (now.done, now.blocks, now.queued) = (0, 0, 0);
     }
 
     pub fn advance(&self, done: u64) {
         self.0.lock().done += done;
     }
 
-    pub(crate) fn committed(&self, tip: Option<Point>, blocks: u64) {
-        let mut now = self.0.lock();
-        now.tip = tip;
+    /// Says whether this is news.
+    pub fn set_trouble(&self, trouble: Option<String>) -> bool {
+        let now = &mut *self.0.lock();
+        std::mem::replace(&mut now.trouble, trouble) != now.trouble
+    }
+
+    pub(crate) fn start_at(&self, tip: Option<Point>) {
+        self.0.lock().tip = tip;
+    }
+
+    pub(crate) fn node_is_at(&self, height: u64) {
+        self.0.lock().node_height = Some(height);
+    }
+
+    pub(crate) fn applied(&self, blocks: u64) {
+        self.0.lock().queued += blocks;
+    }
+
+    pub(crate) fn committed(&self, batch: &Batch) {
+        let now = &mut *self.0.lock();
+        let blocks = batch.blocks - batch.follows.map_or(0, |(blocks, _)| blocks);
+        now.tip = batch.tip;
         now.blocks += blocks;
+        now.queued = now.queued.saturating_sub(blocks);
+        now.last_lap = batch.laps.last().map(|(lap, _)| *lap).or(now.last_lap);
+        if now.phase == Phase::Loading {
+            now.done += batch.raw_bytes;
+        } else {
+            (now.done, now.total) = (now.blocks, now.blocks.saturating_add(now.lag().unwrap_or(0)));
+        }
+    }
+
+    pub(crate) fn rolled_back(&self, tip: Option<Point>) {
+        let now = &mut *self.0.lock();
+        now.tip = tip;
+        now.rollbacks += 1;
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        *self.0.lock()
+        self.0.lock().clone()
     }
 }

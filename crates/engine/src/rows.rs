@@ -1,5 +1,7 @@
 //! What a chain writes to: rows get their ids here, and keys their values.
 
+use std::time::Instant;
+
 use anyhow::{Error, Result};
 use hashbrown::HashMap;
 
@@ -8,6 +10,16 @@ use crate::keys::{KeySpace, KeyStore, Wanted, Words};
 use crate::look_ahead::Foresight;
 use crate::schema::{Mark, Row, Schema, Table};
 use crate::{Batch, Point, Position, Sink, TableRows};
+
+/// How the loading of one of the chain's periods, such as an epoch, went.
+#[derive(Clone, Copy, Debug)]
+pub struct Lap {
+    pub number: u64,
+    /// Since the period or this run began.
+    pub seconds: f64,
+    /// Whether it ended at the node's tip.
+    pub at_tip: bool,
+}
 
 pub struct Rows<'a> {
     schema: &'a Schema,
@@ -21,6 +33,8 @@ pub struct Rows<'a> {
     pub(crate) position: Position,
     batch: Batch,
     entry: Entry,
+    lap_began: Instant,
+    pub(crate) at_tip: bool,
     /// Set while blocks are only rehearsed.
     rehearsal: Option<Wanted>,
     /// Kept until the block ends, so that chains need not handle the store's errors.
@@ -35,9 +49,10 @@ impl<'a> Rows<'a> {
         keys: KeyStore<'a>,
         position: Option<Position>,
     ) -> Self {
-        let follows = position.as_ref().map(|position| position.blocks);
-        let position = position
-            .unwrap_or_else(|| Position { next_ids: vec![1; schema.tables.len()], ..Position::default() });
+        let follows = position.as_ref().map(|position| (position.blocks, position.tip));
+        let mut position = position.unwrap_or_default();
+        // A table that a migration added has no counter yet.
+        position.next_ids.resize(schema.tables.len(), 1);
         Self {
             schema,
             places: schema.tables.iter().enumerate().map(|(place, table)| (address(table), place)).collect(),
@@ -48,6 +63,8 @@ impl<'a> Rows<'a> {
             batch: empty_batch(schema, follows, &position),
             position,
             entry: Entry::default(),
+            lap_began: Instant::now(),
+            at_tip: false,
             rehearsal: None,
             failure: None,
         }
@@ -182,6 +199,16 @@ impl<'a> Rows<'a> {
         result.map_err(|error| _ = self.failure.get_or_insert(error)).ok()
     }
 
+    /// Ends a period. The summary is logged when its last block is committed.
+    pub fn end_lap(&mut self, number: u64, summary: String) -> Lap {
+        let lap = Lap { number, seconds: self.lap_began.elapsed().as_secs_f64(), at_tip: self.at_tip };
+        if self.rehearsal.is_none() {
+            self.batch.laps.push((lap, summary));
+            self.lap_began = Instant::now();
+        }
+        lap
+    }
+
     /// Runs `apply` without effect, then fetches all the keys that it asked for at once.
     pub(crate) fn rehearse(&mut self, apply: impl FnOnce(&mut Self)) -> Result<()> {
         self.rehearsal = Some(Wanted::default());
@@ -206,6 +233,7 @@ impl<'a> Rows<'a> {
         let (position, entry) = (&mut self.position, &mut self.entry);
         position.blocks += u64::from(tip.is_some());
         position.tip = tip;
+        self.batch.first = self.batch.first.or(tip);
         position.state.clear();
         postcard::to_io(state, &mut position.state)?;
 
@@ -232,7 +260,7 @@ impl<'a> Rows<'a> {
             return None;
         }
         let Position { blocks, tip, .. } = self.position;
-        let next = empty_batch(self.schema, Some(blocks), &self.position);
+        let next = empty_batch(self.schema, Some((blocks, tip)), &self.position);
         let horizon =
             self.foresight.as_ref().map(|foresight| foresight.horizon).filter(|end| end.blocks > blocks);
         Some(Batch { blocks, tip, horizon, ..std::mem::replace(&mut self.batch, next) })
@@ -243,10 +271,11 @@ fn address(table: &'static Table) -> usize {
     std::ptr::from_ref(table).addr()
 }
 
-fn empty_batch(schema: &Schema, follows: Option<u64>, position: &Position) -> Batch {
+fn empty_batch(schema: &Schema, follows: Option<(u64, Option<Point>)>, position: &Position) -> Batch {
     Batch {
         follows,
         blocks: position.blocks,
+        first: None,
         tip: position.tip,
         horizon: None,
         tables: schema
@@ -257,6 +286,8 @@ fn empty_batch(schema: &Schema, follows: Option<u64>, position: &Position) -> Ba
             .collect(),
         marks: Vec::new(),
         journal: Vec::new(),
+        node_height: None,
+        laps: Vec::new(),
         raw_bytes: 0,
         row_bytes: 0,
     }

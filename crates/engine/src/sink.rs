@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use crate::keys::{KeySpace, Words};
 use crate::schema::Table;
-use crate::{Batch, Horizon, Point, Progress};
+use crate::{Back, Batch, Horizon, Point, Progress};
 
 /// Everything needed to go on after a block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -25,8 +25,16 @@ pub struct Stored {
     pub position: Position,
     /// Set while marks may point past the position.
     pub horizon: Option<Horizon>,
-    /// Whether [`Sink::find_keys`] is quick.
-    pub indexed: bool,
+    pub stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Stage {
+    Loading,
+    /// History is loaded, and some indexes may be missing.
+    Indexing,
+    /// [`Sink::find_keys`] is quick.
+    Ready,
 }
 
 pub trait Sink: Sync {
@@ -61,6 +69,18 @@ pub trait Sink: Sync {
 
     /// Builds whatever indexes and statistics are missing.
     fn prepare(&self, progress: &Progress) -> Result<()>;
+
+    /// Goes back to loading, without the indexes that can be spared.
+    fn unprepare(&self) -> Result<()>;
+
+    /// The last blocks, oldest first, from this height or earlier. `None` is genesis.
+    fn points_from(&self, height: Option<u64>) -> Result<Vec<Option<Point>>>;
+
+    /// Undoes the blocks after one, all at once, and says how many they were. `None` if there is no such block.
+    fn rewind(&self, to: Back) -> Result<Option<(u64, Position)>>;
+
+    /// Fails if the sink has been lost. Also notes how far the node is.
+    fn heartbeat(&self, node_height: Option<u64>) -> Result<()>;
 }
 
 /// Rows that vanish unless they are committed.

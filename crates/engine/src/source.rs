@@ -10,7 +10,7 @@ pub struct RawBlocks {
     pub bytes: Vec<u8>,
     /// Where each block ends in `bytes`.
     pub ends: Vec<usize>,
-    /// No further block is at hand, so these should be committed without waiting for a full batch.
+    /// No further block is at hand, so all so far should be committed without waiting for a full batch.
     pub flush: bool,
 }
 
@@ -25,6 +25,10 @@ impl RawBlocks {
         starts.zip(&self.ends).map(|(&start, &end)| &self.bytes[start..end])
     }
 
+    pub(crate) fn is_end(&self) -> bool {
+        self.ends.is_empty() && !self.flush
+    }
+
     pub(crate) fn clear(&mut self) {
         self.bytes.clear();
         self.ends.clear();
@@ -33,8 +37,8 @@ impl RawBlocks {
 }
 
 pub trait Source: Send {
-    /// Adds about `bytes` of blocks to the empty `blocks`, or none at the end. Blocks added before an
-    /// error are still used.
+    /// Adds about `bytes` of blocks to the empty `blocks`, and at the end neither blocks nor `flush`.
+    /// Blocks added before an error are still used.
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()>;
 }
 
@@ -42,6 +46,11 @@ pub trait Source: Send {
 pub trait History {
     /// Finds the blocks that follow `tip`, or all of them for `None`.
     fn after(&self, tip: Option<&Point>) -> Result<Located>;
+
+    /// How many blocks may be undone when the database ends on a fork that this history has left behind.
+    fn finality(&self) -> u64 {
+        0
+    }
 }
 
 pub enum Located {

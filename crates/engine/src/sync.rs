@@ -1,16 +1,21 @@
-//! Decides what a run must do, from what the sink holds: load, resume, or only finish the indexes.
+//! Loading a history: afresh, or from wherever the last run ended.
 
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use bytesize::MB;
 use tracing::info;
 
 use crate::keys::KeyStore;
 use crate::load::{Limit, Resolver};
 use crate::look_ahead::Foresight;
 use crate::{
-    Budget, Chain, History, Located, Phase, Point, Progress, Rows, Sink, Source, Stop, Stored, refuse,
+    Back, Budget, Chain, History, Horizon, Located, Phase, Point, Progress, RawBlocks, Rows, Sink, Source,
+    Stage, Stop, Stored, name_of, refuse, roll_back,
 };
+
+/// Less than this is quick to add whatever indexes there are.
+const LARGE_BACKLOG_BYTES: u64 = 100 * MB;
 
 pub struct Syncer<'a, C> {
     pub chain: &'a C,
@@ -22,33 +27,81 @@ pub struct Syncer<'a, C> {
     pub stop_at_height: Option<u64>,
 }
 
+/// A database that has only the start of its chain, after a trial run say, serves nobody yet, and rows go in
+/// several times faster without indexes.
+pub(crate) fn is_worth_dropping_indexes(backlog: u64, held: u64) -> bool {
+    backlog / 3 > held
+}
+
 impl<'a, C: Chain> Syncer<'a, C> {
+    /// Says what a run will do with what the sink holds.
+    pub fn announce(&self) -> Result<()> {
+        let stored = self.sink.stored()?;
+        let tip = name_of(tip_of(&stored));
+        match stored.map(|stored| stored.stage) {
+            None => info!("starting a fresh load from genesis"),
+            Some(Stage::Loading) => info!("resuming an unfinished load at {tip}"),
+            Some(Stage::Indexing) => info!("finishing the indexes of a load that ended at {tip}"),
+            Some(Stage::Ready) => info!("the database is at {tip}: following on with what is new"),
+        }
+        Ok(())
+    }
+
     /// Loads what the history has and the sink lacks, then builds what indexes are missing.
     pub fn sync(&self, history: &dyn History) -> Result<()> {
-        let mut stored = self.sink.stored()?;
-        self.progress.committed(tip_of(&stored), 0);
-        match (&stored, tip_of(&stored)) {
-            (Some(Stored { indexed: true, .. }), Some(tip)) => {
-                info!("the database is at {tip}: loading what is new")
+        self.leave_lost_fork(history)?;
+        let stored = self.sink.stored()?;
+        self.progress.start_at(tip_of(&stored));
+        // An interrupted load first ends as it would have, and then goes on to what the history has gained.
+        match &stored {
+            Some(Stored { horizon: Some(_), .. }) => {
+                self.load_history(history).and_then(|()| self.sink.prepare(self.progress))?
             }
-            (_, Some(tip)) => info!("resuming an unfinished load at {tip}"),
-            (_, None) => info!("loading from genesis"),
+            Some(Stored { stage: Stage::Indexing, .. }) => self.sink.prepare(self.progress)?,
+            _ => {}
         }
-        // A resumed load first goes to the horizon that it had, and then on to what the history has gained.
-        if stored.as_ref().is_some_and(|stored| stored.horizon.is_some()) {
-            self.load_history(history, stored)?;
-            self.sink.prepare(self.progress)?;
-            stored = self.sink.stored()?;
+        let (_, backlog) = open(history, self.progress.snapshot().tip)?;
+        // With a limit, the backlog in bytes says nothing of how much will be loaded.
+        if stored.is_some()
+            && self.stop_at_height.is_none()
+            && backlog > LARGE_BACKLOG_BYTES
+            && is_worth_dropping_indexes(backlog, open(history, None)?.1.saturating_sub(backlog))
+        {
+            self.sink.unprepare()?;
         }
-        self.load_history(history, stored)?;
+        self.load_history(history)?;
         self.sink.prepare(self.progress)
     }
 
-    fn load_history(&self, history: &dyn History, stored: Option<Stored>) -> Result<()> {
+    /// The database may end with blocks from a node's tip that lost to a fork while we were down.
+    fn leave_lost_fork(&self, history: &dyn History) -> Result<()> {
+        let stored = self.sink.stored()?;
+        let Some(tip) = tip_of(&stored) else { return Ok(()) };
+        if !matches!(history.after(Some(&tip))?, Located::Forked) {
+            return Ok(());
+        }
+        for (blocks, point) in self.recent(&stored, history.finality())?.all() {
+            match history.after(point.as_ref())? {
+                Located::Found { bytes: 0, .. } => return Ok(()),
+                // Every history passes through genesis, also another network's.
+                Located::Found { .. } if point.is_some() => {
+                    return roll_back(self.sink, Back::ToBlocks(blocks)).map(drop);
+                }
+                _ => {}
+            }
+        }
+        refuse!(
+            "the database ends with {tip}, and the source's chain parts from it further back than a fork can go";
+            "point chainsink at the blocks that this database came from; or go back with chainsink rollback"
+        )
+    }
+
+    fn load_history(&self, history: &dyn History) -> Result<()> {
         let began = Instant::now();
+        let stored = self.sink.stored()?;
         let foresight = match &stored {
             // Readers may be using an indexed database, and must not see marks from the future.
-            Some(Stored { indexed: true, .. }) => None,
+            Some(Stored { stage: Stage::Ready, .. }) => None,
             _ => self.foresee(history, &stored)?,
         };
         let (mut source, mut bytes) = open(history, tip_of(&stored))?;
@@ -83,7 +136,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
         if let (Some(promised), Some(position), Some(Foresight { horizon, .. })) =
             (promised, position, &mut foresight)
         {
-            if promised == (crate::Horizon { first_output: promised.first_output, ..*horizon }) {
+            if promised == (Horizon { first_output: promised.first_output, ..*horizon }) {
                 *horizon = promised;
             } else {
                 self.sink.drop_horizon(position)?;
@@ -92,28 +145,37 @@ impl<'a, C: Chain> Syncer<'a, C> {
         Ok(foresight)
     }
 
-    fn resolver(&self, stored: Option<Stored>, foresight: Option<Foresight>) -> Result<Resolver<'a, C>> {
+    /// Picks up after what is stored, or starts with genesis.
+    pub(crate) fn resolver(
+        &self,
+        stored: Option<Stored>,
+        foresight: Option<Foresight>,
+    ) -> Result<Resolver<'a, C>> {
         let schema = self.chain.schema();
-        let Some(Stored { position, indexed, .. }) = stored else {
-            self.sink.create()?;
-            let mut rows = Rows::new(schema, self.sink, KeyStore::new(self.budget, None), None);
-            rows.foresight = foresight;
+        let is_ready = stored.as_ref().is_some_and(|stored| stored.stage == Stage::Ready);
+        let mut keys = KeyStore::new(self.budget, is_ready.then_some(self.sink));
+        match &stored {
+            None => self.sink.create()?,
+            Some(Stored { position, .. }) if !is_ready => {
+                self.progress.begin(Phase::ReadingKeys, 0);
+                keys.fill(schema, self.sink, position, self.progress)?;
+            }
+            Some(_) => {}
+        }
+        if !is_ready && foresight.as_ref().is_none_or(|foresight| foresight.horizon.first_output > 1) {
+            self.sink.expect_marks()?;
+        }
+        let is_fresh = stored.is_none();
+        let mut rows = Rows::new(schema, self.sink, keys, stored.map(|stored| stored.position));
+        rows.foresight = foresight;
+        let state = if is_fresh {
             let state = self.chain.genesis(&mut rows);
             let state = rows.checked(state)?;
             rows.end_block(None, &state, 0)?;
-            return Ok(Resolver { rows, state });
+            state
+        } else {
+            postcard::from_bytes(&rows.position.state).context("the stored chain state is damaged")?
         };
-        let mut keys = KeyStore::new(self.budget, indexed.then_some(self.sink));
-        if !indexed {
-            self.progress.begin(Phase::ReadingKeys, 0);
-            keys.fill(schema, self.sink, &position, self.progress)?;
-            if foresight.as_ref().is_none_or(|foresight| foresight.horizon.first_output > 1) {
-                self.sink.expect_marks()?;
-            }
-        }
-        let state = postcard::from_bytes(&position.state).context("the stored chain state is damaged")?;
-        let mut rows = Rows::new(schema, self.sink, keys, Some(position));
-        rows.foresight = foresight;
         Ok(Resolver { rows, state })
     }
 }
@@ -122,22 +184,16 @@ fn tip_of(stored: &Option<Stored>) -> Option<Point> {
     stored.as_ref().and_then(|stored| stored.position.tip)
 }
 
+/// The blocks after `tip`, and their size. There are none if the history does not reach it.
 fn open(history: &dyn History, tip: Option<Point>) -> Result<(Box<dyn Source>, u64)> {
     struct Nothing;
     impl Source for Nothing {
-        fn read(&mut self, _: &mut crate::RawBlocks, _: usize, _: &Stop) -> Result<()> {
+        fn read(&mut self, _: &mut RawBlocks, _: usize, _: &Stop) -> Result<()> {
             Ok(())
         }
     }
-    match (history.after(tip.as_ref())?, tip) {
-        (Located::Found { source, bytes }, _) => Ok((source, bytes)),
-        (Located::Forked, Some(tip)) => refuse!(
-            "the database ends with {tip}, which is not in the source's chain";
-            "point chainsink at the blocks that this database came from, or at another database"
-        ),
-        _ => {
-            info!("the source ends before the database does");
-            Ok((Box::new(Nothing), 0))
-        }
-    }
+    Ok(match history.after(tip.as_ref())? {
+        Located::Found { source, bytes } => (source, bytes),
+        Located::Behind | Located::Forked => (Box::new(Nothing), 0),
+    })
 }

@@ -8,30 +8,33 @@ use itertools::Itertools;
 use crate::books::{self, Books};
 use crate::connection::{Connection, args};
 
-/// Returns the database's books, if it has any.
+/// Returns the database's books, if it has any, after migrating it.
 pub fn check(connection: &mut Connection, schema: &Schema, identity: &Identity) -> Result<Option<Books>> {
     check_server(connection)?;
-    let Some(format) = books::read_format(connection)? else {
-        check_names_are_free(connection, schema)?;
-        return Ok(None);
-    };
-    if format > books::FORMAT {
-        refuse!(
-            "a newer chainsink wrote this database (format {format}; this one knows up to {})", books::FORMAT;
-            "upgrade chainsink, or point --database at another database"
-        );
+    match books::read_chain(connection)? {
+        None => check_names_are_free(connection, schema).map(|()| None),
+        Some(chain) if chain != identity.chain => {
+            refuse!("this database holds {chain}, not {}", identity.chain; "point --database at another database")
+        }
+        Some(_) => books::migrate(connection, schema).and_then(|()| books::read(connection)).map(Some),
     }
-    let books = books::read(connection)?;
+}
+
+pub fn check_network(books: &Books, identity: &Identity) -> Result<()> {
     let held = &books.identity;
-    if held.chain != identity.chain || (books.started && held.genesis != identity.genesis) {
-        let other = if held.network == identity.network { " with another genesis" } else { "" };
-        refuse!(
-            "this database holds {} {}, but the config is for {} {}{other}",
-            held.chain, held.network, identity.chain, identity.network;
-            "point --database at another database, or use the config that this one was loaded with"
-        );
+    if !books.started || held.genesis == identity.genesis {
+        return Ok(());
     }
-    Ok(Some(books))
+    let other = if held.network == identity.network { " with another genesis" } else { "" };
+    let first = if books.done.resync {
+        "run once without --resync-from-genesis, which has acted already, then "
+    } else {
+        ""
+    };
+    refuse!(
+        "this database holds {}, but the config is for {}{other}", held.network, identity.network;
+        "point --database at another database, or {first}pass --resync-from-genesis to empty this one"
+    )
 }
 
 fn check_server(connection: &mut Connection) -> Result<()> {

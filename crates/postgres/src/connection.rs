@@ -9,7 +9,7 @@ use sqlx::postgres::{PgArguments, PgConnectOptions, PgDatabaseError, PgRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, FromRow, PgConnection};
 use tokio::runtime::Runtime;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const COPY_TRAILER: &[u8] = b"\xff\xff";
 
@@ -50,10 +50,7 @@ impl Connection {
     pub(crate) fn open(options: &PgConnectOptions, stop: &Stop) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         let mut driver = Driver { runtime, stop: stop.clone(), failed: false };
-        let inner = driver.wait(async {
-            let timed_out = || sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
-            Ok(tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await.map_err(|_| timed_out())??)
-        })?;
+        let inner = driver.wait(in_time(options.connect()))?;
         Ok(Self { inner, driver })
     }
 
@@ -65,6 +62,22 @@ impl Connection {
     pub(crate) fn run(&mut self, sql: &str) -> Result<u64> {
         let query = sqlx::raw_sql(AssertSqlSafe(sql));
         self.driver.wait(async { Ok(query.execute(&mut self.inner).await?.rows_affected()) })
+    }
+
+    /// Runs a statement that may fail in this one way without harm. Returns the failure's detail if it does.
+    pub(crate) fn run_expecting(&mut self, sql: &str, state: &str) -> Result<Option<String>> {
+        let failed_before = self.driver.failed;
+        let Err(error) = self.run(sql) else { return Ok(None) };
+        let Some(expected) = error.downcast_ref::<ServerError>().filter(|error| error.state == state) else {
+            return Err(error);
+        };
+        self.driver.failed = failed_before;
+        Ok(Some(expected.detail.clone().unwrap_or_default()))
+    }
+
+    /// Also fails if the server, or the way to it, has gone silent.
+    pub(crate) fn ping(&mut self) -> Result<()> {
+        self.driver.wait(in_time(sqlx::Connection::ping(&mut self.inner)))
     }
 
     pub(crate) fn execute(&mut self, sql: &str, arguments: PgArguments) -> Result<u64> {
@@ -130,12 +143,14 @@ impl Connection {
 #[derive(Debug)]
 struct ServerError {
     state: String,
-    text: String,
+    message: String,
+    detail: Option<String>,
 }
 
 impl std::fmt::Display for ServerError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.text)
+        f.write_str(&self.message)?;
+        self.detail.as_ref().map_or(Ok(()), |detail| write!(f, " ({detail})"))
     }
 }
 
@@ -145,8 +160,8 @@ fn tidy(error: Error) -> Error {
     let database = error.downcast_ref::<sqlx::Error>().and_then(sqlx::Error::as_database_error);
     match database.and_then(|error| error.try_downcast_ref::<PgDatabaseError>()) {
         Some(said) => {
-            let detail = said.detail().map(|detail| format!(" ({detail})")).unwrap_or_default();
-            ServerError { state: said.code().to_owned(), text: format!("{}{detail}", said.message()) }.into()
+            let (state, message) = (said.code().to_owned(), said.message().to_owned());
+            ServerError { state, message, detail: said.detail().map(str::to_owned) }.into()
         }
         None => error,
     }
@@ -155,4 +170,29 @@ fn tidy(error: Error) -> Error {
 /// The five-character code of an error that came from the server.
 pub(crate) fn sql_state(error: &Error) -> Option<String> {
     error.downcast_ref::<ServerError>().map(|error| error.state.clone())
+}
+
+async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
+    let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
+    Ok(tokio::time::timeout(ANSWER_TIMEOUT, work).await.map_err(timed_out)??)
+}
+
+/// Whether an error may pass by itself: a lost connection, a server that is down, a full disk.
+pub fn is_transient(error: &Error) -> bool {
+    // Connection, rolled-back transaction, resources, operator, system; a lock, a standby, a missing database.
+    const PASSING: [&str; 8] = ["08", "40", "53", "57", "58", "55P03", "25006", "3D000"];
+    let is_disk_full = |cause: &(dyn std::error::Error + 'static)| {
+        cause
+            .downcast_ref::<std::io::Error>()
+            .is_some_and(|error| error.kind() == std::io::ErrorKind::StorageFull)
+    };
+    match error.downcast_ref::<sqlx::Error>() {
+        // A certificate that does not verify arrives as invalid data.
+        Some(sqlx::Error::Io(cause)) => cause.kind() != std::io::ErrorKind::InvalidData,
+        Some(sqlx::Error::Protocol(_)) => true,
+        _ => {
+            sql_state(error).is_some_and(|state| PASSING.iter().any(|passing| state.starts_with(passing)))
+                || error.chain().any(is_disk_full)
+        }
+    }
 }

@@ -12,8 +12,12 @@ fn literal(text: &str) -> String {
 }
 
 /// Types, tables and views, without indexes.
-pub fn create_schema(schema: &Schema) -> String {
-    let types = schema.custom_types().into_iter().filter_map(create_type);
+pub fn create_schema(schema: &Schema, existing_types: &[String]) -> String {
+    let types = schema
+        .custom_types()
+        .into_iter()
+        .filter(|sql| !existing_types.iter().any(|name| name == sql.name))
+        .filter_map(create_type);
     let tables = schema.tables.iter().map(|table| create_table(table));
     let views = schema.views.iter().map(|view| format!("CREATE VIEW {} AS {}", quote(view.name), view.query));
     types.chain(tables).chain(views).join(";\n")

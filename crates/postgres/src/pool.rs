@@ -12,7 +12,7 @@ use crate::connection::{Connection, args, sql_state};
 const SUPPORTED_VERSIONS: std::ops::RangeInclusive<i32> = 15..=18;
 
 /// Advisory locks: the writer's first connection holds one, and all its connections share the other.
-const WRITER_LOCK: i64 = i64::from_be_bytes(*b"chainsnk");
+pub const WRITER_LOCK: i64 = i64::from_be_bytes(*b"chainsnk");
 const SESSIONS_LOCK: i64 = WRITER_LOCK + 1;
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
@@ -56,8 +56,16 @@ pub struct Lease<'a> {
 }
 
 impl Pool {
-    pub fn open(target: &Target, namespace: &'static str, size: usize, stop: &Stop) -> Result<Self> {
-        let mut first = target.connect_or_create(stop)?;
+    /// `again` says that this process has held the database before: it must exist, and the lock may still be
+    /// with a session of ours that the server has not given up yet.
+    pub fn open(
+        target: &Target,
+        namespace: &'static str,
+        size: usize,
+        again: bool,
+        stop: &Stop,
+    ) -> Result<Self> {
+        let mut first = if again { target.connect(stop)? } else { target.connect_or_create(stop)? };
         let (version,): (i32,) =
             first.one("SELECT current_setting('server_version_num')::int / 10000", args![])?;
         if version < *SUPPORTED_VERSIONS.start() {
@@ -69,6 +77,9 @@ impl Pool {
         // The wait gives the sessions of a writer that was just killed time to notice.
         match first.run(&format!("SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_lock({WRITER_LOCK})")) {
             Err(error) if sql_state(&error).as_deref() == Some(LOCK_NOT_AVAILABLE) => {
+                if again {
+                    return Err(error.context("another session holds the writer's lock"));
+                }
                 refuse!("another chainsink is writing to {target}"; "stop it, or wait for it to end")
             }
             locked => locked?,
@@ -77,6 +88,14 @@ impl Pool {
         first.run(&format!("SELECT pg_advisory_xact_lock({SESSIONS_LOCK})"))?;
         let state = Mutex::new(State { idle: vec![first], unopened: size - 1 });
         Ok(Self { target: target.clone(), namespace, stop: stop.clone(), state, returned: Condvar::new() })
+    }
+
+    /// Checks every idle connection, since any of them may be the one with the writer's lock.
+    pub fn ping(&self) -> Result<()> {
+        let idle = std::mem::take(&mut self.state.lock().idle);
+        let mut leases: Vec<_> =
+            idle.into_iter().map(|connection| Lease { pool: self, connection: Some(connection) }).collect();
+        leases.iter_mut().try_for_each(|lease| lease.ping())
     }
 
     /// Waits for a free connection.
@@ -131,4 +150,14 @@ impl Drop for Lease<'_> {
         }
         self.pool.returned.notify_all();
     }
+}
+
+/// Runs `work` on so many threads at once, and returns the first error.
+pub fn on_threads(threads: usize, work: impl Fn() -> Result<()> + Sync) -> Result<()> {
+    std::thread::scope(|scope| {
+        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(&work)).collect();
+        workers
+            .into_iter()
+            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+    })
 }

@@ -15,7 +15,7 @@ use tracing::{debug, info};
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
 use crate::index;
-use crate::pool::Pool;
+use crate::pool::{Pool, on_threads};
 
 /// A table below this size is not worth spreading over connections.
 const SMALL_TABLE_BYTES: u64 = 1 << 20;
@@ -75,6 +75,17 @@ pub fn index_ids(connection: &mut Connection, schema: &Schema) -> Result<()> {
     Ok(())
 }
 
+/// Drops the indexes that no constraint needs. `run` builds them again.
+pub fn drop_spare_indexes(connection: &mut Connection, schema: &Schema) -> Result<()> {
+    let spare = schema
+        .tables
+        .iter()
+        .flat_map(|table| table.indexes)
+        .filter(|index| ddl::attach_constraint(index).is_none());
+    let drops = spare.map(|index| format!("DROP INDEX IF EXISTS {};", quote(&index.name))).join(" ");
+    connection.run(&drops).map(drop)
+}
+
 /// `first` says that the tables have never been prepared; later, only a dropped index makes work.
 pub fn run(pool: &Pool, connections: usize, schema: &Schema, first: bool, progress: &Progress) -> Result<()> {
     let began = Instant::now();
@@ -105,12 +116,7 @@ pub fn run(pool: &Pool, connections: usize, schema: &Schema, first: bool, progre
         }
         Ok(())
     };
-    std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..connections).map(|_| scope.spawn(work)).collect();
-        workers
-            .into_iter()
-            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })?;
+    on_threads(connections, work)?;
     info!("indexed and analysed {} tables in {:.1?}", tables.len(), began.elapsed());
     Ok(())
 }

@@ -5,12 +5,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result};
 use chainsink_engine::keys::{KeySpace, Words};
 use chainsink_engine::schema::{Schema, Table};
-use chainsink_engine::{Batch, Identity, Position, Progress, Sink, Staged, Stop, Stored, WithHint, refuse};
+use chainsink_engine::{
+    Back, Batch, Identity, Point, Position, Progress, Sink, Stage, Staged, Stop, Stored, WithHint, refuse,
+    roll_back,
+};
+use tracing::info;
 
-use crate::ddl::{self, quote};
+use crate::books::{self, Books, Requests};
+use crate::connection::Connection;
 use crate::pool::Pool;
 use crate::write::Copied;
-use crate::{Target, advice, books, claim, keys, prepare};
+use crate::{Target, advice, claim, ddl, drift, keys, prepare, reset, rewind};
 
 pub struct Settings<'a> {
     pub target: &'a Target,
@@ -20,52 +25,133 @@ pub struct Settings<'a> {
     pub with_groups: &'a [String],
 }
 
+/// What a sync asks for as it opens the database. Each request acts once, until a sync comes without it.
+pub struct Opening<'a> {
+    pub resync: bool,
+    pub rollback_to_slot: Option<u64>,
+    /// Asks the user whether to drop objects of theirs.
+    pub confirm: &'a dyn Fn(&str) -> Result<bool>,
+    /// This process has lost the database, and is coming back to it.
+    pub again: bool,
+}
+
 /// Holds the database against other writers until it is dropped. After an error, open it again.
 pub struct Database<'a> {
     schema: &'a Schema,
     identity: Identity,
     groups: Vec<String>,
+    requests: Requests,
     pool: Pool,
     connections: usize,
     has_tables: AtomicBool,
-    indexed: AtomicBool,
 }
 
 impl<'a> Database<'a> {
-    /// Creates the database if it is missing, and otherwise writes nothing.
+    /// Creates the database if it is missing, and migrates it if it is old.
     pub fn open(
         settings: &Settings<'_>,
         schema: &'a Schema,
         identity: Identity,
         stop: &Stop,
     ) -> Result<Self> {
-        let pool = Pool::open(settings.target, schema.namespace, settings.connections, stop)?;
-        let books = claim::check(&mut *pool.lease()?, schema, &identity)?;
-        let has_tables = AtomicBool::new(books.is_some());
-        let groups = match books.filter(|books| books.started) {
-            Some(books) => {
-                if let Some(group) = settings.with_groups.iter().find(|group| !books.groups.contains(group)) {
-                    refuse!(
-                        "this database was loaded without the group {group}, and a group cannot be added later";
-                        "leave out --with {group}, or point --database at a new database"
-                    );
-                }
-                books.groups
-            }
-            None => {
-                let groups =
-                    schema.groups().into_iter().map(|group| (group.name.to_owned(), group.by_default));
-                groups
-                    .filter(|(name, by_default)| *by_default || settings.with_groups.contains(name))
-                    .map(|group| group.0)
-                    .collect()
-            }
-        };
-        let connections = settings.connections;
-        let database =
-            Self { schema, identity, groups, pool, connections, has_tables, indexed: AtomicBool::new(false) };
-        database.indexed.store(database.stored()?.is_some_and(|stored| stored.indexed), Ordering::Relaxed);
+        let (mut database, books) = Self::lock(settings, schema, identity, false, stop)?;
+        database.adopt(books, settings)?;
         Ok(database)
+    }
+
+    pub fn open_to_sync(
+        settings: &Settings<'_>,
+        opening: &Opening<'_>,
+        schema: &'a Schema,
+        identity: Identity,
+        stop: &Stop,
+    ) -> Result<Self> {
+        let (mut database, mut books) = Self::lock(settings, schema, identity, opening.again, stop)?;
+        let asked = Requests { resync: opening.resync, rollback_to_slot: opening.rollback_to_slot };
+        database.requests = asked;
+        let Some(done) = books.as_ref().map(|books| books.done) else { return Ok(database) };
+        let still_asked = Requests {
+            resync: done.resync && asked.resync,
+            rollback_to_slot: done
+                .rollback_to_slot
+                .filter(|_| done.rollback_to_slot == asked.rollback_to_slot),
+        };
+        if still_asked != done {
+            books::note_done(&mut *database.pool.lease()?, still_asked)?;
+        }
+        if let Some(books) = &mut books {
+            books.done = still_asked;
+        }
+        if asked.resync && !done.resync {
+            database.resync(opening.confirm)?;
+            return Ok(database);
+        }
+        database.adopt(books, settings)?;
+        if still_asked != Requests::default() && !opening.again {
+            info!(
+                "--resync-from-genesis and --rollback-to-slot act once, and have; a run without them arms them again"
+            );
+        }
+        if let Some(slot) = asked.rollback_to_slot.filter(|_| asked != still_asked) {
+            database.roll_back_once(slot)?;
+        }
+        Ok(database)
+    }
+
+    fn lock(
+        settings: &Settings<'_>,
+        schema: &'a Schema,
+        identity: Identity,
+        again: bool,
+        stop: &Stop,
+    ) -> Result<(Self, Option<Books>)> {
+        let connections = settings.connections;
+        let pool = Pool::open(settings.target, schema.namespace, connections, again, stop)?;
+        let books = claim::check(&mut *pool.lease()?, schema, &identity)?;
+        let groups = schema.groups().into_iter().map(|group| (group.name.to_owned(), group.by_default));
+        let groups = groups.filter(|(name, by_default)| *by_default || settings.with_groups.contains(name));
+        let groups = groups.map(|(name, _)| name).collect();
+        let has_tables = AtomicBool::new(books.is_some());
+        Ok((
+            Self { schema, identity, groups, requests: Requests::default(), pool, connections, has_tables },
+            books,
+        ))
+    }
+
+    /// Checks that what the database holds is what we are to go on with.
+    fn adopt(&mut self, books: Option<Books>, settings: &Settings<'_>) -> Result<()> {
+        let Some(books) = books else { return Ok(()) };
+        claim::check_network(&books, &self.identity)?;
+        drift::check(&mut *self.pool.lease()?, self.schema)?;
+        if !books.started {
+            return Ok(());
+        }
+        if let Some(group) = settings.with_groups.iter().find(|group| !books.groups.contains(group)) {
+            refuse!(
+                "this database was loaded without the group {group}, and a group cannot be added later";
+                "leave out --with {group}, or load again with --resync-from-genesis"
+            );
+        }
+        self.groups = books.groups;
+        Ok(())
+    }
+
+    fn resync(&self, confirm: &dyn Fn(&str) -> Result<bool>) -> Result<()> {
+        let connection = &mut *self.pool.lease()?;
+        reset::begin(connection, self.schema, confirm)?;
+        books::begin(connection, self.schema, &self.identity, &self.groups, self.requests)?;
+        books::add_event(connection, None, None)?;
+        connection.run("COMMIT")?;
+        info!("dropped chainsink's tables, to load them again");
+        Ok(())
+    }
+
+    /// A crash between the two steps repeats a rollback that has nothing left to undo.
+    fn roll_back_once(&self, slot: u64) -> Result<()> {
+        if roll_back(self, Back::ToSlot(slot))?.is_none() {
+            info!("the database has no block at or after slot {slot}, so there is nothing to roll back");
+        }
+        books::note_done(&mut *self.pool.lease()?, self.requests)
     }
 
     /// About how many bytes the database takes for each byte of blocks.
@@ -82,11 +168,11 @@ impl<'a> Database<'a> {
         advice::slow_settings(&mut *self.pool.lease()?)
     }
 
-    fn next_spender(&self, position: &Position) -> u64 {
-        self.schema
-            .spends
-            .as_ref()
-            .map_or(0, |spends| position.next_ids[self.schema.place_of(spends.spenders)])
+    fn in_transaction<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let mut connection = self.pool.lease()?;
+        connection.run("BEGIN")?;
+        let done = work(&mut connection).and_then(|value| connection.run("COMMIT").map(|_| value));
+        done.inspect_err(|_| connection.abandon())
     }
 }
 
@@ -104,16 +190,15 @@ impl Sink for Database<'_> {
     }
 
     fn create(&self) -> Result<()> {
-        let mut connection = self.pool.lease()?;
-        connection.run("BEGIN")?;
-        if !self.has_tables.load(Ordering::Relaxed) {
-            connection
-                .run(&format!("{};\n{}", books::CREATE, ddl::create_schema(self.schema)))
-                .context("cannot create the tables")
-                .hint("connect as the database's owner")?;
-        }
-        books::begin(&mut connection, &self.identity, &self.groups)?;
-        connection.run("COMMIT")?;
+        self.in_transaction(|connection| {
+            if !self.has_tables.load(Ordering::Relaxed) {
+                connection
+                    .run(&format!("{};\n{}", books::CREATE, ddl::create_schema(self.schema, &[])))
+                    .context("cannot create the tables")
+                    .hint("connect as the database's owner")?;
+            }
+            books::begin(connection, self.schema, &self.identity, &self.groups, self.requests)
+        })?;
         self.has_tables.store(true, Ordering::Relaxed);
         Ok(())
     }
@@ -123,24 +208,14 @@ impl Sink for Database<'_> {
     }
 
     fn stage<'b>(&'b self, batch: &'b Batch) -> Result<Box<dyn Staged + 'b>> {
-        Ok(Box::new(Copied::new(
-            self.pool.lease()?,
-            self.schema,
-            batch,
-            self.indexed.load(Ordering::Relaxed),
-        )?))
+        Ok(Box::new(Copied::new(self.pool.lease()?, self.schema, batch)?))
     }
 
     fn drop_horizon(&self, position: &Position) -> Result<()> {
-        let Some(spends) = &self.schema.spends else { return Ok(()) };
-        let table = spends.mark.table;
-        self.pool.lease()?.run(&format!(
-            "UPDATE {} SET {mark} = NULL WHERE {mark} >= {}; UPDATE chainsink.cursor SET horizon = NULL",
-            quote(table.name),
-            self.next_spender(position),
-            mark = quote(table.marks[spends.mark.column].name),
-        ))?;
-        Ok(())
+        self.in_transaction(|connection| {
+            rewind::clear_marks_past(connection, self.schema, position)?;
+            connection.run("UPDATE chainsink.cursor SET horizon = NULL").map(drop)
+        })
     }
 
     fn scan_keys(
@@ -149,8 +224,9 @@ impl Sink for Database<'_> {
         position: &Position,
         each: &mut dyn FnMut(&[u8], Words) -> Result<()>,
     ) -> Result<()> {
-        keys::scan(&mut *self.pool.lease()?, space, self.next_spender(position), each)
-            .context("cannot read keys back")
+        let spenders = self.schema.spends.as_ref().map(|spends| self.schema.place_of(spends.spenders));
+        let next_spender = spenders.map_or(0, |place| rewind::next_id(position, place));
+        keys::scan(&mut *self.pool.lease()?, space, next_spender, each).context("cannot read keys back")
     }
 
     fn find_keys(&self, space: &KeySpace, keys: &[&[u8]]) -> Result<Vec<(usize, Words)>> {
@@ -158,11 +234,38 @@ impl Sink for Database<'_> {
     }
 
     fn prepare(&self, progress: &Progress) -> Result<()> {
-        let first = !self.indexed.load(Ordering::Relaxed);
+        let first = self.stored()?.is_some_and(|stored| stored.stage != Stage::Ready);
+        if first {
+            books::set_stage(&mut *self.pool.lease()?, Stage::Indexing)?;
+        }
         prepare::run(&self.pool, self.connections, self.schema, first, progress)?;
         if first {
-            self.pool.lease()?.run("UPDATE chainsink.meta SET indexed = true")?;
-            self.indexed.store(true, Ordering::Relaxed);
+            books::set_stage(&mut *self.pool.lease()?, Stage::Ready)?;
+        }
+        Ok(())
+    }
+
+    fn unprepare(&self) -> Result<()> {
+        info!("most of the chain is still to come, so chainsink's indexes are dropped until it is loaded");
+        self.in_transaction(|connection| {
+            prepare::drop_spare_indexes(connection, self.schema)?;
+            books::set_stage(connection, Stage::Loading)
+        })
+    }
+
+    fn points_from(&self, height: Option<u64>) -> Result<Vec<Option<Point>>> {
+        rewind::points_from(&mut *self.pool.lease()?, height)
+    }
+
+    fn rewind(&self, to: Back) -> Result<Option<(u64, Position)>> {
+        self.in_transaction(|connection| rewind::run(connection, self.schema, to))
+            .context("cannot roll back; nothing was undone")
+    }
+
+    fn heartbeat(&self, node_height: Option<u64>) -> Result<()> {
+        self.pool.ping().context("the database does not answer")?;
+        if node_height.is_some() && self.has_tables.load(Ordering::Relaxed) {
+            books::note_node_height(&mut *self.pool.lease()?, node_height)?;
         }
         Ok(())
     }

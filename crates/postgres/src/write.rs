@@ -17,10 +17,9 @@ pub struct Copied<'a> {
 }
 
 impl<'a> Copied<'a> {
-    /// If not `durable`, a server crash may lose the last commits; what stays is still a whole prefix.
-    pub fn new(connection: Lease<'a>, schema: &'a Schema, batch: &'a Batch, durable: bool) -> Result<Self> {
+    pub fn new(connection: Lease<'a>, schema: &'a Schema, batch: &'a Batch) -> Result<Self> {
         let mut copied = Self { connection, schema, batch, committed: false };
-        copied.connection.run(if durable { "BEGIN" } else { "BEGIN; SET LOCAL synchronous_commit = off" })?;
+        copied.connection.run("BEGIN")?;
         for rows in batch.tables.iter().filter(|rows| rows.count > 0) {
             let name = rows.table.name;
             let copy = copied.connection.copy(&ddl::copy_into(rows.table), rows.pieces());
@@ -67,7 +66,14 @@ impl<'a> Copied<'a> {
 impl Staged for Copied<'_> {
     fn commit(mut self: Box<Self>) -> Result<()> {
         self.set_marks()?;
-        books::move_cursor(&mut self.connection, self.batch)?;
+        let Batch { follows, blocks, first, tip, horizon, node_height, .. } = *self.batch;
+        books::move_cursor(&mut self.connection, follows, (blocks, tip), horizon)?;
+        if node_height.is_some() {
+            books::note_node_height(&mut self.connection, node_height)?;
+        }
+        if first.is_some() {
+            books::add_event(&mut self.connection, first, tip)?;
+        }
         self.connection.run("COMMIT")?;
         self.committed = true;
         Ok(())

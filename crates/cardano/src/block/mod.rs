@@ -16,7 +16,7 @@ pub use address::{Account, Address, Credential, Pointer, StakeReference};
 use anyhow::{Context, Result};
 pub(crate) use byron::redeem_address;
 pub use certificate::{Certificate, DRep, Instant, Pool, Pot, Relay};
-use chainsink_engine::{Detail, WithHint, refuse};
+use chainsink_engine::{Detail, Header, Point, WithHint, refuse};
 pub use governance::{Action, ActionId, Anchor, Ballot, Proposal, Voter};
 pub use output::{Asset, Datum, Input, Output};
 pub use params::{CostModels, Param, ParamUpdate, Ratio, Update};
@@ -25,7 +25,7 @@ pub use tx::{Tx, TxBytes};
 pub use witness::{Metadatum, Redeemer, Script};
 
 use crate::cbor::Reader;
-use crate::hash::{Hash28, Hash32};
+use crate::hash::{Hash28, Hash32, blake2b};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Era {
@@ -82,6 +82,10 @@ impl<'a> Block<'a> {
         parsed
     }
 
+    pub fn header(&self) -> Header {
+        Header { point: Point { height: self.height, slot: self.slot, hash: self.hash }, parent: self.parent }
+    }
+
     fn parse(bytes: &'a [u8], byron_epoch_slots: u64, detail: Detail) -> Result<Self> {
         const DAMAGED: &str = "if the node accepts this block, report it as a bug in chainsink";
         let mut reader = Reader::new(bytes);
@@ -93,6 +97,22 @@ impl<'a> Block<'a> {
         };
         block.context("a block cannot be decoded").hint(DAMAGED)
     }
+}
+
+/// Reads a header alone.
+pub(crate) fn header(
+    reader: &mut Reader<'_>,
+    era: Era,
+    is_boundary: bool,
+    byron_epoch_slots: u64,
+) -> crate::cbor::Result<Header> {
+    if era == Era::Byron {
+        let read = if is_boundary { byron::boundary_header } else { byron::header };
+        return read(reader, byron_epoch_slots).map(|block| block.header());
+    }
+    let (header, bytes) = reader.spanned(|reader| shelley::header(reader, era))?;
+    let point = Point { height: header.height, slot: header.slot, hash: blake2b(&[bytes]) };
+    Ok(Header { point, parent: header.parent.copied() })
 }
 
 impl Era {

@@ -1,26 +1,22 @@
 //! A node's configuration, and the genesis files that it names.
 
 mod byron;
+mod public;
 mod shelley;
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 pub use byron::ByronGenesis;
 use chainsink_engine::{WithHint, refuse};
+pub use public::{GENESIS_URL, NETWORKS, PublicNetwork};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 pub use shelley::ShelleyGenesis;
 
 use crate::block::Ratio;
 use crate::hash::{Hash32, blake2b};
-
-/// The public networks, by the hash of their Byron genesis.
-const NETWORKS: [(&str, &str); 3] = [
-    ("mainnet", "5f20df933584822601f9e3f8c024eb5eb252fe8cefb24d1317dc3d432e940ebb"),
-    ("preprod", "d4b8de7a11d929a323373cbab6c1a9bdc931beffff11db111cf9d57356ee1937"),
-    ("preview", "83de1d7302569ad56cf9139a41e2e11346d4cb4a31c00142557b6ab3fa550761"),
-];
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -33,6 +29,8 @@ struct NodeConfig {
     alonzo_genesis_hash: Option<String>,
     conway_genesis_file: Option<PathBuf>,
     conway_genesis_hash: Option<String>,
+    checkpoints_file: Option<PathBuf>,
+    checkpoints_file_hash: Option<String>,
     requires_network_magic: Option<String>,
     test_shelley_hard_fork_at_epoch: Option<u64>,
 }
@@ -49,6 +47,21 @@ pub struct Genesis {
     pub action_lifetime: Option<u64>,
     /// Set on networks that leave Byron at a fixed epoch, not by a vote.
     pub first_shelley_epoch: Option<u64>,
+    /// The file, and its hash. Only a sync from a node needs it.
+    checkpoints: Option<(PathBuf, Option<String>)>,
+}
+
+#[derive(Deserialize)]
+struct Checkpoints {
+    checkpoints: Vec<Checkpoint>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Checkpoint {
+    block_no: u64,
+    #[serde(with = "const_hex")]
+    hash: Hash32,
 }
 
 #[derive(Deserialize)]
@@ -81,7 +94,8 @@ impl Genesis {
         let config: NodeConfig = serde_norway::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
             .with_context(|| format!("{} is not a node's config", path.display()))
             .hint(WHICH)?;
-        let file = |name: &Path| GenesisFile::read(&path.with_file_name("").join(name));
+        let beside = |name: &Path| path.with_file_name("").join(name);
+        let file = |name: &Path| GenesisFile::read(&beside(name));
         let with_magic = !matches!(
             config.requires_network_magic.as_deref(),
             None | Some("RequiresNoMagic" | "NMMustBeNothing")
@@ -104,8 +118,8 @@ impl Genesis {
         }
 
         let fingerprint: Hash32 = blake2b(&[&byron_hash, &shelley_hash]);
-        let network = match NETWORKS.iter().find(|(_, hash)| *hash == const_hex::encode(byron_hash)) {
-            Some((name, _)) if shelley.is_empty() => (*name).to_owned(),
+        let network = match NETWORKS.iter().find(|public| public.hashes[0] == const_hex::encode(byron_hash)) {
+            Some(public) if shelley.is_empty() => public.name.to_owned(),
             _ => format!("magic{}_{}", shelley.magic, const_hex::encode(&fingerprint[..4])),
         };
         let first_shelley_epoch = config.test_shelley_hard_fork_at_epoch;
@@ -115,8 +129,31 @@ impl Genesis {
                 "set TestShelleyHardForkAtEpoch to 0 in {}, as the node needs it", path.display()
             );
         }
+        let checkpoints = config.checkpoints_file.map(|name| (beside(&name), config.checkpoints_file_hash));
         let prices = [price_memory, price_steps];
-        Ok(Self { network, fingerprint, byron, shelley, prices, action_lifetime, first_shelley_epoch })
+        Ok(Self {
+            network,
+            fingerprint,
+            byron,
+            shelley,
+            prices,
+            action_lifetime,
+            first_shelley_epoch,
+            checkpoints,
+        })
+    }
+
+    /// The hashes that blocks must have, by height.
+    pub fn read_checkpoints(&self) -> Result<HashMap<u64, Hash32>> {
+        let Some((path, hash)) = &self.checkpoints else { return Ok(HashMap::new()) };
+        let file = GenesisFile::read(path)?;
+        file.check_bytes(hash)?;
+        Ok(file
+            .parse::<Checkpoints>()?
+            .checkpoints
+            .into_iter()
+            .map(|point| (point.block_no, point.hash))
+            .collect())
     }
 }
 
@@ -128,13 +165,13 @@ struct GenesisFile {
 impl GenesisFile {
     fn read(path: &Path) -> Result<Self> {
         let bytes = std::fs::read(path)
-            .with_context(|| format!("cannot read the genesis file {}", path.display()))
+            .with_context(|| format!("cannot read {}", path.display()))
             .hint("the config names it; a relative path starts at the config's folder")?;
         Ok(Self { path: path.to_owned(), bytes })
     }
 
     fn invalid(&self) -> String {
-        format!("{} is not a valid genesis file", self.path.display())
+        format!("{} is not valid", self.path.display())
     }
 
     fn parse<T: DeserializeOwned>(&self) -> Result<T> {

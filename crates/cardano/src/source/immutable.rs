@@ -15,6 +15,7 @@ const WHICH_CONFIG: &str = "pass the --node-config of the node that wrote these 
 pub struct ImmutableDb {
     folder: PathBuf,
     chunk_slots: u64,
+    security: u64,
 }
 
 impl ImmutableDb {
@@ -22,7 +23,8 @@ impl ImmutableDb {
     pub fn open(path: &Path, genesis: &Genesis) -> Result<Self> {
         let folder =
             Some(path.join("immutable")).filter(|inner| inner.is_dir()).unwrap_or_else(|| path.to_owned());
-        let database = Self { folder, chunk_slots: genesis.byron.epoch_slots };
+        let database =
+            Self { folder, chunk_slots: genesis.byron.epoch_slots, security: genesis.shelley.security };
         database.last_chunk()?;
         let magic = std::fs::read_to_string(database.folder.join("../protocolMagicId")).ok();
         match magic.and_then(|magic| magic.trim().parse::<u32>().ok()) {
@@ -67,6 +69,10 @@ impl ImmutableDb {
 }
 
 impl History for ImmutableDb {
+    fn finality(&self) -> u64 {
+        self.security
+    }
+
     fn after(&self, tip: Option<&Point>) -> Result<Located> {
         let last = self.last_chunk()?;
         let number = tip.map_or(0, |tip| tip.slot / self.chunk_slots);

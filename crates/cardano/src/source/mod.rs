@@ -2,5 +2,7 @@
 
 mod chunk;
 mod immutable;
+mod node;
 
 pub use immutable::ImmutableDb;
+pub use node::{Endpoint, Network, Remote};

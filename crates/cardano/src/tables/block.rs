@@ -20,9 +20,8 @@ table! {
         epoch_slot_no: Option<Word31>,
         /// The height.
         block_no: Option<Word31>,
-        /// A `block`.
-        previous_id: Option<Id>,
-        slot_leader_id: Id,
+        previous_id: Option<Id> => block,
+        slot_leader_id: Id => slot_leader,
         /// In bytes: the whole block in Byron, and later only its body.
         size: Word31,
         /// UTC.
@@ -53,7 +52,7 @@ table! {
     SlotLeader = slot_leader in CORE {
         hash: Bytes28,
         /// NULL for a genesis key.
-        pool_hash_id: Option<Id>,
+        pool_hash_id: Option<Id> => pool_hash,
         description: Varchar,
     }
     indexes { unique_slot_leader: Unique(hash), idx_slot_leader_pool_hash_id: Tree(pool_hash_id) }

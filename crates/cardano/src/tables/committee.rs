@@ -20,25 +20,24 @@ table! {
 table! {
     /// A DRep's registration, update or retirement.
     DrepRegistration = drep_registration in GOVERNANCE {
-        tx_id: Id,
+        tx_id: Id => tx,
         cert_index: Integer,
         /// Positive to register, negative to retire, and NULL in an update.
         deposit: Option<SignedBigInt>,
-        drep_hash_id: Id,
-        voting_anchor_id: Option<Id>,
+        drep_hash_id: Id => drep_hash,
+        voting_anchor_id: Option<Id> => voting_anchor,
     }
 }
 
 table! {
     /// The delegation of an account's vote to a DRep.
     DelegationVote = delegation_vote in GOVERNANCE {
-        /// A `stake_address`.
-        addr_id: Id,
+        addr_id: Id => stake_address,
         cert_index: Integer,
-        drep_hash_id: Id,
-        tx_id: Id,
+        drep_hash_id: Id => drep_hash,
+        tx_id: Id => tx,
         /// Always NULL.
-        redeemer_id: Option<Id>,
+        redeemer_id: Option<Id> => redeemer,
     }
 }
 
@@ -54,22 +53,20 @@ table! {
 table! {
     /// A member's choice of a hot credential to vote with.
     CommitteeRegistration = committee_registration in GOVERNANCE {
-        tx_id: Id,
+        tx_id: Id => tx,
         cert_index: Integer,
-        /// A `committee_hash`.
-        cold_key_id: Id,
-        /// A `committee_hash`.
-        hot_key_id: Id,
+        cold_key_id: Id => committee_hash,
+        hot_key_id: Id => committee_hash,
     }
 }
 
 table! {
     /// A member's resignation.
     CommitteeDeRegistration = committee_de_registration in GOVERNANCE {
-        tx_id: Id,
+        tx_id: Id => tx,
         cert_index: Integer,
-        voting_anchor_id: Option<Id>,
-        cold_key_id: Id,
+        voting_anchor_id: Option<Id> => voting_anchor,
+        cold_key_id: Id => committee_hash,
     }
 }
 

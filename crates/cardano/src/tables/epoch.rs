@@ -9,7 +9,7 @@ use crate::state::{EpochTotals, Moment};
 
 table! {
     /// An epoch that has ended. Its id is its number plus one. Query the view `epoch`.
-    EpochFinalized = epoch_finalized in CORE {
+    EpochFinalized = epoch_finalized in CORE, ids WithGaps {
         out_sum: Word128,
         fees: Lovelace,
         tx_count: Word31,
@@ -34,10 +34,11 @@ table! {
 }
 
 table! {
-    /// How long an epoch took to sync. Empty.
-    EpochSyncTime = epoch_sync_time in CORE, ids Serial {
+    /// How long an epoch took to sync, counted from the last start or rollback if that came later.
+    EpochSyncTime = epoch_sync_time in CORE, ids Observed {
         no: BigInt,
         seconds: Word63,
+        /// `following` if the epoch ended at the node's tip.
         state: SyncState,
     }
     indexes { unique_epoch_sync_time: Unique(no) }
@@ -76,6 +77,13 @@ pub fn enter(moment: Moment, state: &mut State, genesis: &Genesis, rows: &mut Ro
             start_time: ended.first_time,
             end_time: ended.last_time,
         });
+        let summary = format!(
+            "epoch {}: {} blocks, {} transactions, {} lovelace in fees",
+            ended.epoch, ended.blocks, ended.txs, ended.fees
+        );
+        let lap = rows.end_lap(ended.epoch, summary);
+        let sync_state = if lap.at_tip { SyncState::Following } else { SyncState::Lagging };
+        rows.push(EpochSyncTime { no: ended.epoch, seconds: lap.seconds.round() as u64, state: sync_state });
         state.params.enter_epoch(moment.epoch, genesis.shelley.update_quorum);
     }
     let first = EpochTotals { epoch: moment.epoch, first_time: moment.time, ..EpochTotals::default() };

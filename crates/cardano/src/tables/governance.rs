@@ -11,22 +11,20 @@ use crate::state::Params;
 table! {
     /// A proposed governance action.
     GovActionProposal = gov_action_proposal in GOVERNANCE {
-        tx_id: Id,
+        tx_id: Id => tx,
         /// Its place in the transaction.
         index: BigInt,
         /// The action of the same purpose on which it builds.
-        prev_gov_action_proposal: Option<Id>,
+        prev_gov_action_proposal: Option<Id> => gov_action_proposal,
         deposit: Lovelace,
-        /// A `stake_address`.
-        return_address: Id,
+        return_address: Id => stake_address,
         /// The first epoch in which it takes no votes. NULL once a proposal may have changed the lifetime.
         expiration: Option<Word31>,
-        voting_anchor_id: Option<Id>,
+        voting_anchor_id: Option<Id> => voting_anchor,
         r#type: ActionType,
         /// The action in the ledger's own JSON.
         description: Jsonb,
-        /// A `param_proposal`.
-        param_proposal: Option<Id>,
+        param_proposal: Option<Id> => param_proposal,
         /// This and the next three need ledger state, and are NULL.
         ratified_epoch: Option<Word31>,
         enacted_epoch: Option<Word31>,
@@ -38,8 +36,8 @@ table! {
 table! {
     /// A payment that a proposal asks of the treasury.
     TreasuryWithdrawal = treasury_withdrawal in GOVERNANCE {
-        gov_action_proposal_id: Id,
-        stake_address_id: Id,
+        gov_action_proposal_id: Id => gov_action_proposal,
+        stake_address_id: Id => stake_address,
         amount: Lovelace,
     }
 }
@@ -47,8 +45,8 @@ table! {
 table! {
     /// A proposed constitution.
     Constitution = constitution in GOVERNANCE {
-        gov_action_proposal_id: Option<Id>,
-        voting_anchor_id: Id,
+        gov_action_proposal_id: Option<Id> => gov_action_proposal,
+        voting_anchor_id: Id => voting_anchor,
         /// The guardrail script.
         script_hash: Option<Bytes28>,
     }
@@ -57,21 +55,18 @@ table! {
 table! {
     /// A vote on an action.
     VotingProcedure = voting_procedure in GOVERNANCE {
-        tx_id: Id,
+        tx_id: Id => tx,
         /// Its place among this voter's votes in the transaction.
         index: Integer,
-        gov_action_proposal_id: Id,
+        gov_action_proposal_id: Id => gov_action_proposal,
         voter_role: VoterRole,
-        /// A `drep_hash`.
-        drep_voter: Option<Id>,
-        /// A `pool_hash`.
-        pool_voter: Option<Id>,
+        drep_voter: Option<Id> => drep_hash,
+        pool_voter: Option<Id> => pool_hash,
         vote: Vote,
-        voting_anchor_id: Option<Id>,
-        /// A `committee_hash`.
-        committee_voter: Option<Id>,
+        voting_anchor_id: Option<Id> => voting_anchor,
+        committee_voter: Option<Id> => committee_hash,
         /// Always NULL.
-        invalid: Option<Id>,
+        invalid: Option<Id> => event_info,
     }
 }
 
@@ -82,7 +77,7 @@ table! {
         data_hash: Bytea,
         r#type: AnchorType,
         /// The first block to show it.
-        block_id: Id,
+        block_id: Id => block,
     }
     indexes { unique_voting_anchor: Unique(data_hash, url, r#type) }
 }

@@ -13,7 +13,7 @@ table! {
         utxo: Lovelace,
         deposits_stake: Lovelace,
         fees: Lovelace,
-        block_id: Id,
+        block_id: Id => block,
         deposits_drep: Lovelace,
         deposits_proposal: Lovelace,
     }
@@ -41,7 +41,7 @@ table! {
         min_utxo_value: Lovelace,
         min_pool_cost: Lovelace,
         nonce: Option<Bytes32>,
-        cost_model_id: Option<Id>,
+        cost_model_id: Option<Id> => cost_model,
         price_mem: Option<Double>,
         price_step: Option<Double>,
         max_tx_ex_mem: Option<Word64>,
@@ -51,7 +51,7 @@ table! {
         max_val_size: Option<Word64>,
         collateral_percent: Option<Word31>,
         max_collateral_inputs: Option<Word31>,
-        block_id: Id,
+        block_id: Id => block,
         extra_entropy: Option<Bytes32>,
         coins_per_utxo_size: Option<Lovelace>,
         pvt_motion_no_confidence: Option<Double>,
@@ -86,8 +86,8 @@ table! {
 table! {
     /// An account's stake in an epoch.
     EpochStake = epoch_stake in LEDGER {
-        addr_id: Id,
-        pool_id: Id,
+        addr_id: Id => stake_address,
+        pool_id: Id => pool_hash,
         amount: Lovelace,
         epoch_no: Word31,
     }
@@ -110,9 +110,9 @@ table! {
 table! {
     /// The committee and constitution of an epoch.
     EpochState = epoch_state in LEDGER {
-        committee_id: Option<Id>,
-        no_confidence_id: Option<Id>,
-        constitution_id: Option<Id>,
+        committee_id: Option<Id> => committee,
+        no_confidence_id: Option<Id> => gov_action_proposal,
+        constitution_id: Option<Id> => constitution,
         epoch_no: Word31,
     }
     indexes { unique_epoch_state: Unique(epoch_no) }
@@ -121,11 +121,11 @@ table! {
 table! {
     /// A staking reward, or the refund of a pool deposit.
     Reward = reward in LEDGER, ids None {
-        addr_id: Id,
+        addr_id: Id => stake_address,
         r#type: RewardType,
         amount: Lovelace,
         spendable_epoch: BigInt,
-        pool_id: Id,
+        pool_id: Id => pool_hash,
     }
     generated {
         earned_epoch: BigInt = "CASE type WHEN 'refund' THEN spendable_epoch ELSE greatest(spendable_epoch - 2, 0) END",
@@ -141,7 +141,7 @@ table! {
 table! {
     /// Any other payment to a stake account.
     RewardRest = reward_rest in LEDGER, ids None {
-        addr_id: Id,
+        addr_id: Id => stake_address,
         r#type: RewardType,
         amount: Lovelace,
         spendable_epoch: BigInt,
@@ -154,7 +154,7 @@ table! {
 table! {
     /// A pool's figures for an epoch.
     PoolStat = pool_stat in LEDGER {
-        pool_hash_id: Id,
+        pool_hash_id: Id => pool_hash,
         epoch_no: Word31,
         number_of_blocks: Word64,
         number_of_delegators: Word64,
@@ -166,7 +166,7 @@ table! {
 table! {
     /// A DRep's voting power in an epoch.
     DrepDistr = drep_distr in LEDGER {
-        hash_id: Id,
+        hash_id: Id => drep_hash,
         amount: BigInt,
         epoch_no: Word31,
         active_until: Option<Word31>,
@@ -177,7 +177,7 @@ table! {
 table! {
     /// A constitutional committee, in office or proposed.
     Committee = committee in LEDGER {
-        gov_action_proposal_id: Option<Id>,
+        gov_action_proposal_id: Option<Id> => gov_action_proposal,
         quorum_numerator: BigInt,
         quorum_denominator: BigInt,
     }
@@ -186,8 +186,8 @@ table! {
 table! {
     /// A member of a `committee`.
     CommitteeMember = committee_member in LEDGER {
-        committee_id: Id,
-        committee_hash_id: Id,
+        committee_id: Id => committee,
+        committee_hash_id: Id => committee_hash,
         expiration_epoch: Word31,
     }
     indexes { idx_committee_member_committee_id: Tree(committee_id) }
@@ -196,7 +196,7 @@ table! {
 table! {
     /// Unused, also by cardano-db-sync.
     NewCommittee = new_committee in LEDGER {
-        gov_action_proposal_id: Id,
+        gov_action_proposal_id: Id => gov_action_proposal,
         deleted_members: Varchar,
         added_members: Varchar,
         quorum_numerator: BigInt,
@@ -207,7 +207,7 @@ table! {
 table! {
     /// A ledger event.
     EventInfo = event_info in LEDGER {
-        tx_id: Option<Id>,
+        tx_id: Option<Id> => tx,
         epoch: Word31,
         r#type: Varchar,
         explanation: Option<Varchar>,

@@ -35,7 +35,7 @@ table! {
 table! {
     /// Empty.
     ReverseIndex = reverse_index in CORE, ids Serial {
-        block_id: Id,
+        block_id: Id => block,
         min_ids: Varchar,
     }
 }

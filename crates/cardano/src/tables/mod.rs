@@ -2,6 +2,7 @@
 
 pub mod block;
 pub mod certificate;
+mod checks;
 pub mod committee;
 pub mod epoch;
 pub mod genesis;
@@ -99,6 +100,9 @@ pub fn schema() -> Schema {
             &params::COST_MODELS,
         ],
         spends: Some(Spends { mark: utxo::consumed_by(), spenders: tx::Tx::table() }),
+        checks: &checks::ALL,
+        tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
+        migrations: &[],
         predecessor: Some(("cardano-db-sync", ("schema_version", "stage_one"))),
     }
 }

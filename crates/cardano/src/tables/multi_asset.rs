@@ -21,9 +21,8 @@ table! {
     /// An amount of an asset in an output.
     MaTxOut = ma_tx_out in MULTI_ASSET {
         quantity: Word64,
-        tx_out_id: Id,
-        /// A `multi_asset`.
-        ident: Id,
+        tx_out_id: Id => tx_out,
+        ident: Id => multi_asset,
     }
     indexes { idx_ma_tx_out_tx_out_id: Tree(tx_out_id) }
 }
@@ -33,9 +32,8 @@ table! {
     MaTxMint = ma_tx_mint in MULTI_ASSET {
         /// Negative for a burn.
         quantity: Int65,
-        tx_id: Id,
-        /// A `multi_asset`.
-        ident: Id,
+        tx_id: Id => tx,
+        ident: Id => multi_asset,
     }
     indexes { idx_ma_tx_mint_tx_id: Tree(tx_id) }
 }

@@ -5,12 +5,12 @@ use super::prelude::*;
 table! {
     /// A pool's metadata.
     PoolData = off_chain_pool_data in OFF_CHAIN_POOLS, ids Serial {
-        pool_id: Id,
+        pool_id: Id => pool_hash,
         ticker_name: Varchar,
         hash: Bytes32,
         json: Jsonb,
         bytes: Bytea,
-        pmr_id: Id,
+        pmr_id: Id => pool_metadata_ref,
     }
     indexes {
         idx_off_chain_pool_data_pmr_id: Tree(pmr_id),
@@ -21,9 +21,9 @@ table! {
 table! {
     /// A failed download of a pool's metadata.
     PoolFetchError = off_chain_pool_fetch_error in OFF_CHAIN_POOLS, ids Serial {
-        pool_id: Id,
+        pool_id: Id => pool_hash,
         fetch_time: Timestamp,
-        pmr_id: Id,
+        pmr_id: Id => pool_metadata_ref,
         fetch_error: Varchar,
         retry_count: Word31,
     }
@@ -36,7 +36,7 @@ table! {
 table! {
     /// The document behind a `voting_anchor`.
     VoteData = off_chain_vote_data in OFF_CHAIN_VOTES, ids Serial {
-        voting_anchor_id: Id,
+        voting_anchor_id: Id => voting_anchor,
         hash: Bytea,
         json: Jsonb,
         bytes: Bytea,
@@ -51,7 +51,7 @@ table! {
 table! {
     /// An author of such a document.
     VoteAuthor = off_chain_vote_author in OFF_CHAIN_VOTES, ids Serial {
-        off_chain_vote_data_id: Id,
+        off_chain_vote_data_id: Id => off_chain_vote_data,
         name: Option<Varchar>,
         witness_algorithm: Varchar,
         public_key: Varchar,
@@ -63,7 +63,7 @@ table! {
 table! {
     /// What a DRep says of itself.
     VoteDrepData = off_chain_vote_drep_data in OFF_CHAIN_VOTES, ids Serial {
-        off_chain_vote_data_id: Id,
+        off_chain_vote_data_id: Id => off_chain_vote_data,
         payment_address: Option<Varchar>,
         given_name: Varchar,
         objectives: Option<Varchar>,
@@ -77,7 +77,7 @@ table! {
 table! {
     /// A link to updates of a document.
     VoteExternalUpdate = off_chain_vote_external_update in OFF_CHAIN_VOTES, ids Serial {
-        off_chain_vote_data_id: Id,
+        off_chain_vote_data_id: Id => off_chain_vote_data,
         title: Varchar,
         uri: Varchar,
     }
@@ -86,7 +86,7 @@ table! {
 table! {
     /// A failed download of a document.
     VoteFetchError = off_chain_vote_fetch_error in OFF_CHAIN_VOTES, ids Serial {
-        voting_anchor_id: Id,
+        voting_anchor_id: Id => voting_anchor,
         fetch_error: Varchar,
         fetch_time: Timestamp,
         retry_count: Word31,
@@ -97,7 +97,7 @@ table! {
 table! {
     /// What a proposal says of itself.
     VoteGovActionData = off_chain_vote_gov_action_data in OFF_CHAIN_VOTES, ids Serial {
-        off_chain_vote_data_id: Id,
+        off_chain_vote_data_id: Id => off_chain_vote_data,
         title: Varchar,
         r#abstract: Varchar,
         motivation: Varchar,
@@ -108,7 +108,7 @@ table! {
 table! {
     /// A reference in a document.
     VoteReference = off_chain_vote_reference in OFF_CHAIN_VOTES, ids Serial {
-        off_chain_vote_data_id: Id,
+        off_chain_vote_data_id: Id => off_chain_vote_data,
         label: Varchar,
         uri: Varchar,
         hash_digest: Option<Varchar>,

@@ -32,7 +32,7 @@ table! {
         protocol_minor: Option<Word31>,
         min_utxo_value: Option<Lovelace>,
         min_pool_cost: Option<Lovelace>,
-        cost_model_id: Option<Id>,
+        cost_model_id: Option<Id> => cost_model,
         price_mem: Option<Double>,
         price_step: Option<Double>,
         max_tx_ex_mem: Option<Word64>,
@@ -42,7 +42,7 @@ table! {
         max_val_size: Option<Word64>,
         collateral_percent: Option<Word31>,
         max_collateral_inputs: Option<Word31>,
-        registered_tx_id: Id,
+        registered_tx_id: Id => tx,
         /// For each word in Alonzo, and for each byte later.
         coins_per_utxo_size: Option<Lovelace>,
         pvt_motion_no_confidence: Option<Double>,

@@ -8,20 +8,17 @@ use crate::hash::Hash28;
 table! {
     /// A pool's registration, or a change to it.
     PoolUpdate = pool_update in POOL {
-        /// A `pool_hash`.
-        hash_id: Id,
+        hash_id: Id => pool_hash,
         cert_index: Integer,
         vrf_key_hash: Bytes32,
         pledge: Lovelace,
         /// Two epochs on for a new pool, and three for a change.
         active_epoch_no: BigInt,
-        /// A `pool_metadata_ref`.
-        meta_id: Option<Id>,
+        meta_id: Option<Id> => pool_metadata_ref,
         margin: Double,
         fixed_cost: Lovelace,
-        registered_tx_id: Id,
-        /// A `stake_address`.
-        reward_addr_id: Id,
+        registered_tx_id: Id => tx,
+        reward_addr_id: Id => stake_address,
         /// Paid by a new pool only. Also NULL in genesis, and once a Conway proposal may have changed it.
         deposit: Option<Lovelace>,
     }
@@ -37,11 +34,10 @@ table! {
 table! {
     /// Where a `pool_update` says that the pool's metadata is.
     PoolMetadataRef = pool_metadata_ref in POOL {
-        /// A `pool_hash`.
-        pool_id: Id,
+        pool_id: Id => pool_hash,
         url: Varchar,
         hash: Bytes32,
-        registered_tx_id: Id,
+        registered_tx_id: Id => tx,
     }
     indexes {
         idx_pool_metadata_ref_pool_id: Tree(pool_id),
@@ -52,9 +48,8 @@ table! {
 table! {
     /// An owner named by a `pool_update`.
     PoolOwner = pool_owner in POOL {
-        /// A `stake_address`.
-        addr_id: Id,
-        pool_update_id: Id,
+        addr_id: Id => stake_address,
+        pool_update_id: Id => pool_update,
     }
     indexes { pool_owner_pool_update_id_idx: Tree(pool_update_id) }
 }
@@ -62,7 +57,7 @@ table! {
 table! {
     /// A relay named by a `pool_update`.
     PoolRelay = pool_relay in POOL {
-        update_id: Id,
+        update_id: Id => pool_update,
         ipv4: Option<Varchar>,
         ipv6: Option<Varchar>,
         dns_name: Option<Varchar>,
@@ -75,10 +70,9 @@ table! {
 table! {
     /// A pool's notice of retirement. A later `pool_update` or notice replaces it.
     PoolRetire = pool_retire in POOL {
-        /// A `pool_hash`.
-        hash_id: Id,
+        hash_id: Id => pool_hash,
         cert_index: Integer,
-        announced_tx_id: Id,
+        announced_tx_id: Id => tx,
         /// The first epoch without the pool.
         retiring_epoch: Word31,
     }

@@ -9,7 +9,7 @@ table! {
     /// A script from a transaction's witnesses, auxiliary data or outputs.
     Script = script in SCRIPTS {
         /// The first transaction to show it.
-        tx_id: Id,
+        tx_id: Id => tx,
         hash: Bytes28,
         r#type: ScriptType,
         /// For a native script, unless `jsonb` cannot hold it.
@@ -27,7 +27,7 @@ table! {
     Datum = datum in SCRIPTS {
         hash: Bytes32,
         /// The first transaction to show it.
-        tx_id: Id,
+        tx_id: Id => tx,
         /// NULL if `jsonb` cannot hold it.
         value: Option<Jsonb>,
         /// Its CBOR, as in the block.
@@ -39,7 +39,7 @@ table! {
 table! {
     /// One run of a Plutus script.
     Redeemer = redeemer in SCRIPTS {
-        tx_id: Id,
+        tx_id: Id => tx,
         unit_mem: Word63,
         unit_steps: Word63,
         /// What the units cost. NULL once a Conway proposal may have changed the prices.
@@ -48,7 +48,7 @@ table! {
         /// Which input, policy, certificate, withdrawal, voter or proposal, in the ledger's order.
         index: Word31,
         script_hash: Option<Bytes28>,
-        redeemer_data_id: Id,
+        redeemer_data_id: Id => redeemer_data,
     }
     indexes { redeemer_redeemer_data_id_idx: Tree(redeemer_data_id) }
 }
@@ -57,7 +57,7 @@ table! {
     /// A redeemer's argument. Columns as in `datum`.
     RedeemerData = redeemer_data in SCRIPTS {
         hash: Bytes32,
-        tx_id: Id,
+        tx_id: Id => tx,
         value: Option<Jsonb>,
         bytes: Bytea,
     }
@@ -68,7 +68,7 @@ table! {
     /// A key that a transaction declares as a required signer.
     ExtraKeyWitness = extra_key_witness in SCRIPTS {
         hash: Bytes28,
-        tx_id: Id,
+        tx_id: Id => tx,
     }
     indexes { idx_extra_key_witness_tx_id: Tree(tx_id) }
 }

@@ -8,12 +8,11 @@ use crate::hash::Hash28;
 table! {
     /// The registration of a stake address.
     StakeRegistration = stake_registration in STAKING {
-        /// A `stake_address`.
-        addr_id: Id,
+        addr_id: Id => stake_address,
         /// The certificate's place in the transaction. One Conway certificate can make several rows.
         cert_index: Integer,
         epoch_no: Word31,
-        tx_id: Id,
+        tx_id: Id => tx,
         /// NULL in genesis, and if the certificate states none while a Conway proposal may have changed it.
         deposit: Option<Lovelace>,
     }
@@ -23,11 +22,11 @@ table! {
 table! {
     /// The end of a registration.
     StakeDeregistration = stake_deregistration in STAKING {
-        addr_id: Id,
+        addr_id: Id => stake_address,
         cert_index: Integer,
         epoch_no: Word31,
-        tx_id: Id,
-        redeemer_id: Option<Id>,
+        tx_id: Id => tx,
+        redeemer_id: Option<Id> => redeemer,
     }
     indexes {
         idx_stake_deregistration_addr_id: Tree(addr_id),
@@ -39,14 +38,14 @@ table! {
 table! {
     /// The delegation of an account's stake to a pool.
     Delegation = delegation in STAKING {
-        addr_id: Id,
+        addr_id: Id => stake_address,
         cert_index: Integer,
-        pool_hash_id: Id,
+        pool_hash_id: Id => pool_hash,
         /// The first epoch in which the stake counts.
         active_epoch_no: BigInt,
-        tx_id: Id,
+        tx_id: Id => tx,
         slot_no: Word63,
-        redeemer_id: Option<Id>,
+        redeemer_id: Option<Id> => redeemer,
     }
     indexes {
         idx_delegation_addr_id: Tree(addr_id),
@@ -60,10 +59,10 @@ table! {
 table! {
     /// Rewards moved out of a stake account.
     Withdrawal = withdrawal in STAKING {
-        addr_id: Id,
+        addr_id: Id => stake_address,
         amount: Lovelace,
-        redeemer_id: Option<Id>,
-        tx_id: Id,
+        redeemer_id: Option<Id> => redeemer,
+        tx_id: Id => tx,
     }
     indexes {
         idx_withdrawal_addr_id: Tree(addr_id),
@@ -75,10 +74,10 @@ table! {
 table! {
     /// An instantaneous reward from the reserves.
     Reserve = reserve in STAKING {
-        addr_id: Id,
+        addr_id: Id => stake_address,
         cert_index: Integer,
         amount: Int65,
-        tx_id: Id,
+        tx_id: Id => tx,
     }
     indexes { idx_reserve_addr_id: Tree(addr_id), idx_reserve_tx_id: Tree(tx_id) }
 }
@@ -86,10 +85,10 @@ table! {
 table! {
     /// An instantaneous reward from the treasury.
     Treasury = treasury in STAKING {
-        addr_id: Id,
+        addr_id: Id => stake_address,
         cert_index: Integer,
         amount: Int65,
-        tx_id: Id,
+        tx_id: Id => tx,
     }
     indexes { idx_treasury_addr_id: Tree(addr_id), idx_treasury_tx_id: Tree(tx_id) }
 }
@@ -102,7 +101,7 @@ table! {
         treasury: Int65,
         /// What the reserves gain.
         reserves: Int65,
-        tx_id: Id,
+        tx_id: Id => tx,
     }
 }
 

@@ -11,7 +11,7 @@ table! {
     /// A transaction, or a balance in a genesis file.
     Tx = tx in CORE {
         hash: Bytes32,
-        block_id: Id,
+        block_id: Id => block,
         /// Its place in the block.
         block_index: Word31,
         /// The lovelace in the outputs that it made.
@@ -38,7 +38,7 @@ table! {
 table! {
     /// A transaction's CBOR. In Byron, without witnesses.
     TxCbor = tx_cbor in CBOR {
-        tx_id: Id,
+        tx_id: Id => tx,
         bytes: JoinedBytea,
     }
     indexes { idx_tx_cbor_tx_id: Tree(tx_id) }
@@ -53,7 +53,7 @@ table! {
         json: Option<Jsonb>,
         /// The CBOR of a map from the label to its value.
         bytes: Bytea,
-        tx_id: Id,
+        tx_id: Id => tx,
     }
     indexes { idx_tx_metadata_tx_id: Tree(tx_id) }
 }

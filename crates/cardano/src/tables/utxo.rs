@@ -13,7 +13,7 @@ use crate::hash::Hash28;
 table! {
     /// An output.
     TxOut = tx_out in UTXO {
-        tx_id: Id,
+        tx_id: Id => tx,
         index: TxIndex,
         /// Bech32, or Base58 for a Byron address.
         address: Varchar,
@@ -21,18 +21,16 @@ table! {
         /// The hash of the key or script that can spend it. NULL for a Byron address.
         payment_cred: Option<Bytes28>,
         /// From a base address, or from a pointer before Conway.
-        stake_address_id: Option<Id>,
+        stake_address_id: Option<Id> => stake_address,
         value: Lovelace,
         /// Set for an inline datum too.
         data_hash: Option<Bytes32>,
-        /// A `datum`.
-        inline_datum_id: Option<Id>,
-        /// A `script`.
-        reference_script_id: Option<Id>,
+        inline_datum_id: Option<Id> => datum,
+        reference_script_id: Option<Id> => script,
     }
     marks {
-        /// The `tx` that spent it.
-        consumed_by_tx_id,
+        /// The spender.
+        consumed_by_tx_id => tx,
     }
     indexes {
         unique_txout: Unique(tx_id, index),
@@ -47,12 +45,12 @@ table! {
 table! {
     /// The spending of an output.
     TxIn = tx_in in UTXO {
-        /// The `tx` that spends.
-        tx_in_id: Id,
-        /// The `tx` that made the output; not a `tx_out`.
-        tx_out_id: Id,
+        /// The spender.
+        tx_in_id: Id => tx,
+        /// The transaction that made the output; not a `tx_out`.
+        tx_out_id: Id => tx,
         tx_out_index: TxIndex,
-        redeemer_id: Option<Id>,
+        redeemer_id: Option<Id> => redeemer,
     }
     indexes {
         idx_tx_in_tx_in_id: Tree(tx_in_id),
@@ -64,18 +62,18 @@ table! {
 table! {
     /// A collateral return that never came to exist, because the scripts passed. Columns as in `tx_out`.
     CollateralTxOut = collateral_tx_out in UTXO {
-        tx_id: Id,
+        tx_id: Id => tx,
         index: TxIndex,
         address: Varchar,
         address_has_script: Bool,
         payment_cred: Option<Bytes28>,
-        stake_address_id: Option<Id>,
+        stake_address_id: Option<Id> => stake_address,
         value: Lovelace,
         data_hash: Option<Bytes32>,
         /// Its assets, as Haskell prints them.
         multi_assets_descr: Varchar,
-        inline_datum_id: Option<Id>,
-        reference_script_id: Option<Id>,
+        inline_datum_id: Option<Id> => datum,
+        reference_script_id: Option<Id> => script,
     }
     indexes {
         collateral_tx_out_stake_address_id_idx: Sparse(stake_address_id),
@@ -87,8 +85,8 @@ table! {
 table! {
     /// Collateral that was not spent, because the scripts passed. Columns as in `tx_in`.
     CollateralTxIn = collateral_tx_in in UTXO {
-        tx_in_id: Id,
-        tx_out_id: Id,
+        tx_in_id: Id => tx,
+        tx_out_id: Id => tx,
         tx_out_index: TxIndex,
     }
     indexes { idx_collateral_tx_in_tx_out_id: Tree(tx_out_id) }
@@ -97,8 +95,8 @@ table! {
 table! {
     /// An output that a transaction only reads. Columns as in `tx_in`.
     ReferenceTxIn = reference_tx_in in UTXO {
-        tx_in_id: Id,
-        tx_out_id: Id,
+        tx_in_id: Id => tx,
+        tx_out_id: Id => tx,
         tx_out_index: TxIndex,
     }
     indexes { reference_tx_in_tx_out_id_idx: Tree(tx_out_id) }

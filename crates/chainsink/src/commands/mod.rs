@@ -1,8 +1,11 @@
 //! A file for each command.
 
+mod rollback;
 mod serve;
 mod sql;
+mod status;
 mod sync;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -14,8 +17,14 @@ use crate::location;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Load a chain into PostgreSQL, or go on from where the last run ended
+    /// Load a chain into PostgreSQL and follow its tip, from wherever the last run ended
     Sync(sync::Options),
+    /// Show what a database holds, and how far behind it is
+    Status(status::Options),
+    /// Check a database's links, references, spent marks and balances, and print a digest of each table
+    Verify(verify::Options),
+    /// Make an earlier block the tip
+    Rollback(rollback::Options),
     /// Run a query on a synced database, or open psql on it
     Sql(sql::Options),
     /// Keep the private server up, and print the URLs of its databases
@@ -23,9 +32,17 @@ pub enum Command {
 }
 
 impl Command {
+    /// Being stopped is how a service ends, but any other command has then not done its job.
+    pub fn exit_code_when_stopped(&self) -> u8 {
+        if matches!(self, Self::Sync(_) | Self::Serve) { 0 } else { 130 }
+    }
+
     pub fn run(&self, location: &location::Options, console: &Console, stop: &Stop) -> Result<ExitCode> {
         match self {
             Self::Sync(options) => sync::run(options, location, console, stop)?,
+            Self::Status(options) => status::run(options, location, stop)?,
+            Self::Verify(options) => verify::run(options, location, stop)?,
+            Self::Rollback(options) => rollback::run(options, location, stop)?,
             Self::Sql(options) => return sql::run(options, location, stop),
             Self::Serve => serve::run(location, stop)?,
         }

@@ -15,13 +15,12 @@ pub struct Options {
     /// The query to run [default: open psql, or read queries from standard input]
     query: Option<String>,
 
-    /// Which of the private server's databases, if it has several
-    #[arg(long, value_name = "NAME")]
-    network: Option<String>,
+    #[command(flatten)]
+    choice: location::Choice,
 }
 
 pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Result<ExitCode> {
-    let location = location.existing(options.network.as_deref(), stop)?;
+    let location = location.existing(&options.choice, stop)?;
     location.target()?;
     let mut psql = Command::new(
         location.server.as_ref().map_or("psql".into(), |server| server.installation().program("psql")),

@@ -1,6 +1,7 @@
 //! The macros with which a chain declares its tables and types.
 
-/// Declares a table, and a struct for its rows. Doc comments become the schema reference.
+/// Declares a table, and a struct for its rows. Doc comments become the schema reference, and `=>` names
+/// the table whose ids a column holds.
 ///
 /// ```
 /// use chainsink_engine::schema::{Group, Id, Numeric64, Row};
@@ -10,7 +11,7 @@
 /// chainsink_engine::table! {
 ///     /// An amount paid by a transaction.
 ///     Payment = payment in PAYMENTS {
-///         tx_id: Id,
+///         tx_id: Id => tx,
 ///         /// In the smallest unit.
 ///         amount: Option<Numeric64>,
 ///     }
@@ -25,9 +26,9 @@ macro_rules! table {
     (
         $(#[doc = $about:literal])*
         $row:ident = $name:ident in $group:ident $(, ids $ids:ident)? {
-            $($(#[doc = $column_about:literal])* $column:ident: $type:ty,)*
+            $($(#[doc = $column_about:literal])* $column:ident: $type:ty $(=> $target:ident)?,)*
         }
-        $(marks { $($(#[doc = $mark_about:literal])* $mark:ident,)* })?
+        $(marks { $($(#[doc = $mark_about:literal])* $mark:ident => $mark_target:ident,)* })?
         $(generated { $($(#[doc = $generated_about:literal])* $generated:ident: $generated_type:ty = $sql:literal,)* })?
         $(indexes { $($index:ident: $kind:ident($($key:ident),+) $(comment $comment:expr)?),* $(,)? })?
     ) => {
@@ -45,10 +46,14 @@ macro_rules! table {
                     about: concat!($($about),*).trim_ascii(),
                     group: &$group,
                     ids: $crate::table!(@or $(Ids::$ids,)? Ids::Counted),
-                    columns: &[$(Column::new::<$type>(stringify!($column), concat!($($column_about),*))),*],
-                    marks: &[$($(
-                        Column::new::<Option<$crate::schema::Id>>(stringify!($mark), concat!($($mark_about),*))
-                    ),*)?],
+                    columns: &[$(Column {
+                        references: $crate::table!(@or $(Some(stringify!($target)),)? None),
+                        ..Column::new::<$type>(stringify!($column), concat!($($column_about),*))
+                    }),*],
+                    marks: &[$($(Column {
+                        references: Some(stringify!($mark_target)),
+                        ..Column::new::<Option<$crate::schema::Id>>(stringify!($mark), concat!($($mark_about),*))
+                    }),*)?],
                     generated: &[$($(Column {
                         generated: Some($sql),
                         ..Column::new::<$generated_type>(stringify!($generated), concat!($($generated_about),*))

@@ -16,6 +16,16 @@ pub struct View {
     pub query: &'static str,
 }
 
+/// A rule that the rows obey.
+pub struct Check {
+    /// What is wrong with a row that breaks it.
+    pub fault: &'static str,
+    /// The table of such rows.
+    pub table: &'static str,
+    /// Selects their ids.
+    pub query: &'static str,
+}
+
 /// The mark that says which row spent an output. The engine fills it by looking ahead.
 pub struct Spends {
     pub mark: Mark,
@@ -33,6 +43,12 @@ pub struct Schema {
     pub spare_types: &'static [SqlType],
     pub key_spaces: Vec<&'static KeySpace>,
     pub spends: Option<Spends>,
+    pub checks: &'static [Check],
+    /// Selects the time of the last block.
+    pub tip_time: &'static str,
+    /// SQL that takes the tables from each version to the next, starting at version 1. It alters in place, so
+    /// that what users have built on the tables stays.
+    pub migrations: &'static [&'static str],
     /// Another program that has tables of these names, and a `(table, column)` that gives it away.
     pub predecessor: Option<(&'static str, (&'static str, &'static str))>,
 }

@@ -36,7 +36,14 @@ fn write_table(table: &Table, out: &mut impl Write) -> fmt::Result {
     writeln!(out, "\n### `{}`\n\n{}\n\n| Column | Type | Notes |\n|---|---|---|", table.name, table.about)?;
     for column in table.all_columns() {
         let null = if column.nullable { " or NULL" } else { "" };
-        writeln!(out, "| `{}` | `{}`{null} | {} |", column.name, column.sql.name, column.about)?;
+        let target = column.references.map(|table| format!("→ [`{table}`](#{table}). ")).unwrap_or_default();
+        writeln!(
+            out,
+            "| `{}` | `{}`{null} | {} |",
+            column.name,
+            column.sql.name,
+            (target + column.about).trim()
+        )?;
     }
     let indexes = table.all_indexes().map(|index| {
         let kind = match index.kind {

@@ -20,6 +20,8 @@ pub struct Column {
     pub nullable: bool,
     /// The SQL expression from which the server computes the column.
     pub generated: Option<&'static str>,
+    /// The table whose ids the column holds.
+    pub references: Option<&'static str>,
 }
 
 impl Column {
@@ -30,6 +32,7 @@ impl Column {
             sql: T::SQL,
             nullable: T::NULLABLE,
             generated: None,
+            references: None,
         }
     }
 }
@@ -44,10 +47,21 @@ pub const fn plain_name(name: &'static str) -> &'static str {
 pub enum Ids {
     /// The engine counts from 1, so the id is also the undo key: a rollback deletes from an id up.
     Counted,
+    /// The same, but the chain may leave gaps.
+    WithGaps,
+    /// Counted too, in a table of what the clock said, which two loads of one chain do not share.
+    Observed,
     /// The server counts. For rows that do not come from the chain.
     Serial,
     /// There is no `id` column.
     None,
+}
+
+impl Ids {
+    #[inline]
+    pub fn are_counted(self) -> bool {
+        matches!(self, Self::Counted | Self::WithGaps | Self::Observed)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -89,7 +103,7 @@ static ID: Column = Column::new::<Id>("id", "");
 impl Table {
     /// The columns that a batch holds, in its order.
     pub fn copied_columns(&self) -> impl Iterator<Item = &'static Column> + use<> {
-        (self.ids == Ids::Counted).then_some(&ID).into_iter().chain(self.columns).chain(self.marks)
+        self.ids.are_counted().then_some(&ID).into_iter().chain(self.columns).chain(self.marks)
     }
 
     pub fn all_columns(&self) -> impl Iterator<Item = &'static Column> + use<> {

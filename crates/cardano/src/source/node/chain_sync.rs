@@ -1,0 +1,107 @@
+//! The chain-sync protocol, with requests pipelined. From a peer it brings headers, and locally whole blocks.
+
+use anyhow::{Context, Result, bail};
+use chainsink_engine::{Hash, Point, Stop};
+
+use super::ask;
+use super::wire::{Protocol, Wire};
+use crate::cbor::{self, EncodeError, Encoder, Reader};
+
+const REQUEST_NEXT: [u8; 2] = [0x81, 0];
+const AWAIT_REPLY: u8 = 1;
+const ROLL_FORWARD: u8 = 2;
+const ROLL_BACKWARD: u8 = 3;
+const FIND_INTERSECT: u8 = 4;
+const INTERSECT_FOUND: u8 = 5;
+const INTERSECT_NOT_FOUND: u8 = 6;
+
+/// A node itself keeps up to 300 requests open.
+const MAX_OPEN_REQUESTS: u64 = 200;
+
+pub struct ChainSync {
+    protocol: Protocol,
+    /// Whether the node has any of our points.
+    pub intersects: bool,
+    pub node_height: u64,
+    /// Of the last block that the node told of.
+    pub height: u64,
+    open_requests: u64,
+    /// The node has said that it has nothing more for now.
+    pub is_idle: bool,
+}
+
+pub enum Step<'a> {
+    /// A reader at the header or block.
+    Forward(Reader<'a>),
+    /// To the block with this hash, or to genesis.
+    Backward(Option<Hash>),
+    Idle,
+}
+
+pub fn write_point<'e>(out: &'e mut Encoder, point: Option<&Point>) -> Result<&'e mut Encoder, EncodeError> {
+    match point {
+        Some(point) => out.array(2)?.u64(point.slot)?.bytes(&point.hash),
+        None => out.array(0),
+    }
+}
+
+fn read_point(reader: &mut Reader<'_>) -> cbor::Result<Option<Hash>> {
+    let length = reader.array()?;
+    let hash = if reader.has_more(length, 0) { Some((reader.u64()?, *reader.fixed()?).1) } else { None };
+    reader.close(length).map(|()| hash)
+}
+
+fn read_tip_height(reader: &mut Reader<'_>) -> cbor::Result<u64> {
+    reader.record(|reader| read_point(reader).and_then(|_| reader.u64()))
+}
+
+impl ChainSync {
+    pub fn start(wire: &mut Wire, protocol: Protocol, known: &[Option<Point>], stop: &Stop) -> Result<Self> {
+        let request = cbor::encode(|out| {
+            let out = out.array(2)?.u8(FIND_INTERSECT)?.array(known.len() as u64)?;
+            known.iter().try_fold(out, |out, point| write_point(out, point.as_ref()))
+        });
+        let reply = ask(wire, protocol, &request, stop)?;
+        let reply = &mut Reader::new(&reply);
+        let found = match reply.array().and_then(|_| reply.u8())? {
+            INTERSECT_FOUND => Some(read_point(reply)?),
+            INTERSECT_NOT_FOUND => None,
+            _ => bail!("it gave an unknown answer when asked for a common block"),
+        };
+        let common = known.iter().flatten().find(|point| Some(Some(point.hash)) == found);
+        let (node_height, height) = (read_tip_height(reply)?, common.map_or(0, |point| point.height));
+        Ok(Self {
+            protocol,
+            intersects: found.is_some(),
+            node_height,
+            height,
+            open_requests: 0,
+            is_idle: false,
+        })
+    }
+
+    /// Keeps as many requests open as the node has blocks for, within `room`.
+    pub fn request(&mut self, wire: &mut Wire, room: u64) -> Result<()> {
+        let wanted = self.node_height.saturating_sub(self.height).clamp(1, MAX_OPEN_REQUESTS).min(room);
+        if self.open_requests <= wanted / 2 && wanted > 0 {
+            wire.send(self.protocol, &REQUEST_NEXT.repeat((wanted - self.open_requests) as usize))?;
+            self.open_requests = wanted;
+        }
+        Ok(())
+    }
+
+    pub fn take<'w>(&mut self, wire: &'w mut Wire) -> Result<Option<Step<'w>>> {
+        let Some(message) = wire.take(self.protocol)? else { return Ok(None) };
+        let mut reader = Reader::new(message);
+        let still_open = self.open_requests.checked_sub(1).context("it spoke out of turn")?;
+        let step = match reader.array().and_then(|_| reader.u8())? {
+            AWAIT_REPLY if !std::mem::replace(&mut self.is_idle, true) => return Ok(Some(Step::Idle)),
+            ROLL_FORWARD => Step::Forward(Reader::new(reader.raw()?)),
+            ROLL_BACKWARD => Step::Backward(read_point(&mut reader)?),
+            _ => bail!("it sent an unexpected chain-sync message"),
+        };
+        (self.node_height, self.open_requests, self.is_idle) =
+            (read_tip_height(&mut reader)?, still_open, false);
+        Ok(Some(step))
+    }
+}

@@ -1,0 +1,131 @@
+//! A running node, over its local socket or as a peer.
+
+mod chain_sync;
+mod handshake;
+mod local;
+mod peer;
+mod wire;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use chainsink_engine::{Feed, Header, Node, Point, Stop, Unusable, WithHint, check_stop};
+
+use self::chain_sync::ChainSync;
+use self::local::LocalFeed;
+use self::peer::PeerFeed;
+use self::wire::{Protocol, Wire};
+use crate::block::{self, Era};
+use crate::cbor::Reader;
+use crate::config::Genesis;
+use crate::hash::Hash32;
+
+const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
+
+pub enum Endpoint {
+    Socket(PathBuf),
+    /// `HOST:PORT`
+    Peer(String),
+}
+
+pub struct Remote {
+    pub endpoint: Endpoint,
+    pub network: Arc<Network>,
+}
+
+/// What a node's blocks are held to.
+pub struct Network {
+    magic: u32,
+    genesis_hash: Hash32,
+    byron_epoch_slots: u64,
+    /// Hashes by height.
+    checkpoints: HashMap<u64, Hash32>,
+}
+
+impl Network {
+    pub fn new(genesis: &Genesis) -> Result<Self> {
+        let byron = &genesis.byron;
+        let checkpoints = genesis.read_checkpoints()?;
+        Ok(Self {
+            magic: byron.magic,
+            genesis_hash: byron.hash,
+            byron_epoch_slots: byron.epoch_slots,
+            checkpoints,
+        })
+    }
+
+    fn header_of_block(&self, block: &[u8]) -> Result<Header> {
+        let reader = &mut Reader::new(block);
+        let (_, era_tag, _) = (reader.array()?, reader.u64()?, reader.array()?);
+        self.header(era_tag, reader)
+    }
+
+    /// Chain-sync numbers eras from Byron as 0, and gives Byron's headers their block's kind and size.
+    fn announced_header(&self, reader: &mut Reader<'_>) -> Result<Header> {
+        let era_tag = match (reader.array()?, reader.u64()?).1 {
+            0 => (reader.array()?, reader.record(|reader| Ok((reader.u64()?, reader.skip()?).0))?).1,
+            era => era.saturating_add(1),
+        };
+        Era::of_tag(era_tag).context(Unusable)?;
+        self.header(era_tag, &mut Reader::new(reader.embedded()?))
+    }
+
+    fn header(&self, era_tag: u64, reader: &mut Reader<'_>) -> Result<Header> {
+        let era = Era::of_tag(era_tag).context(Unusable)?;
+        let is_boundary = era_tag == 0;
+        let Header { point, parent } = block::header(reader, era, is_boundary, self.byron_epoch_slots)
+            .context("it sent a header that cannot be decoded")?;
+        if !is_boundary && self.checkpoints.get(&point.height).is_some_and(|hash| *hash != point.hash) {
+            let error = anyhow!("its {point} contradicts the config's checkpoint").context(Unusable);
+            return Err(error).hint("it is on a chain that the network has rejected; use another node");
+        }
+        Ok(Header { point, parent: parent.filter(|parent| *parent != self.genesis_hash) })
+    }
+}
+
+impl fmt::Display for Remote {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.endpoint {
+            Endpoint::Socket(path) => write!(f, "the node at {}", path.display()),
+            Endpoint::Peer(address) => write!(f, "the peer {address}"),
+        }
+    }
+}
+
+impl Node for Remote {
+    fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>> {
+        let (mut wire, protocol) = match &self.endpoint {
+            Endpoint::Socket(path) => (Wire::over_socket(path)?, Protocol::LOCAL_BLOCKS),
+            Endpoint::Peer(address) => (Wire::over_tcp(address)?, Protocol::HEADERS),
+        };
+        handshake::run(&mut wire, self.is_trusted(), self.network.magic, stop)?;
+        let sync = ChainSync::start(&mut wire, protocol, known, stop)?;
+        let network = self.network.clone();
+        Ok(match self.endpoint {
+            Endpoint::Socket(_) => Box::new(LocalFeed { wire, sync, network, block: Vec::new() }),
+            Endpoint::Peer(_) => Box::new(PeerFeed::new(wire, sync, network)),
+        })
+    }
+
+    fn is_trusted(&self) -> bool {
+        matches!(self.endpoint, Endpoint::Socket(_))
+    }
+}
+
+/// Sends a message and waits for its answer.
+fn ask(wire: &mut Wire, protocol: Protocol, message: &[u8], stop: &Stop) -> Result<Vec<u8>> {
+    wire.send(protocol, message)?;
+    let began = Instant::now();
+    loop {
+        if let Some(reply) = wire.take(protocol)? {
+            return Ok(reply.to_vec());
+        }
+        check_stop(stop)?;
+        ensure!(began.elapsed() < GREETING_TIMEOUT, "it does not answer");
+        wire.receive()?;
+    }
+}

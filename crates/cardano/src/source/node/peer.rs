@@ -1,0 +1,200 @@
+//! A peer, which may be a stranger: headers come by chain-sync, and their blocks are fetched in ranges.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Error, Result, bail, ensure};
+use chainsink_engine::{Feed, Header, News};
+
+use super::Network;
+use super::chain_sync::{ChainSync, Step, write_point};
+use super::wire::{Protocol, TICK, Wire};
+use crate::block::body_matches_header;
+use crate::cbor::{self, Reader};
+
+const REQUEST_RANGE: u8 = 0;
+const START_BATCH: u8 = 2;
+const NO_BLOCKS: u8 = 3;
+const BLOCK: u8 = 4;
+const BATCH_DONE: u8 = 5;
+const KEEP_ALIVE: u8 = 0;
+
+const RANGE_BLOCKS: usize = 100;
+const MAX_OPEN_RANGES: usize = 4;
+/// Bounds the headers held, however fast they come.
+const MAX_HEADERS_AHEAD: usize = RANGE_BLOCKS * (MAX_OPEN_RANGES + 2);
+
+/// The specification's limits on waiting for an answer, and for a new block at the tip.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const NEW_BLOCK_TIMEOUT: Duration = Duration::from_secs(911);
+/// A node hangs up after 97 seconds without one.
+const KEEP_ALIVE_PERIOD: Duration = Duration::from_secs(10);
+
+pub struct PeerFeed {
+    wire: Wire,
+    sync: ChainSync,
+    network: Arc<Network>,
+    announced: VecDeque<Header>,
+    /// The blocks still to come in each range that was asked for.
+    ranges: VecDeque<VecDeque<Header>>,
+    /// A header that cannot be used. It is reported after the blocks before it.
+    bad_header: Option<Error>,
+    owes_tip_news: bool,
+    /// Time spent waiting since the last header or block. Time that we kept the peer waiting does not count.
+    waited: Duration,
+    last_keep_alive: Instant,
+    /// The number that the peer must echo, and how long we have waited for it.
+    open_keep_alive: Option<(u16, Duration)>,
+    block: Vec<u8>,
+}
+
+impl PeerFeed {
+    pub fn new(wire: Wire, sync: ChainSync, network: Arc<Network>) -> Self {
+        Self {
+            wire,
+            sync,
+            network,
+            announced: VecDeque::new(),
+            ranges: VecDeque::new(),
+            bad_header: None,
+            owes_tip_news: false,
+            waited: Duration::ZERO,
+            last_keep_alive: Instant::now(),
+            open_keep_alive: None,
+            block: Vec::new(),
+        }
+    }
+
+    fn take_headers(&mut self) -> Result<()> {
+        while let Some(step) = self.sync.take(&mut self.wire)? {
+            self.owes_tip_news = matches!(step, Step::Idle);
+            match step {
+                _ if self.bad_header.is_some() => {}
+                Step::Forward(mut reader) => match self.network.announced_header(&mut reader) {
+                    Ok(header) => {
+                        (self.sync.height, self.waited) = (header.point.height, Duration::ZERO);
+                        self.announced.push_back(header);
+                    }
+                    Err(error) => self.bad_header = Some(error),
+                },
+                Step::Backward(to) => {
+                    while self.announced.pop_back_if(|last| Some(last.point.hash) != to).is_some() {}
+                }
+                Step::Idle => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn request(&mut self) -> Result<()> {
+        let ahead = self.announced.len() + self.ranges.iter().map(VecDeque::len).sum::<usize>();
+        if self.bad_header.is_none() {
+            self.sync.request(&mut self.wire, MAX_HEADERS_AHEAD.saturating_sub(ahead) as u64)?;
+        }
+        // While a range is on its way there is time to gather a full one.
+        let least = if self.ranges.is_empty() { 1 } else { RANGE_BLOCKS };
+        if self.announced.len() >= least && self.ranges.len() < MAX_OPEN_RANGES {
+            let range: VecDeque<Header> =
+                self.announced.drain(..self.announced.len().min(RANGE_BLOCKS)).collect();
+            let [first, last] =
+                [range.front(), range.back()].map(|header| header.map(|header| &header.point));
+            let request =
+                cbor::encode(|out| write_point(write_point(out.array(3)?.u8(REQUEST_RANGE)?, first)?, last));
+            self.wire.send(Protocol::BLOCK_FETCH, &request)?;
+            self.ranges.push_back(range);
+        }
+        Ok(())
+    }
+
+    /// Leaves the block in `self.block`.
+    fn take_block(&mut self) -> Result<Option<Header>> {
+        while let Some(message) = self.wire.take(Protocol::BLOCK_FETCH)? {
+            let range = self.ranges.front_mut().context("it sent blocks that were not asked for")?;
+            let mut reader = Reader::new(message);
+            match reader.array().and_then(|_| reader.u8())? {
+                START_BATCH => {}
+                BATCH_DONE if range.is_empty() => _ = self.ranges.pop_front(),
+                BLOCK => {
+                    let header = range.pop_front().context("it sent more blocks than were asked for")?;
+                    let block = reader.embedded()?;
+                    ensure!(
+                        self.network.header_of_block(block).is_ok_and(|sent| sent.point == header.point)
+                            && body_matches_header(block),
+                        "it sent a body for {} that does not match the header",
+                        header.point
+                    );
+                    block.clone_into(&mut self.block);
+                    self.waited = Duration::ZERO;
+                    return Ok(Some(header));
+                }
+                NO_BLOCKS | BATCH_DONE => bail!("it no longer has blocks that it announced"),
+                _ => bail!("it sent an unexpected block-fetch message"),
+            }
+        }
+        Ok(None)
+    }
+
+    fn keep_alive(&mut self) -> Result<()> {
+        while let Some(message) = self.wire.take(Protocol::KEEP_ALIVE)? {
+            let (_, echoed) = Reader::new(message).record(|reader| Ok((reader.u8()?, reader.u16()?)))?;
+            ensure!(
+                self.open_keep_alive.take().is_some_and(|(sent, _)| sent == echoed),
+                "it answered a keep-alive wrongly"
+            );
+        }
+        if self.open_keep_alive.is_none() && self.last_keep_alive.elapsed() >= KEEP_ALIVE_PERIOD {
+            let cookie = self.sync.height as u16;
+            self.wire
+                .send(Protocol::KEEP_ALIVE, &cbor::encode(|out| out.array(2)?.u8(KEEP_ALIVE)?.u16(cookie)))?;
+            (self.open_keep_alive, self.last_keep_alive) = (Some((cookie, Duration::ZERO)), Instant::now());
+        }
+        Ok(())
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        let began = Instant::now();
+        let heard = self.wire.receive()?;
+        self.waited += began.elapsed();
+        let limit =
+            if self.sync.is_idle && self.ranges.is_empty() { NEW_BLOCK_TIMEOUT } else { ANSWER_TIMEOUT };
+        ensure!(self.waited < limit, "it has sent no block for {} seconds", limit.as_secs());
+        if let Some((_, waited)) = self.open_keep_alive.as_mut().filter(|_| !heard) {
+            *waited += TICK;
+            ensure!(*waited < ANSWER_TIMEOUT, "it does not answer");
+        }
+        Ok(())
+    }
+}
+
+impl Feed for PeerFeed {
+    fn next(&mut self, wait: Duration) -> Result<News<'_>> {
+        if !self.sync.intersects {
+            return Ok(News::NoCommonPoint);
+        }
+        let began = Instant::now();
+        loop {
+            self.take_headers()?;
+            self.keep_alive()?;
+            let block = self.take_block()?;
+            self.request()?;
+            if let Some(header) = block {
+                return Ok(News::Block(header, &self.block));
+            }
+            if self.ranges.is_empty() {
+                self.bad_header.take().map_or(Ok(()), Err)?;
+                if std::mem::take(&mut self.owes_tip_news) {
+                    return Ok(News::AtTip);
+                }
+            }
+            if began.elapsed() >= wait {
+                return Ok(News::Nothing);
+            }
+            self.wait()?;
+        }
+    }
+
+    fn height(&self) -> u64 {
+        self.sync.node_height
+    }
+}

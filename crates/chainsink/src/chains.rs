@@ -1,0 +1,15 @@
+//! The chains that this build knows.
+
+use anyhow::Result;
+use chainsink_engine::refuse;
+use chainsink_engine::schema::Schema;
+
+/// The tables of the chain that a database names.
+pub fn schema_of(chain: &str) -> Result<Schema> {
+    match chain {
+        "cardano" => Ok(chainsink_cardano::tables::schema()),
+        _ => {
+            refuse!("this database holds the chain {chain:?}, which this build does not know"; "upgrade chainsink")
+        }
+    }
+}

@@ -1,0 +1,99 @@
+//! `--listen`: Prometheus metrics and a health check.
+
+use std::net::{Ipv4Addr, TcpListener};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use axum::extract::State;
+use axum::http::{StatusCode, header};
+use axum::response::IntoResponse;
+use axum::routing::get;
+use axum::{Json, Router};
+use chainsink_engine::{Phase, Progress, Snapshot, WithHint};
+use prometheus_client::metrics::counter::ConstCounter;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
+use serde_json::json;
+
+/// Serves until the process ends. A port alone means loopback.
+pub fn listen(address: &str, progress: Arc<Progress>) -> Result<()> {
+    let listener = match address.parse::<u16>() {
+        Ok(port) => TcpListener::bind((Ipv4Addr::LOCALHOST, port)),
+        Err(_) => TcpListener::bind(address),
+    };
+    let listener = listener
+        .with_context(|| format!("cannot listen on {address}"))
+        .hint("give --listen a free port, or HOST:PORT such as 0.0.0.0:8080")?;
+    tracing::info!("listening on http://{}", listener.local_addr()?);
+    listener.set_nonblocking(true)?;
+    let routes =
+        Router::new().route("/metrics", get(metrics)).route("/health", get(health)).with_state(progress);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    std::thread::spawn(move || {
+        runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await })
+    });
+    Ok(())
+}
+
+async fn health(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
+    let now = progress.snapshot();
+    let status = if now.trouble.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let body = json!({
+        "healthy": now.trouble.is_none(),
+        "phase": now.phase.name(),
+        "height": now.tip.map(|tip| tip.height),
+        "node_height": now.node_height,
+        "lag_blocks": now.lag(),
+        "trouble": now.trouble,
+    });
+    (status, Json(body))
+}
+
+async fn metrics(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
+    let mut text = String::new();
+    prometheus_client::encoding::text::encode(&mut text, &registry(&progress.snapshot()))
+        .expect("a string takes any text");
+    ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
+}
+
+fn registry(now: &Snapshot) -> Registry {
+    let mut registry = Registry::default();
+    let tip = now.tip.map_or((0, 0), |tip| (tip.height, tip.slot));
+    let lap = now.last_lap.map_or((0, 0.0), |lap| (lap.number, lap.seconds));
+    // Each also goes by the name that cardano-db-sync gives it, so that dashboards keep working.
+    let shared = [
+        ("height", "db_block_height", "The height of the last committed block", tip.0 as f64),
+        ("slot", "db_slot_height", "The slot of the last committed block", tip.1 as f64),
+        (
+            "node_height",
+            "node_block_height",
+            "The height that the node last claimed",
+            now.node_height.unwrap_or(0) as f64,
+        ),
+        ("queued_blocks", "db_queue_length", "Blocks that wait to be committed", now.queued as f64),
+        ("last_epoch", "db_epoch_sync_number", "The last epoch that ended in this run", lap.0 as f64),
+        ("last_epoch_seconds", "db_epoch_sync_duration_seconds", "How long that epoch took to sync", lap.1),
+    ];
+    for (ours, classic, help, value) in shared {
+        registry.register(format!("chainsink_{ours}"), help, ConstGauge::new(value));
+        registry.register(format!("cardano_db_sync_{classic}"), help, ConstGauge::new(value));
+    }
+    let flag = |is_set: bool| ConstGauge::new(i64::from(is_set));
+    registry.register(
+        "chainsink_lag_blocks",
+        "How far the node is ahead",
+        ConstGauge::new(now.lag().unwrap_or(0) as f64),
+    );
+    registry.register(
+        "chainsink_healthy",
+        "1 unless the node or the database is lost",
+        flag(now.trouble.is_none()),
+    );
+    registry.register(
+        "chainsink_following",
+        "1 once history is loaded and indexed",
+        flag(now.phase == Phase::Following),
+    );
+    registry.register("chainsink_rollbacks", "Forks undone in this run", ConstCounter::new(now.rollbacks));
+    registry
+}

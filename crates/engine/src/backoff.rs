@@ -1,0 +1,41 @@
+//! Waiting, between tries and otherwise.
+
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+
+use crate::{Stop, check_stop};
+
+const FIRST: Duration = Duration::from_millis(50);
+const LONGEST: Duration = Duration::from_secs(5);
+
+/// Sleeps, unless a stop comes first.
+pub fn pause(duration: Duration, stop: &Stop) -> Result<()> {
+    let end = Instant::now() + duration;
+    while let Some(left) = end.checked_duration_since(Instant::now()).filter(|_| !stop.is_cancelled()) {
+        std::thread::sleep(left.min(FIRST));
+    }
+    check_stop(stop)
+}
+
+/// A pause that is nothing until something fails, and doubles with each round of failures.
+#[derive(Default)]
+pub struct Backoff {
+    last: Duration,
+    due: bool,
+}
+
+impl Backoff {
+    /// While there is still another server to try, the round has not ended.
+    pub fn failed(&mut self, ends_round: bool) {
+        self.due |= ends_round;
+    }
+
+    pub fn wait(&mut self, stop: &Stop) -> Result<()> {
+        if !std::mem::take(&mut self.due) {
+            return check_stop(stop);
+        }
+        self.last = (2 * self.last).clamp(FIRST, LONGEST);
+        pause(self.last, stop)
+    }
+}

@@ -1,0 +1,229 @@
+//! A source that stays with whichever node works, and ends when a better chain needs a rollback.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result, anyhow};
+use tracing::{info, warn};
+
+use super::recent::{Recent, Verdict};
+use crate::{
+    Backoff, Feed, Hint, Live, News, Progress, RawBlocks, Sink, Source, Stop, Stopped, Unusable, check_stop,
+    describe,
+};
+
+/// How long a node may be quiet before the blocks so far are committed.
+const PATIENCE: Duration = Duration::from_millis(200);
+const HEARTBEAT: Duration = Duration::from_secs(1);
+
+/// Why the source ended.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum End {
+    /// All after this many blocks must be undone; then the source goes on.
+    Fork(u64),
+    /// The next blocks are not final.
+    History,
+    Tip,
+}
+
+pub struct Follower<'a> {
+    live: &'a Live,
+    sink: &'a dyn Sink,
+    progress: &'a Progress,
+    pub recent: Recent,
+    /// End before the blocks that a fork could undo.
+    pub history_only: bool,
+    pub end: Option<End>,
+    node: usize,
+    feed: Option<Box<dyn Feed>>,
+    /// What each node did last, if that will not pass by itself.
+    lasting: Vec<Option<Lasting>>,
+    backoff: Backoff,
+    last_heartbeat: Instant,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Lasting {
+    Behind,
+    Unusable,
+}
+
+impl<'a> Follower<'a> {
+    pub fn new(live: &'a Live, sink: &'a dyn Sink, progress: &'a Progress, recent: Recent) -> Self {
+        Self {
+            live,
+            sink,
+            progress,
+            recent,
+            history_only: false,
+            end: None,
+            node: 0,
+            feed: None,
+            lasting: vec![None; live.nodes.len()],
+            backoff: Backoff::default(),
+            last_heartbeat: Instant::now(),
+        }
+    }
+
+    pub fn height(&self) -> u64 {
+        self.recent.tip().map_or(0, |tip| tip.height)
+    }
+
+    /// Waits until a node answers, and returns its height.
+    pub fn await_node(&mut self, stop: &Stop) -> Result<u64> {
+        loop {
+            if let Some(feed) = &self.feed {
+                return Ok(feed.height());
+            }
+            self.connect(stop)?;
+        }
+    }
+
+    /// A node would give up on us during a long pause.
+    pub fn hang_up(&mut self) {
+        self.feed = None;
+    }
+
+    fn connect(&mut self, stop: &Stop) -> Result<()> {
+        self.backoff.wait(stop)?;
+        self.heartbeat()?;
+        let node = &self.live.nodes[self.node];
+        match node.connect(&self.recent.samples(), stop) {
+            Ok(feed) => {
+                info!("connected to {node}, which is at block {}", feed.height());
+                self.progress.node_is_at(feed.height());
+                self.feed = Some(feed);
+                Ok(())
+            }
+            Err(error) => self.leave_node(error, None),
+        }
+    }
+
+    /// Moves on to the next node. Fails only when none can ever serve.
+    fn leave_node(&mut self, error: Error, lasting: Option<Lasting>) -> Result<()> {
+        if error.is::<Stopped>() {
+            return Err(error);
+        }
+        self.lasting[self.node] = if error.is::<Unusable>() { Some(Lasting::Unusable) } else { lasting };
+        let error = error.context(self.live.nodes[self.node].to_string());
+        if self.lasting.iter().all(|lasting| *lasting == Some(Lasting::Unusable)) {
+            return Err(error);
+        }
+        if self.live.once && self.lasting.iter().all(Option::is_some) {
+            self.end = Some(End::Tip);
+        }
+        self.report(describe(&error));
+        self.feed = None;
+        self.node = (self.node + 1) % self.live.nodes.len();
+        self.backoff.failed(self.node == 0);
+        Ok(())
+    }
+
+    fn report(&self, trouble: String) {
+        if self.progress.set_trouble(Some(trouble.clone())) {
+            warn!("{trouble}");
+        }
+    }
+
+    fn all_is_well(&mut self) {
+        self.lasting[self.node] = None;
+        self.backoff = Backoff::default();
+        self.progress.set_trouble(None);
+    }
+
+    /// While nothing is written, a lost database would otherwise go unnoticed.
+    fn heartbeat(&mut self) -> Result<()> {
+        if self.last_heartbeat.elapsed() >= HEARTBEAT {
+            self.sink.heartbeat(self.progress.snapshot().node_height)?;
+            self.last_heartbeat = Instant::now();
+        }
+        Ok(())
+    }
+
+    fn behind(&self, node_height: u64) -> Error {
+        anyhow!(
+            "it is at block {node_height}, and the database at {}; nothing is undone for that",
+            self.height()
+        )
+    }
+
+    /// The node's chain and ours part further back than a fork may go.
+    fn on_no_common_point(&mut self, node_height: u64) -> Result<()> {
+        if node_height <= self.height() {
+            return self.leave_node(self.behind(node_height), Some(Lasting::Behind));
+        }
+        let error =
+            anyhow!("its chain parts from the database's more than {} blocks back", self.live.finality);
+        let hint = "if its chain is the right one, go back to where they part with chainsink rollback";
+        self.leave_node(error.context(Unusable).context(Hint(hint.to_owned())), None)
+    }
+
+    fn on_tip(&mut self, node_height: u64) -> Result<()> {
+        if node_height >= self.height() {
+            self.all_is_well();
+            self.end = (self.live.once || self.history_only).then_some(if self.history_only {
+                End::History
+            } else {
+                End::Tip
+            });
+        } else if self.live.once || self.live.nodes.len() > 1 {
+            self.leave_node(self.behind(node_height), Some(Lasting::Behind))?;
+        } else {
+            self.report(format!("{}: {}", self.live.nodes[self.node], self.behind(node_height)));
+        }
+        Ok(())
+    }
+
+    /// Takes one piece of news. Says whether more is likely to follow at once.
+    fn step(&mut self, blocks: &mut RawBlocks) -> Result<bool> {
+        let ours = self.height();
+        let Some(feed) = &mut self.feed else { return Ok(false) };
+        if self.history_only && ours.saturating_add(self.live.finality) >= feed.height() {
+            self.end = Some(End::History);
+            return Ok(false);
+        }
+        let wins_ties = self.live.nodes[self.node].is_trusted();
+        let verdict = match feed.next(PATIENCE) {
+            Ok(News::Block(header, bytes)) => {
+                self.recent.weigh(header, bytes, wins_ties).inspect(|verdict| {
+                    if *verdict == Verdict::Extends {
+                        blocks.push(bytes);
+                    }
+                })
+            }
+            Ok(News::NoCommonPoint) => Ok(Verdict::TooDeep),
+            Ok(News::Nothing) => return self.heartbeat().map(|()| false),
+            Ok(News::AtTip) => {
+                let node_height = feed.height();
+                self.progress.node_is_at(node_height);
+                return self.on_tip(node_height).map(|()| false);
+            }
+            Err(error) => Err(error),
+        };
+        let node_height = feed.height();
+        self.progress.node_is_at(node_height);
+        match verdict {
+            Ok(Verdict::Extends) => self.all_is_well(),
+            Ok(Verdict::Wait) => {}
+            Ok(Verdict::Switch(blocks)) => self.end = Some(End::Fork(blocks)),
+            Ok(Verdict::TooDeep) => self.on_no_common_point(node_height)?,
+            Err(error) => self.leave_node(error, None)?,
+        }
+        Ok(self.feed.is_some() && self.height() < node_height)
+    }
+}
+
+impl Source for Follower<'_> {
+    fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()> {
+        while self.end.is_none() && !blocks.flush && blocks.bytes.len() < bytes {
+            check_stop(stop)?;
+            if self.recent.adopt_next(blocks)? {
+                blocks.flush = self.feed.as_ref().is_none_or(|feed| self.height() >= feed.height());
+            } else if self.feed.is_some() {
+                blocks.flush = !self.step(blocks)?;
+            } else {
+                self.connect(stop)?;
+            }
+        }
+        Ok(())
+    }
+}

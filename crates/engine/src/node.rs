@@ -1,0 +1,53 @@
+//! Live sources: nodes whose newest blocks can still change.
+
+use std::fmt::{self, Display};
+use std::time::Duration;
+
+use anyhow::Result;
+
+use crate::{Header, Point, Stop};
+
+pub struct Live {
+    /// Tried in turn.
+    pub nodes: Vec<Box<dyn Node>>,
+    /// The most blocks that a fork may undo.
+    pub finality: u64,
+    /// End at the node's tip, and do not wait there.
+    pub once: bool,
+}
+
+pub trait Node: Display + Sync {
+    /// Starts a feed after the first of `known` that the node has. `None` is genesis.
+    fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>>;
+
+    /// Whether to take its word on which of two equally long chains is better.
+    fn is_trusted(&self) -> bool;
+}
+
+/// A node's chain, block by block. A fork shows only in a block's parent: being asked to go back undoes nothing.
+pub trait Feed: Send {
+    fn next(&mut self, wait: Duration) -> Result<News<'_>>;
+
+    /// The height that the node last claimed.
+    fn height(&self) -> u64;
+}
+
+pub enum News<'a> {
+    /// A block that matches its header.
+    Block(Header, &'a [u8]),
+    /// The node has sent all that it has.
+    AtTip,
+    /// The node has none of the known points.
+    NoCommonPoint,
+    Nothing,
+}
+
+/// Context for a node's error that trying again will not cure.
+#[derive(Debug)]
+pub struct Unusable;
+
+impl Display for Unusable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("it cannot be followed")
+    }
+}

@@ -1,0 +1,60 @@
+//! `--resync-from-genesis`: drops the tables and views that we made, and nothing else without asking.
+
+use anyhow::Result;
+use chainsink_engine::refuse;
+use chainsink_engine::schema::Schema;
+use itertools::Itertools;
+
+use crate::connection::{Connection, args};
+use crate::ddl::{self, quote};
+
+const HAS_DEPENDENTS: &str = "2BP01";
+
+fn drop_statements(schema: &Schema) -> Vec<String> {
+    let views = schema.views.iter().map(|view| quote(view.name)).join(", ");
+    let tables = schema.tables.iter().map(|table| quote(table.name)).join(", ");
+    let kinds = [("VIEW", views), ("TABLE", tables)].into_iter().filter(|(_, names)| !names.is_empty());
+    kinds.map(|(kind, names)| format!("DROP {kind} IF EXISTS {names}")).collect()
+}
+
+/// What would have to go with our tables, in the server's words: it knows every kind of dependency.
+fn dependents(connection: &mut Connection, schema: &Schema) -> Result<Vec<String>> {
+    let mut dependents = Vec::new();
+    connection.run("BEGIN")?;
+    for statement in drop_statements(schema) {
+        connection.run("SAVEPOINT trial")?;
+        if let Some(detail) = connection.run_expecting(&statement, HAS_DEPENDENTS)? {
+            dependents.extend(detail.lines().map(str::to_owned));
+            connection.run(&format!("ROLLBACK TO trial; {statement} CASCADE"))?;
+        }
+    }
+    connection.run("ROLLBACK")?;
+    Ok(dependents)
+}
+
+/// Begins a transaction in which the tables are made anew. Types stay: users' columns may have them.
+pub fn begin(
+    connection: &mut Connection,
+    schema: &Schema,
+    confirm: &dyn Fn(&str) -> Result<bool>,
+) -> Result<()> {
+    let dependents = dependents(connection, schema)?;
+    let listed = dependents.iter().map(|line| format!("\n    {line}")).join("");
+    if !dependents.is_empty()
+        && !confirm(&format!("These are not chainsink's, and would be dropped too:{listed}"))?
+    {
+        refuse!(
+            "nothing was dropped, because other objects depend on chainsink's tables:{listed}";
+            "drop them yourself, or run the command on a terminal and answer yes"
+        );
+    }
+    let cascade = if dependents.is_empty() { "" } else { " CASCADE" };
+    connection.run(&format!(
+        "BEGIN; {}",
+        drop_statements(schema).iter().map(|drop| format!("{drop}{cascade}")).join("; ")
+    ))?;
+    let sql =
+        "SELECT array(SELECT typname::text FROM pg_type WHERE typnamespace = quote_ident($1)::regnamespace)";
+    let (types,): (Vec<String>,) = connection.one(sql, args![schema.namespace])?;
+    connection.run(&ddl::create_schema(schema, &types)).map(drop)
+}

@@ -1,0 +1,136 @@
+//! Checks the rows against each other and against the journal, and digests each table.
+
+use anyhow::Result;
+use chainsink_engine::Stored;
+use chainsink_engine::schema::{Check, Ids, Schema, Table};
+use itertools::Itertools;
+use parking_lot::Mutex;
+use siphasher::sip128::SipHasher13;
+use sqlx::{Row, ValueRef};
+
+use crate::connection::{Connection, args};
+use crate::ddl::quote;
+use crate::pool::on_threads;
+use crate::rewind::next_id;
+
+#[derive(Default)]
+pub struct Report {
+    /// By table name.
+    pub digests: Vec<Digest>,
+    pub faults: Vec<String>,
+}
+
+/// Equal for equal rows, in any order and on any server.
+pub struct Digest {
+    pub table: &'static str,
+    pub rows: u64,
+    pub sum: u128,
+}
+
+enum Task {
+    /// With the ids that the journal says it has, if it says.
+    Digest(&'static Table, Option<u64>),
+    /// A query for the ids of faulty rows.
+    Find { table: &'static str, fault: String, query: String },
+}
+
+pub fn run(
+    schema: &Schema,
+    groups: &[String],
+    stored: Option<&Stored>,
+    connections: usize,
+    connect: &(dyn Fn() -> Result<Connection> + Sync),
+) -> Result<Report> {
+    let mut tasks = Vec::new();
+    let from_chain = schema
+        .tables
+        .iter()
+        .enumerate()
+        .filter(|(_, table)| !matches!(table.ids, Ids::Serial | Ids::Observed));
+    for (place, &table) in from_chain {
+        let is_kept = groups.iter().any(|group| group == table.group.name);
+        let written = stored.filter(|_| is_kept).map_or(0, |stored| next_id(&stored.position, place) - 1);
+        tasks.push(Task::Digest(table, (table.ids == Ids::Counted).then_some(written)));
+        if written > 0 {
+            tasks.extend(references(table, stored.is_some_and(|stored| stored.horizon.is_some())));
+        }
+    }
+    let find = |check: &Check| Task::Find {
+        table: check.table,
+        fault: check.fault.to_owned(),
+        query: check.query.to_owned(),
+    };
+    tasks.extend(schema.checks.iter().map(find));
+
+    let (tasks, report) = (Mutex::new(tasks), Mutex::new(Report::default()));
+    on_threads(connections, || {
+        let mut connection = connect()?;
+        while let Some(task) = { tasks.lock().pop() } {
+            let fault = match task {
+                Task::Find { table, fault, query } => {
+                    find_faulty(&mut connection, &query)?.map(|(count, first)| {
+                        format!("{count} rows of {table} {fault}; the first has the id {first}")
+                    })
+                }
+                Task::Digest(table, written) => {
+                    let digest = digest(&mut connection, table)?;
+                    let rows = digest.rows;
+                    report.lock().digests.push(digest);
+                    let written = written.filter(|&written| written != rows);
+                    written
+                        .map(|written| format!("{} has {rows} rows, but {written} were written", table.name))
+                }
+            };
+            report.lock().faults.extend(fault);
+        }
+        Ok(())
+    })?;
+    let mut report = report.into_inner();
+    report.digests.sort_by_key(|digest| digest.table);
+    report.faults.sort();
+    Ok(report)
+}
+
+/// Until a load reaches its horizon, marks may name rows that are still to come.
+fn references(table: &'static Table, marks_look_ahead: bool) -> impl Iterator<Item = Task> {
+    let marks = if marks_look_ahead { &[] } else { table.marks };
+    table.columns.iter().chain(marks).filter_map(|column| {
+        let (target, name) = (column.references?, quote(column.name));
+        let query = format!(
+            "SELECT id FROM {} AS t WHERE t.{name} IS NOT NULL AND NOT EXISTS (SELECT FROM {} AS r WHERE r.id = t.{name})",
+            quote(table.name),
+            quote(target),
+        );
+        Some(Task::Find { table: table.name, fault: format!("have a {} that is not in {target}", column.name), query })
+    })
+}
+
+fn find_faulty(connection: &mut Connection, query: &str) -> Result<Option<(i64, i64)>> {
+    let (count, first): (i64, Option<i64>) =
+        connection.one(&format!("SELECT count(*), min(id) FROM ({query}) AS faulty (id)"), args![])?;
+    Ok(first.map(|first| (count, first)))
+}
+
+/// The sum of a hash of each row's values, in their binary form, which no setting changes.
+fn digest(connection: &mut Connection, table: &'static Table) -> Result<Digest> {
+    let columns = table.all_columns().map(|column| quote(column.name)).join(", ");
+    let mut digest = Digest { table: table.name, rows: 0, sum: 0 };
+    let mut bytes = Vec::new();
+    connection.for_each(&format!("SELECT {columns} FROM {}", quote(table.name)), args![], |row| {
+        bytes.clear();
+        for place in 0..row.len() {
+            let value = row.try_get_raw(place)?;
+            let value = if value.is_null() {
+                None
+            } else {
+                Some(value.as_bytes().map_err(anyhow::Error::from_boxed)?)
+            };
+            bytes.extend(value.map_or(u32::MAX, |value| value.len() as u32).to_be_bytes());
+            bytes.extend(value.unwrap_or_default());
+        }
+        digest.rows += 1;
+        digest.sum = digest.sum.wrapping_add(SipHasher13::new().hash(&bytes).as_u128());
+        Ok(())
+    })?;
+    Ok(digest)
+}

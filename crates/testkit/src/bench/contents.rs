@@ -38,6 +38,12 @@ impl Contents {
         Ok(Self { tables, spent_marks })
     }
 
+    /// Leaves a table out of comparisons.
+    pub fn without(mut self, name: &str) -> Self {
+        self.tables.retain(|table| table.name != name);
+        self
+    }
+
     pub fn rows(&self) -> u64 {
         self.tables.iter().map(|table| table.rows).sum()
     }

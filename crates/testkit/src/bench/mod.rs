@@ -9,6 +9,7 @@ mod recipe;
 mod restore;
 mod session;
 mod sync;
+mod tip;
 mod workbench;
 
 use std::path::PathBuf;
@@ -23,7 +24,7 @@ use workbench::Workbench;
 #[derive(Args)]
 pub struct Options {
     /// The parts to run
-    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups")]
+    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,tip")]
     only: Vec<Part>,
     /// Also measure a real chain: a folder that holds config.json and db/
     #[arg(long, value_name = "FOLDER")]
@@ -43,6 +44,8 @@ pub struct Options {
     /// The limit of the memory run
     #[arg(long, value_name = "SIZE", default_value = "256MB")]
     memory: ByteSize,
+    #[command(flatten)]
+    tip: tip::Options,
     /// The seed of the generated chains
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -59,6 +62,7 @@ enum Part {
     Load,
     Memory,
     Lookups,
+    Tip,
 }
 
 /// Prints results on standard output and progress on standard error. A missed target is no error; a
@@ -89,6 +93,10 @@ pub fn run(options: &Options) -> Result<()> {
         for chain in real.into_iter().chain(usual_size.map(generate).transpose()?) {
             lookups::report(&bench, &chain)?;
         }
+    }
+    // Last, because it holds blocks and rows in memory, and a child's peak RSS starts from its parent's.
+    if options.only.contains(&Part::Tip) {
+        tip::report(&bench, &options.tip, options.seed, runs)?;
     }
     Ok(())
 }

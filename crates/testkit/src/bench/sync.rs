@@ -1,6 +1,8 @@
 //! Runs the real command, and measures it from outside.
 
+use std::ffi::OsStr;
 use std::fs;
+use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
@@ -22,16 +24,26 @@ pub struct SyncRun {
 }
 
 pub fn sync(database: &Database, chain: &Chain, memory: Option<ByteSize>) -> Result<SyncRun> {
+    warm(&chain.db)?;
+    sync_from(database, &chain.config, &["--node-db".as_ref(), chain.db.as_ref()], memory)
+}
+
+/// `source` is the flags that say where the blocks come from.
+pub fn sync_from(
+    database: &Database,
+    config: &Path,
+    source: &[&OsStr],
+    memory: Option<ByteSize>,
+) -> Result<SyncRun> {
     let bench = database.bench;
     let data_dir = tempfile::tempdir_in(bench.folder.path())?;
     let log = tempfile::NamedTempFile::new_in(bench.folder.path())?;
     let mut command = Command::new(&bench.chainsink);
     command.args(["sync", "cardano", "--database", &database.url()]);
-    command.arg("--node-config").arg(&chain.config).arg("--node-db").arg(&chain.db);
+    command.arg("--node-config").arg(config).args(source);
     command.arg("--data-dir").arg(data_dir.path());
     command.args(memory.map(|limit| format!("--memory={}B", limit.as_u64())));
     command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
-    warm(&chain.db)?;
 
     let (before, start) = (CoreTicks::now(), Instant::now());
     let end = command.spawn()?.wait4()?;

@@ -66,9 +66,13 @@ impl Workbench {
 
     /// An empty database on a server, and a disk, that have no writing left to do.
     pub fn new_database(&self, name: &'static str) -> Result<Database<'_>> {
+        self.create_database(name, "")
+    }
+
+    fn create_database(&self, name: &'static str, options: &str) -> Result<Database<'_>> {
         self.check_interrupt()?;
         let mut admin = self.admin()?;
-        admin.run(&format!("CREATE DATABASE {name}"))?;
+        admin.run(&format!("CREATE DATABASE {name} {options}"))?;
         admin.run("CHECKPOINT")?;
         nix::unistd::sync();
         Ok(Database { bench: self, name })
@@ -89,6 +93,12 @@ impl Workbench {
 }
 
 impl Database<'_> {
+    /// The same files under another name.
+    pub fn copy(&self, name: &'static str) -> Result<Self> {
+        // The default would send every page through the write-ahead log.
+        self.bench.create_database(name, &format!("TEMPLATE {} STRATEGY FILE_COPY", self.name))
+    }
+
     pub fn url(&self) -> String {
         self.bench.server.url(self.name)
     }

@@ -53,27 +53,53 @@ impl Chain {
         fork
     }
 
+    /// One more block, after the iterator has ended.
+    pub fn grow(&mut self, transactions: u64) -> Block {
+        self.extra_block(transactions, usize::MAX)
+    }
+
+    /// Like [`grow`](Self::grow), with as many transactions as it takes to reach `bytes`.
+    pub fn grow_by_bytes(&mut self, bytes: usize) -> Block {
+        self.extra_block(u64::MAX, bytes)
+    }
+
+    fn extra_block(&mut self, transactions: u64, bytes: usize) -> Block {
+        let turn = self.schedule.extra_turn(&self.network, transactions, &mut self.traffic.context.random);
+        let block = self.main_block(turn, bytes);
+        self.count(block)
+    }
+
+    fn count(&mut self, block: Block) -> Block {
+        self.tip = Some(block.tip());
+        self.traffic.context.tally.add("block", 1);
+        block
+    }
+
     fn next_block(&mut self) -> Option<Block> {
         if let Some(turn) = self.waiting.take() {
-            return Some(self.main_block(turn));
+            return Some(self.main_block(turn, usize::MAX));
         }
         let turn = self.schedule.next_turn(&self.network, &mut self.traffic.context.random)?;
         if turn.era == Era::Byron && turn.opens_epoch {
             self.waiting = Some(turn);
             return Some(Block::boundary(&self.network, self.tip, turn.epoch));
         }
-        Some(self.main_block(turn))
+        Some(self.main_block(turn, usize::MAX))
     }
 
-    fn main_block(&mut self, turn: Turn) -> Block {
+    fn main_block(&mut self, turn: Turn, full_at_bytes: usize) -> Block {
         self.traffic.begin_block(&turn, &self.network);
         let plan = BlockPlan {
             producer: self.traffic.producer(),
             salt: self.traffic.context.random.word(),
             ..BlockPlan::new(turn.era, self.tip, turn.slot)
         };
-        let transactions: Vec<_> =
-            (0..turn.transactions).map(|index| self.traffic.transaction(index)).collect();
+        let (mut transactions, mut bytes) = (Vec::new(), 0);
+        while (transactions.len() as u64) < turn.transactions && bytes < full_at_bytes {
+            let tx = self.traffic.transaction(transactions.len() as u64);
+            bytes += tx.body.len() + tx.witnesses.len() + tx.auxiliary_data.as_ref().map_or(0, Vec::len);
+            transactions.push(tx);
+        }
         plan.forge(&self.network, &transactions)
     }
 }
@@ -83,8 +109,6 @@ impl Iterator for Chain {
 
     fn next(&mut self) -> Option<Block> {
         let block = self.next_block()?;
-        self.tip = Some(block.tip());
-        self.traffic.context.tally.add("block", 1);
-        Some(block)
+        Some(self.count(block))
     }
 }

@@ -129,7 +129,7 @@ fn shelley(network: &Network) -> Value {
         "networkMagic": MAGIC,
         "networkId": "Testnet",
         "activeSlotsCoeff": 1.0 / SLOTS_PER_BLOCK as f64,
-        "securityParam": network.security_parameter,
+        "securityParam": network.deepest_fork.unwrap_or(network.security_parameter),
         "epochLength": network.shelley_epoch_length(),
         "slotLength": 1,
         "slotsPerKESPeriod": SLOTS_PER_KES_PERIOD,

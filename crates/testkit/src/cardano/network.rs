@@ -49,6 +49,8 @@ pub struct Network {
     /// Seeds the keys of the block producers.
     pub seed: u64,
     pub security_parameter: u64,
+    /// The Shelley genesis's k, for short epochs with deep forks. By default the security parameter.
+    pub deepest_fork: Option<u64>,
     /// The first epoch of each era, in the order of [`Era::ALL`].
     pub first_epochs: [u64; 7],
     /// Redeem keys with their lovelace.
@@ -73,6 +75,7 @@ impl Network {
         Network {
             seed: 0,
             security_parameter: 10,
+            deepest_fork: None,
             first_epochs: [0; 7],
             avvm_balances: Vec::new(),
             byron_balances: Vec::new(),

@@ -37,6 +37,17 @@ pub struct Turn {
     pub transactions: u64,
 }
 
+impl Turn {
+    fn at(network: &Network, (epoch, place): (u64, u64), transactions: u64, random: &mut Random) -> Self {
+        let era = network.era_of(epoch);
+        let slot_in_epoch =
+            if era == Era::Byron { place } else { place * SLOTS_PER_BLOCK + random.below(SLOTS_PER_BLOCK) };
+        let slot = network.first_slot(epoch) + slot_in_epoch;
+        let is_early = place < network.byron_epoch_length() / 4;
+        Turn { era, epoch, slot, opens_epoch: place == 0, is_early, transactions }
+    }
+}
+
 #[derive(Clone)]
 pub struct Schedule {
     spec: ChainSpec,
@@ -53,7 +64,7 @@ impl Schedule {
     pub fn next_turn(&mut self, network: &Network, random: &mut Random) -> Option<Turn> {
         let places = network.byron_epoch_length();
         let (epoch, mut place) = (self.place / places, self.place % places);
-        if epoch == EPOCHS {
+        if epoch >= EPOCHS {
             return None;
         }
         if (1..places - 1).contains(&place) && random.chance(MISSED_BLOCKS) {
@@ -68,12 +79,16 @@ impl Schedule {
             transactions = transactions.max(waiting.min(1));
         }
         self.transactions_placed += transactions;
+        Some(Turn::at(network, (epoch, place), transactions, random))
+    }
 
-        let era = network.era_of(epoch);
-        let slot_in_epoch =
-            if era == Era::Byron { place } else { place * SLOTS_PER_BLOCK + random.below(SLOTS_PER_BLOCK) };
-        let slot = network.first_slot(epoch) + slot_in_epoch;
-        Some(Turn { era, epoch, slot, opens_epoch: place == 0, is_early: place < places / 4, transactions })
+    /// A turn after the last that was planned.
+    pub fn extra_turn(&mut self, network: &Network, transactions: u64, random: &mut Random) -> Turn {
+        let places = network.byron_epoch_length();
+        assert!(self.place / places >= EPOCHS, "the planned blocks come first");
+        let place = (self.place / places, self.place % places);
+        self.place += 1;
+        Turn::at(network, place, transactions, random)
     }
 
     /// How many transactions the chain holds at the end of `epoch`.

@@ -1,0 +1,66 @@
+//! The tables are cardano-db-sync's.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use chainsink_testkit::postgres::TestDatabase;
+
+use crate::support::forge::PAYMENTS;
+use crate::support::sample::SAMPLE;
+use crate::support::shared;
+
+const COLUMNS: &str = "
+    SELECT relname, CASE relkind WHEN 'r' THEN 'table' ELSE 'view' END, attnum, attname,
+        format_type(atttypid, atttypmod),
+        CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) ELSE format_type(atttypid, atttypmod) END,
+        NOT attnotnull, attgenerated <> ''
+    FROM pg_class c JOIN pg_attribute ON attrelid = c.oid JOIN pg_type t ON t.oid = atttypid
+    WHERE relnamespace = 'public'::regnamespace AND relkind IN ('r', 'v') AND attnum > 0";
+
+const TYPES: &str = "
+    SELECT typname, CASE typtype WHEN 'd' THEN 'domain' ELSE 'enum' END,
+        CASE typtype WHEN 'd' THEN format_type(typbasetype, typtypmod) END,
+        (SELECT string_agg(enumlabel, ' ' ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = t.oid)
+    FROM pg_type t WHERE typnamespace = 'public'::regnamespace AND typtype IN ('d', 'e')";
+
+/// A partial index counts only if all that it leaves out is NULL.
+const INDEXES: &str = "
+    SELECT indrelid::regclass, relname, amname, indisprimary, indisunique, columns
+    FROM pg_index JOIN pg_class c ON c.oid = indexrelid JOIN pg_am am ON am.oid = relam,
+        LATERAL (SELECT string_agg(pg_get_indexdef(indexrelid, n, true), ' ' ORDER BY n) AS columns
+                 FROM generate_series(1, indnatts) n) names
+    WHERE relnamespace = 'public'::regnamespace AND indisvalid
+        AND (indpred IS NULL OR pg_get_expr(indpred, indrelid) = format('(%s IS NOT NULL)', columns))";
+
+/// The lines that only the file has, and those that only the database has.
+fn differences(file: &Path, database: &TestDatabase, query: &str) -> [Vec<String>; 2] {
+    let theirs: BTreeSet<_> =
+        std::fs::read_to_string(file).unwrap().lines().skip(1).map(str::to_owned).collect();
+    let ours = database.query(&format!("COPY ({query}) TO STDOUT CSV")).lines().map(str::to_owned).collect();
+    [theirs.difference(&ours).cloned().collect(), ours.difference(&theirs).cloned().collect()]
+}
+
+#[test]
+fn columns_types_and_indexes_are_classics_but_for_one_index_less_and_one_more() {
+    let Some(shared) = shared() else { return };
+    let (schema, database) = (shared.join("cardano/schema"), PAYMENTS.node().load());
+    assert_eq!(differences(&schema.join("columns.csv"), &database, COLUMNS), [[""; 0]; 2]);
+    assert_eq!(differences(&schema.join("types.csv"), &database, TYPES), [[""; 0]; 2]);
+    assert_eq!(
+        differences(&schema.join("indexes.csv"), &database, INDEXES),
+        [["tx_out,idx_tx_out_tx_id,btree,f,f,tx_id"], ["tx_out,idx_tx_out_address,hash,f,f,address"]]
+    );
+}
+
+#[test]
+fn a_finished_database_is_logged_analysed_and_finds_an_address_by_index() {
+    let database = SAMPLE.node().load();
+    let unready = database.query(
+        "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'
+             AND (relpersistence <> 'p' OR reltuples < 0 OR reloptions::text LIKE '%autovacuum%')",
+    );
+    assert_eq!(unready, "");
+    let address = database.query("SELECT address FROM tx_out GROUP BY 1 ORDER BY count(*), 1 LIMIT 1");
+    let plan = database.query(&format!("EXPLAIN SELECT * FROM tx_out WHERE address = '{address}'"));
+    assert!(plan.contains("idx_tx_out_address"), "{plan}");
+}

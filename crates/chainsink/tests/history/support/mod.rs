@@ -27,10 +27,9 @@ pub fn shared() -> Option<PathBuf> {
     if folder.join("data/cardano").is_dir() {
         return Some(folder);
     }
-    let thread = std::thread::current();
+    let test = std::thread::current().name().unwrap_or("a test").to_owned();
     // Not `eprintln!`, whose output the test harness hides.
-    writeln!(std::io::stderr(), "skipped {}: ../shared is absent", thread.name().unwrap_or("a test"))
-        .unwrap();
+    _ = writeln!(std::io::stderr(), "skipped {test}: ../shared is absent");
     None
 }
 

@@ -1,0 +1,72 @@
+//! `--resync-from-genesis` drops what chainsink made, once, and nothing of the user's.
+
+use chainsink_testkit::cardano::Network;
+
+use crate::support::sample::{NETWORK, TIP, up_to};
+use crate::support::scene::Scene;
+use crate::support::{Node, Sources, Via, assert_says, height};
+
+const RESYNC: &str = "--resync-from-genesis";
+
+/// Changes when the table is made anew.
+fn table_id(scene: &Scene) -> String {
+    scene.database.query("SELECT 'block'::regclass::oid")
+}
+
+#[test]
+fn it_mends_drift_and_leaves_the_users_tables_alone() {
+    let (scene, node) = (Scene::holding(up_to(TIP)), Node::new(up_to(100)));
+    scene.database.query(
+        "CREATE TABLE my_notes AS SELECT 7::lovelace AS amount; CREATE VIEW my_sum AS SELECT sum(amount) FROM my_notes;
+         ALTER TABLE tx DROP COLUMN size; DROP TABLE withdrawal",
+    );
+    scene.once(&node, Via::Peer).arg(RESYNC).succeeds();
+    assert_eq!(scene.database.query("TABLE my_sum; DROP TABLE my_notes CASCADE"), "7");
+    scene.assert_holds(up_to(100));
+}
+
+#[test]
+fn it_acts_once_until_a_run_without_it_arms_it_again() {
+    let (scene, node) = (Scene::new(), Node::new(up_to(100)));
+    let run = |flags: &[&str]| {
+        scene.once(&node, Via::Socket).args(flags).succeeds();
+        table_id(&scene)
+    };
+    let first = run(&[RESYNC]);
+    assert_eq!([run(&[RESYNC]), run(&[])], [&*first; 2]);
+    let second = run(&[RESYNC]);
+    assert_ne!(second, first);
+    assert_eq!(run(&[RESYNC]), second);
+    scene.assert_holds(up_to(100));
+}
+
+#[test]
+fn without_a_terminal_it_names_the_views_that_depend_on_us_and_drops_nothing() {
+    let (scene, node) = (Scene::holding(up_to(100)), Node::new(up_to(3)));
+    scene.database.query(
+        "CREATE VIEW my_fees AS SELECT fee FROM tx; CREATE VIEW my_total AS SELECT sum(fee) FROM my_fees;
+         CREATE MATERIALIZED VIEW my_epochs AS SELECT no FROM epoch",
+    );
+    let said = scene.once(&node, Via::Peer).arg(RESYNC).is_refused("my_fees", "terminal").stderr;
+    ["my_total", "my_epochs"].iter().for_each(|view| assert_says(&said, view));
+    scene.assert_holds(up_to(100));
+
+    // A refusal does not use the flag up.
+    scene.database.query("DROP VIEW my_total, my_fees; DROP MATERIALIZED VIEW my_epochs");
+    scene.once(&node, Via::Peer).arg(RESYNC).succeeds();
+    assert_eq!(height(&scene.database), Some(3));
+}
+
+#[test]
+fn it_is_the_way_from_one_network_to_another() {
+    let scene = Scene::new();
+    let other =
+        Network { seed: 99, ..NETWORK.clone() }.write_config(&scene.chainsink.home().join("other")).unwrap();
+    let sync = scene.command(&["sync", "cardano", "--once"]).arg("--node-config").arg(other);
+    sync.node(&Node::new(&[]), Via::Peer).succeeds();
+
+    let node = Node::new(up_to(100));
+    scene.once(&node, Via::Peer).is_refused("this database holds", RESYNC);
+    scene.once(&node, Via::Peer).arg(RESYNC).succeeds();
+    scene.assert_holds(up_to(100));
+}

@@ -1,0 +1,5 @@
+//! Nothing is lost: not to crashes, cut connections, full disks or forks, and not on the way through a backup.
+
+mod backups;
+mod random_faults;
+mod support;

@@ -1,0 +1,26 @@
+//! What the tests share.
+
+pub mod dice;
+pub mod disk;
+pub mod gate;
+pub mod plan;
+pub mod proxy;
+pub mod reader;
+pub mod round;
+pub mod server;
+pub mod session;
+pub mod world;
+
+use std::io::Write;
+use std::process::Command;
+
+/// Not `eprintln!`, whose output the test harness hides.
+pub fn say(text: &str) {
+    writeln!(std::io::stderr(), "{text}").unwrap();
+}
+
+#[track_caller]
+pub fn run(command: &mut Command) {
+    let output = command.output().unwrap();
+    assert!(output.status.success(), "{command:?}:\n{}", String::from_utf8_lossy(&output.stderr));
+}

@@ -1,0 +1,84 @@
+//! The kinds of fault, the phases in which they strike, and the count of those that did.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fault {
+    Kill,
+    Terminate,
+    ServerCrash,
+    DatabaseCut,
+    NodeCut,
+    FullDisk,
+    NodeRestart,
+    Fork,
+    ForkWhileDown,
+    CacheDeleted,
+}
+
+impl Fault {
+    pub const ALL: [Self; 10] = [
+        Self::Kill,
+        Self::Terminate,
+        Self::ServerCrash,
+        Self::DatabaseCut,
+        Self::NodeCut,
+        Self::FullDisk,
+        Self::NodeRestart,
+        Self::Fork,
+        Self::ForkWhileDown,
+        Self::CacheDeleted,
+    ];
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    Loading,
+    Indexing,
+    Following,
+}
+
+impl Phase {
+    pub const ALL: [Self; 3] = [Self::Loading, Self::Indexing, Self::Following];
+
+    /// As `chainsink.meta` has it.
+    pub fn stage(self) -> &'static str {
+        match self {
+            Self::Loading => "loading",
+            Self::Indexing => "indexing",
+            Self::Following => "ready",
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Tally {
+    pub faults: BTreeMap<(Fault, Phase), usize>,
+    pub rounds: usize,
+    pub rollbacks: usize,
+    pub snapshots: usize,
+}
+
+impl Tally {
+    pub fn total(&self) -> usize {
+        self.faults.values().sum()
+    }
+}
+
+impl Display for Tally {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{:14}   loading  indexing following", "")?;
+        for fault in Fault::ALL {
+            let counts =
+                Phase::ALL.map(|phase| format!("{:10}", self.faults.get(&(fault, phase)).unwrap_or(&0)));
+            writeln!(f, "{:14}{}", format!("{fault:?}"), counts.concat())?;
+        }
+        let Self { rounds, rollbacks, snapshots, .. } = self;
+        write!(
+            f,
+            "{} faults in {rounds} rounds; {rollbacks} rollbacks; {snapshots} snapshots read",
+            self.total()
+        )
+    }
+}

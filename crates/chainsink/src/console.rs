@@ -117,10 +117,12 @@ fn draw_bar(bars: &MultiProgress, progress: &Progress, goes_on: impl Fn(Duration
     let bar = bars.add(ProgressBar::new(0).with_style(style.progress_chars("=> ")));
     while goes_on(BAR_PERIOD) {
         let now = progress.snapshot();
-        bar.set_length(now.total.max(1));
-        bar.set_position(if now.total > 0 { now.done } else { 0 });
-        bar.set_prefix(now.phase.name());
+        bar.update(|bar| {
+            bar.set_len(now.total.max(1));
+            bar.set_pos(if now.total > 0 { now.done } else { 0 });
+        });
         bar.set_message(figures(&now));
+        bar.set_prefix(now.phase.name());
     }
     bar.finish_and_clear();
 }

@@ -19,9 +19,6 @@ use crate::console::Console;
 /// waited for beyond this. Ending at any moment is safe.
 const GRACE: Duration = Duration::from_millis(1500);
 
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 /// Puts a blockchain into PostgreSQL and keeps it there.
 #[derive(Parser)]
 #[command(version)]

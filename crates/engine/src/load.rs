@@ -12,6 +12,9 @@ use crate::{Batch, Chain, Detail, Header, Progress, Rows, Source, Stop, Stopped,
 /// The first batch is small, so that the sink has work at once; each next one is twice as large.
 const FIRST_BATCH_BYTES: usize = 256 << 10;
 
+pub const MISSING_BLOCKS: &str =
+    "blocks are missing from the source, or it is damaged: restore it and run again";
+
 /// Where a pass over the source ends, if the source does not end first.
 #[derive(Clone, Copy, Default)]
 pub struct Limit {
@@ -85,7 +88,7 @@ impl<C: Chain> Applier<'_, '_, C> {
             tip if parent == tip.map(|tip| tip.hash) => Ok(()),
             Some(tip) => refuse!(
                 "{point} does not follow {tip}";
-                "blocks are missing from the source, or it is damaged: restore it and run again"
+                "{MISSING_BLOCKS}"
             ),
             None => refuse!(
                 "{point} does not follow the genesis of {}", self.chain.identity().network;

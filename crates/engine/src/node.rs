@@ -29,7 +29,7 @@ pub trait Feed: Send {
     fn next(&mut self, wait: Duration) -> Result<News<'_>>;
 
     /// The height that the node last claimed.
-    fn height(&self) -> u64;
+    fn node_height(&self) -> u64;
 }
 
 pub enum News<'a> {

@@ -34,11 +34,9 @@ pub const CREATE: &str = "
     CREATE TABLE chainsink.journal (
         blocks bigint PRIMARY KEY,
         height bigint NOT NULL,
-        slot bigint NOT NULL,
         page bytea NOT NULL
     );
     CREATE INDEX ON chainsink.journal (height, blocks);
-    CREATE INDEX ON chainsink.journal (slot, blocks);
     CREATE TABLE chainsink.event (
         id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
         kind text NOT NULL,
@@ -174,12 +172,11 @@ pub fn stored(connection: &mut Connection) -> Result<Option<Stored>> {
 pub fn write_journal(connection: &mut Connection, pages: &[journal::Page]) -> Result<()> {
     let numbers = |of: fn(&journal::Page) -> i64| pages.iter().map(of).collect::<Vec<_>>();
     connection.execute(
-        "INSERT INTO chainsink.journal SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bigint[], $4::bytea[])",
+        "INSERT INTO chainsink.journal SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
         args![
             numbers(|page| page.blocks as i64),
-            // Genesis comes before height 0 and slot 0.
+            // Genesis comes before height 0.
             numbers(|page| page.tip.map_or(-1, |tip| tip.height as i64)),
-            numbers(|page| page.tip.map_or(-1, |tip| tip.slot as i64)),
             pages.iter().map(|page| &page.bytes[..]).collect::<Vec<_>>(),
         ],
     )?;

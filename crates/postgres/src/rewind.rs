@@ -34,26 +34,24 @@ fn signed(number: u64) -> i64 {
 }
 
 /// The page with the block, cut after it.
-fn find(connection: &mut Connection, to: Back) -> Result<Option<(Page, Position)>> {
+fn find(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Option<(Page, Position)>> {
     let (column, bound) = match to {
         Back::ToBlocks(blocks) => ("blocks", blocks),
         Back::ToHeight(height) => ("height", height),
-        Back::ToSlot(slot) => ("slot", slot),
+        Back::ToSlot(slot) => {
+            match connection.all::<(i64,)>(schema.height_at_slot, args![signed(slot)])?.pop() {
+                Some((height,)) => ("height", height as u64),
+                None => return Ok(None),
+            }
+        }
     };
     let first = format!("{column} >= $1 ORDER BY {column}, blocks LIMIT 1");
     let Some((mut bytes, steps)) = pages(connection, &first, signed(bound))?.pop() else { return Ok(None) };
-    let is_reached = |position: &Position| match to {
-        Back::ToBlocks(blocks) => position.blocks >= blocks,
-        Back::ToHeight(height) => position.tip.is_some_and(|tip| tip.height >= height),
-        Back::ToSlot(slot) => position.tip.is_some_and(|tip| tip.slot >= slot),
+    let is_reached = |Step { position, .. }: &Step| match to {
+        Back::ToBlocks(_) => position.blocks >= bound,
+        _ => position.tip.is_some_and(|tip| tip.height >= bound),
     };
-    let Some(step) = steps.into_iter().find(|step| is_reached(&step.position)) else { return Ok(None) };
-    if let Back::ToSlot(_) = to {
-        // By height, so that a block which adds none, as Byron's boundary blocks do, is passed over.
-        let before =
-            find(connection, Back::ToBlocks(step.position.blocks - 1))?.and_then(|(page, _)| page.tip);
-        return find(connection, Back::ToHeight(before.map_or(0, |tip| tip.height + 1)));
-    }
+    let Some(step) = steps.into_iter().find(is_reached) else { return Ok(None) };
     bytes.truncate(step.end);
     Ok(Some((Page { blocks: step.position.blocks, tip: step.position.tip, bytes }, step.position)))
 }
@@ -61,11 +59,11 @@ fn find(connection: &mut Connection, to: Back) -> Result<Option<(Page, Position)
 /// To be run in a transaction. Returns how many blocks it undid.
 pub fn run(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Option<(u64, Position)>> {
     let Some((Stored { position: from, horizon, .. }, (page, to))) =
-        books::stored(connection)?.zip(find(connection, to)?)
+        books::stored(connection)?.zip(find(connection, schema, to)?)
     else {
         return Ok(None);
     };
-    if from.blocks == to.blocks {
+    if from.blocks == to.blocks && horizon.is_none() {
         return Ok(Some((0, to)));
     }
     if horizon.is_some() {

@@ -19,7 +19,7 @@ pub use certificate::{Certificate, DRep, Instant, Pool, Pot, Relay};
 use chainsink_engine::{Detail, Header, Point, WithHint, refuse};
 pub use governance::{Action, ActionId, Anchor, Ballot, Proposal, Voter};
 pub use output::{Asset, Datum, Input, Output};
-pub use params::{CostModels, Param, ParamUpdate, Ratio, Update};
+pub use params::{CostModel, Param, ParamUpdate, Ratio, Update};
 pub use proof::body_matches_header;
 pub use tx::{Tx, TxBytes};
 pub use witness::{Metadatum, Redeemer, Script};

@@ -35,8 +35,8 @@ impl Ratio {
     }
 }
 
-/// Each language's costs, by its number: 0 is Plutus V1.
-pub type CostModels = Vec<(u64, Vec<i128>)>;
+/// A language's number, where 0 is Plutus V1, and its costs.
+pub type CostModel = (u64, Vec<i128>);
 
 #[derive(Debug, PartialEq, Serialize)]
 pub enum Param {
@@ -45,7 +45,7 @@ pub enum Param {
     Ratio(Ratio),
     Ratios(Vec<Ratio>),
     Nonce(Option<Hash32>),
-    CostModels(CostModels),
+    CostModels(Vec<CostModel>),
 }
 
 /// New values, by the numbers that the ledger gives the parameters.

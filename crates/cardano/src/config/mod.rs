@@ -91,7 +91,9 @@ impl Genesis {
         const WHICH: &str = "--node-config takes the config.json that cardano-node is started with";
         let bytes =
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display())).hint(WHICH)?;
-        let config: NodeConfig = serde_norway::from_str(&encoding_rs::UTF_8.decode(&bytes).0)
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        let config: NodeConfig = serde_json::from_str(&text)
+            .or_else(|_| serde_norway::from_str(&text))
             .with_context(|| format!("{} is not a node's config", path.display()))
             .hint(WHICH)?;
         let beside = |name: &Path| path.with_file_name("").join(name);

@@ -2,7 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-use crate::block::{Account, Action, Anchor, CostModels, Credential, Param, ParamUpdate, Proposal, Ratio};
+use crate::block::{Account, Action, Anchor, CostModel, Credential, Param, ParamUpdate, Proposal, Ratio};
 use crate::hash::Hash28;
 
 /// The languages that Conway knows, by number.
@@ -106,7 +106,7 @@ pub fn proposal(proposal: &Proposal) -> String {
 }
 
 /// The models of known languages, and their JSON.
-pub fn cost_models(models: &CostModels) -> (&[(u64, Vec<i128>)], Map<String, Value>) {
+pub fn cost_models(models: &[CostModel]) -> (&[CostModel], Map<String, Value>) {
     let known = &models[..models.partition_point(|(language, _)| *language < LANGUAGES.len() as u64)];
     (
         known,

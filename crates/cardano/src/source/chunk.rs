@@ -16,7 +16,8 @@ use crate::hash::Hash32;
 const ENTRY_BYTES: usize = 56;
 /// No public network has allowed blocks over 2 MB.
 const MAX_BLOCK_BYTES: u64 = 16 << 20;
-const RESTORE: &str = "let cardano-node repair its database, or restore the files from a Mithril snapshot";
+pub const RESTORE: &str =
+    "let cardano-node repair its database, or restore the files from a Mithril snapshot";
 
 pub struct Entry {
     start: u64,

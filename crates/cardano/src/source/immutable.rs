@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use chainsink_engine::{History, Located, Point, RawBlocks, Source, Stop, WithHint, refuse};
 
-use super::chunk::{Chunk, chunk_path};
+use super::chunk::{Chunk, RESTORE, chunk_path};
 use crate::config::Genesis;
 
 const WHICH_FOLDER: &str = "--node-db takes a node's database folder or an unpacked Mithril snapshot";
@@ -59,9 +59,10 @@ impl ImmutableDb {
         let misplaced = |slot: u64| slot != number && slot / self.chunk_slots != number;
         if chunk.entries.iter().any(|entry| entry.is_indexed() && misplaced(entry.slot)) {
             refuse!(
-                "the config is for another network: its chunks have {} slots, and the blocks in {} do not fit that",
-                self.chunk_slots, chunk_path(&self.folder, number).display();
-                "{WHICH_CONFIG}"
+                "the slots in the index of {} do not fit chunks of {} slots: the config is for another network, \
+                 or the index is damaged",
+                chunk_path(&self.folder, number).display(), self.chunk_slots;
+                "{WHICH_CONFIG}; or {RESTORE}"
             );
         }
         Ok(chunk)

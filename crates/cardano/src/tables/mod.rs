@@ -102,7 +102,24 @@ pub fn schema() -> Schema {
         spends: Some(Spends { mark: utxo::consumed_by(), spenders: tx::Tx::table() }),
         checks: &checks::ALL,
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
+        height_at_slot: "SELECT block_no::bigint FROM block WHERE slot_no >= $1 ORDER BY slot_no LIMIT 1",
         migrations: &[],
         predecessor: Some(("cardano-db-sync", ("schema_version", "stage_one"))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_schema_reference_is_up_to_date() {
+        let mut page = "# Schema\n\nGenerated from the declarations in `crates/cardano/src/tables`. An arrow names the \
+                        table whose ids a column holds. See also the [differences from cardano-db-sync](differences.md).\n"
+            .to_owned();
+        super::schema().write_reference(&mut page).unwrap();
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/schema.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
     }
 }

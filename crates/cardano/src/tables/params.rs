@@ -3,7 +3,7 @@
 use minicbor::data::Int;
 
 use super::prelude::*;
-use crate::block::{CostModels, Param, ParamUpdate, Ratio};
+use crate::block::{self, Param, ParamUpdate, Ratio};
 use crate::hash::{Hash28, Hash32, blake2b};
 use crate::{cbor, json};
 
@@ -161,7 +161,7 @@ pub fn write_proposal(
     })
 }
 
-fn cost_model(models: &CostModels, rows: &mut Rows) -> u64 {
+fn cost_model(models: &[block::CostModel], rows: &mut Rows) -> u64 {
     let (known, costs) = json::cost_models(models);
     let bytes = cbor::encode(|out| {
         known.iter().try_fold(out.map(known.len() as u64)?, |out, (language, costs)| {

@@ -72,7 +72,7 @@ impl<'a> Follower<'a> {
     pub fn await_node(&mut self, stop: &Stop) -> Result<u64> {
         loop {
             if let Some(feed) = &self.feed {
-                return Ok(feed.height());
+                return Ok(feed.node_height());
             }
             self.connect(stop)?;
         }
@@ -89,8 +89,8 @@ impl<'a> Follower<'a> {
         let node = &self.live.nodes[self.node];
         match node.connect(&self.recent.samples(), stop) {
             Ok(feed) => {
-                info!("connected to {node}, which is at block {}", feed.height());
-                self.progress.node_is_at(feed.height());
+                info!("connected to {node}, which is at block {}", feed.node_height());
+                self.progress.node_is_at(feed.node_height());
                 self.feed = Some(feed);
                 Ok(())
             }
@@ -177,7 +177,7 @@ impl<'a> Follower<'a> {
     fn step(&mut self, blocks: &mut RawBlocks) -> Result<bool> {
         let ours = self.height();
         let Some(feed) = &mut self.feed else { return Ok(false) };
-        if self.history_only && ours.saturating_add(self.live.finality) >= feed.height() {
+        if self.history_only && ours.saturating_add(self.live.finality) >= feed.node_height() {
             self.end = Some(End::History);
             return Ok(false);
         }
@@ -193,13 +193,13 @@ impl<'a> Follower<'a> {
             Ok(News::NoCommonPoint) => Ok(Verdict::TooDeep),
             Ok(News::Nothing) => return self.heartbeat().map(|()| false),
             Ok(News::AtTip) => {
-                let node_height = feed.height();
+                let node_height = feed.node_height();
                 self.progress.node_is_at(node_height);
                 return self.on_tip(node_height).map(|()| false);
             }
             Err(error) => Err(error),
         };
-        let node_height = feed.height();
+        let node_height = feed.node_height();
         self.progress.node_is_at(node_height);
         match verdict {
             Ok(Verdict::Extends) => self.all_is_well(),
@@ -217,7 +217,7 @@ impl Source for Follower<'_> {
         while self.end.is_none() && !blocks.flush && blocks.bytes.len() < bytes {
             check_stop(stop)?;
             if self.recent.adopt_next(blocks)? {
-                blocks.flush = self.feed.as_ref().is_none_or(|feed| self.height() >= feed.height());
+                blocks.flush = self.feed.as_ref().is_none_or(|feed| self.height() >= feed.node_height());
             } else if self.feed.is_some() {
                 blocks.flush = !self.step(blocks)?;
             } else {

@@ -9,6 +9,7 @@ use hashbrown::HashTable;
 use itertools::Itertools;
 use siphasher::sip128::{Hasher128, SipHasher13};
 
+use super::pages::Pages;
 use super::run::{Record, Run};
 use crate::WithHint;
 
@@ -34,12 +35,12 @@ impl KeyHasher {
 }
 
 /// Many small tables, so that growing one never needs much more memory than the map has.
-const SHARD_BITS: u32 = 8;
+const SHARD_BITS: u32 = 6;
 /// A run is merged with the newer ones when they reach this fraction of it, which keeps runs few.
 const MERGE_RATIO: u64 = 3;
 
 pub struct KeyMap<const N: usize> {
-    shards: Vec<HashTable<Record<N>>>,
+    shards: Vec<HashTable<Record<N>, Pages>>,
     allocated: usize,
     limit: usize,
     folder: PathBuf,
@@ -51,7 +52,7 @@ pub struct KeyMap<const N: usize> {
 
 impl<const N: usize> KeyMap<N> {
     pub fn new(bytes: usize, folder: &Path) -> Self {
-        let shards = (0..1 << SHARD_BITS).map(|_| HashTable::new()).collect();
+        let shards = (0..1 << SHARD_BITS).map(|_| HashTable::new_in(Pages)).collect();
         Self {
             shards,
             allocated: 0,
@@ -68,7 +69,7 @@ impl<const N: usize> KeyMap<N> {
 
     /// Shards are in key order, so sorting each sorts all.
     #[inline]
-    fn shard(&mut self, key: ShortKey) -> &mut HashTable<Record<N>> {
+    fn shard(&mut self, key: ShortKey) -> &mut HashTable<Record<N>, Pages> {
         &mut self.shards[(key[0] >> (64 - SHARD_BITS)) as usize]
     }
 

@@ -2,6 +2,7 @@
 //! an output.
 
 mod map;
+mod pages;
 mod run;
 mod store;
 

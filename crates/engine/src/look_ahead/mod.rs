@@ -9,8 +9,8 @@ use self::spenders::Spenders;
 use crate::in_order::for_each_run;
 use crate::journal::Marked;
 use crate::keys::{KeyHasher, KeyMap, ShortKey};
-use crate::load::Limit;
-use crate::{Chain, Detail, Hint, Phase, Position, Source, Syncer};
+use crate::load::{Limit, MISSING_BLOCKS};
+use crate::{Chain, Detail, Hint, Phase, Position, Source, Syncer, refuse};
 
 /// How far a look-ahead saw. Until the load gets there, marks may point past the cursor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -161,7 +161,12 @@ impl<C: Chain> Syncer<'_, C> {
                     if limit.is_reached(pass.seen.horizon.blocks, pass.height) {
                         break;
                     }
-                    pass.height = Some(height);
+                    // Links are checked later, but a gap would first show as an unknown output.
+                    if let Some(before) =
+                        pass.height.replace(height).filter(|before| height.saturating_sub(*before) > 1)
+                    {
+                        refuse!("block {height} does not follow block {before}"; "{MISSING_BLOCKS}");
+                    }
                     pass.follow(&outline.events[events])?;
                     pass.seen.horizon.blocks += 1;
                     pass.seen.bytes += bytes;

@@ -46,6 +46,8 @@ pub struct Schema {
     pub checks: &'static [Check],
     /// Selects the time of the last block.
     pub tip_time: &'static str,
+    /// Selects the height, as a `bigint`, of the first block at or after the slot `$1`.
+    pub height_at_slot: &'static str,
     /// SQL that takes the tables from each version to the next, starting at version 1. It alters in place, so
     /// that what users have built on the tables stays.
     pub migrations: &'static [&'static str],

@@ -40,7 +40,7 @@ impl Feed for LocalFeed {
         }
     }
 
-    fn height(&self) -> u64 {
+    fn node_height(&self) -> u64 {
         self.sync.node_height
     }
 }

@@ -194,7 +194,7 @@ impl Feed for PeerFeed {
         }
     }
 
-    fn height(&self) -> u64 {
+    fn node_height(&self) -> u64 {
         self.sync.node_height
     }
 }

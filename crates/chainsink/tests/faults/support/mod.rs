@@ -16,7 +16,7 @@ use std::process::Command;
 
 /// Not `eprintln!`, whose output the test harness hides.
 pub fn say(text: &str) {
-    writeln!(std::io::stderr(), "{text}").unwrap();
+    let _ = writeln!(std::io::stderr(), "{text}");
 }
 
 #[track_caller]

@@ -17,6 +17,12 @@ use super::session::Session;
 pub const K: u64 = 12;
 pub const COUNTED: [&str; 4] = ["tx", "tx_in", "tx_out", "ma_tx_out"];
 
+type Forge = fn(&mut Chain, &mut Dice) -> Block;
+
+fn small_block(chain: &mut Chain, dice: &mut Dice) -> Block {
+    chain.grow(dice.roll(0..=8))
+}
+
 pub struct World {
     pub node: MockNode,
     /// What the private server calls this network's database.
@@ -36,7 +42,11 @@ pub struct World {
 impl World {
     /// A chain through all eras, and k more blocks.
     pub fn new(seed: u64, transactions: u64) -> Self {
-        let mut chain = Chain::new(&ChainSpec::new(seed, transactions));
+        Self::of(&ChainSpec::new(seed, transactions))
+    }
+
+    pub fn of(spec: &ChainSpec) -> Self {
+        let mut chain = Chain::new(spec);
         let network = Network { deepest_fork: Some(K), ..chain.network().clone() };
         let folder = TempDir::with_prefix("chainsink-test-").unwrap();
         let mut world = Self {
@@ -48,7 +58,7 @@ impl World {
             config: network.write_config(folder.path()).unwrap(),
             network,
             folder,
-            dice: Dice(seed),
+            dice: Dice(spec.seed),
         };
         while let Some(block) = chain.next() {
             world.add(block, &chain);
@@ -69,9 +79,13 @@ impl World {
     }
 
     pub fn grow(&mut self, blocks: u64) {
+        self.grow_with(blocks, small_block);
+    }
+
+    fn grow_with(&mut self, blocks: u64, forge: Forge) {
         for _ in 0..blocks {
             let mut chain = self.recent.back().unwrap().clone();
-            let block = chain.grow(self.dice.roll(0..=8));
+            let block = forge(&mut chain, &mut self.dice);
             self.add(block, &chain);
             self.recent.push_back(chain);
         }
@@ -81,11 +95,15 @@ impl World {
 
     /// Replaces the last `depth` blocks with a branch that is one longer.
     pub fn fork(&mut self, depth: u64) {
+        self.fork_with(depth, small_block);
+    }
+
+    pub fn fork_with(&mut self, depth: u64, forge: Forge) {
         self.blocks.truncate(self.blocks.len() - depth as usize);
         self.recent.truncate(self.recent.len() - depth as usize);
         let parent = self.recent.back_mut().unwrap();
         *parent = parent.fork(self.rows.len() as u64);
-        self.grow(depth + 1);
+        self.grow_with(depth + 1, forge);
     }
 
     fn add(&mut self, block: Block, chain: &Chain) {

@@ -11,7 +11,7 @@ const MIGRATIONS: &[&str] = &[];
 
 pub const CREATE: &str = "
     CREATE SCHEMA chainsink;
-    CREATE TABLE chainsink.meta (
+    CREATE TABLE chainsink.state (
         singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
         format integer NOT NULL,
         schema_version integer NOT NULL,
@@ -68,8 +68,8 @@ pub struct Requests {
 
 /// The chain's name, or `None` if chainsink has never used this database. These columns are in every format.
 pub fn read_chain(connection: &mut Connection) -> Result<Option<String>> {
-    match connection.one("SELECT to_regclass('chainsink.meta') IS NOT NULL", args![])? {
-        (true,) => Ok(Some(connection.one::<(String,)>("SELECT chain FROM chainsink.meta", args![])?.0)),
+    match connection.one("SELECT to_regclass('chainsink.state') IS NOT NULL", args![])? {
+        (true,) => Ok(Some(connection.one::<(String,)>("SELECT chain FROM chainsink.state", args![])?.0)),
         (false,) => Ok(None),
     }
 }
@@ -77,7 +77,7 @@ pub fn read_chain(connection: &mut Connection) -> Result<Option<String>> {
 /// The SQL that brings the database up to this release, which is empty if it is there already.
 pub fn pending_migrations(connection: &mut Connection, schema: &Schema) -> Result<Vec<&'static str>> {
     let (format, version): (i32, i32) =
-        connection.one("SELECT format, schema_version FROM chainsink.meta", args![])?;
+        connection.one("SELECT format, schema_version FROM chainsink.state", args![])?;
     let after =
         |all: &'static [&'static str], stored: i32| all.get(usize::try_from(stored).ok()?.checked_sub(1)?..);
     let (Some(ours), Some(chains)) = (after(MIGRATIONS, format), after(schema.migrations, version)) else {
@@ -95,7 +95,7 @@ pub fn migrate(connection: &mut Connection, schema: &Schema) -> Result<()> {
     if !steps.is_empty() {
         let (format, version) = (MIGRATIONS.len() + 1, schema.migrations.len() + 1);
         tracing::info!("migrating the database to format {format}.{version}");
-        let noted = format!("UPDATE chainsink.meta SET format = {format}, schema_version = {version}");
+        let noted = format!("UPDATE chainsink.state SET format = {format}, schema_version = {version}");
         connection
             .run(&format!("{};\n{noted}", steps.join(";\n")))
             .context("cannot migrate the database; it is as it was")?;
@@ -107,7 +107,7 @@ pub fn read(connection: &mut Connection) -> Result<Books> {
     let (chain, network, genesis, groups, started, resync, slot): (_, _, _, _, _, _, Option<String>) = connection.one(
         "SELECT chain, network, genesis, array(SELECT table_group FROM chainsink.cursor ORDER BY 1),
              EXISTS (SELECT FROM chainsink.cursor WHERE blocks IS NOT NULL), resync_done, rollback_done_to_slot::text
-         FROM chainsink.meta",
+         FROM chainsink.state",
         args![],
     )?;
     let done = Requests { resync, rollback_to_slot: slot.and_then(|slot| slot.parse().ok()) };
@@ -122,11 +122,12 @@ pub fn begin(
     groups: &[String],
     done: Requests,
 ) -> Result<()> {
-    connection.run("DELETE FROM chainsink.meta; DELETE FROM chainsink.cursor; TRUNCATE chainsink.journal")?;
+    connection
+        .run("DELETE FROM chainsink.state; DELETE FROM chainsink.cursor; TRUNCATE chainsink.journal")?;
     let (format, version) = (MIGRATIONS.len() as i32 + 1, schema.migrations.len() as i32 + 1);
     connection.execute(
         "WITH cursors AS (INSERT INTO chainsink.cursor (table_group) SELECT unnest($6::text[]))
-         INSERT INTO chainsink.meta (format, schema_version, chain, network, genesis, resync_done)
+         INSERT INTO chainsink.state (format, schema_version, chain, network, genesis, resync_done)
          VALUES ($1, $2, $3, $4, $5, false)",
         args![format, version, &identity.chain, &identity.network, identity.genesis, groups],
     )?;
@@ -135,17 +136,17 @@ pub fn begin(
 
 pub fn note_done(connection: &mut Connection, done: Requests) -> Result<()> {
     let slot = done.rollback_to_slot.map(|slot| slot.to_string());
-    let sql = "UPDATE chainsink.meta SET resync_done = $1, rollback_done_to_slot = $2::text::numeric";
+    let sql = "UPDATE chainsink.state SET resync_done = $1, rollback_done_to_slot = $2::text::numeric";
     connection.execute(sql, args![done.resync, slot]).map(drop)
 }
 
 pub fn set_stage(connection: &mut Connection, stage: Stage) -> Result<()> {
     let name = STAGES.iter().find(|(known, _)| *known == stage).map(|(_, name)| *name);
-    connection.execute("UPDATE chainsink.meta SET stage = $1", args![name]).map(drop)
+    connection.execute("UPDATE chainsink.state SET stage = $1", args![name]).map(drop)
 }
 
 pub fn note_node_height(connection: &mut Connection, height: Option<u64>) -> Result<()> {
-    let sql = "UPDATE chainsink.meta SET node_height = $1 WHERE node_height IS DISTINCT FROM $1";
+    let sql = "UPDATE chainsink.state SET node_height = $1 WHERE node_height IS DISTINCT FROM $1";
     connection.execute(sql, args![height.map(u64::cast_signed)]).map(drop)
 }
 
@@ -153,7 +154,7 @@ pub fn stored(connection: &mut Connection) -> Result<Option<Stored>> {
     type Row = (i64, Option<[i64; 4]>, String, Option<Vec<u8>>);
     let mut cursors: Vec<Row> = connection.all(
         "SELECT c.blocks, c.horizon, m.stage, (SELECT page FROM chainsink.journal j WHERE j.blocks = c.blocks)
-         FROM chainsink.meta m, chainsink.cursor c WHERE c.blocks IS NOT NULL LIMIT 1",
+         FROM chainsink.state m, chainsink.cursor c WHERE c.blocks IS NOT NULL LIMIT 1",
         args![],
     )?;
     let Some((blocks, horizon, stage, page)) = cursors.pop() else { return Ok(None) };
@@ -163,8 +164,10 @@ pub fn stored(connection: &mut Connection) -> Result<Option<Stored>> {
         let [blocks, first_output, next_output, next_spender] = numbers.map(i64::cast_unsigned);
         Horizon { blocks, first_output, next_output, next_spender }
     });
-    let (stage, _) =
-        STAGES.into_iter().find(|(_, name)| *name == stage).context("chainsink.meta has an unknown stage")?;
+    let (stage, _) = STAGES
+        .into_iter()
+        .find(|(_, name)| *name == stage)
+        .context("chainsink.state has an unknown stage")?;
     Ok(Some(Stored { position: last.position, horizon, stage }))
 }
 

@@ -70,7 +70,7 @@ impl Reader {
                          WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = $1),
                  pg_database_size(current_database()),
                  array(SELECT pg_total_relation_size(quote_ident(name)) FROM unnest($2::text[]) AS name)
-             FROM chainsink.meta",
+             FROM chainsink.state",
             args![WRITER_LOCK, names],
         )?;
         // Without indexes the last block takes long to find.

@@ -1,11 +1,12 @@
-//! Generates chains and runs the benchmark.
+//! Generates chains, serves them, and runs the benchmark.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
 use chainsink_testkit::bench;
 use chainsink_testkit::cardano::{self, ChainSpec, Shape, Start};
+use chainsink_testkit::node::MockNode;
 use clap::{Args, Parser};
 
 #[derive(Parser)]
@@ -13,6 +14,13 @@ use clap::{Args, Parser};
 enum Command {
     /// Write a valid Cardano chain, as a node's config and database
     Generate(Generate),
+    /// Serve a node's database as a mock node, on loopback
+    Serve {
+        /// The network's magic number
+        #[arg(long)]
+        magic: u32,
+        db: PathBuf,
+    },
     /// Measure the `chainsink` binary beside this one against its baselines
     Bench(bench::Options),
 }
@@ -50,9 +58,17 @@ fn generate(options: &Generate) -> Result<()> {
     Ok(())
 }
 
+fn serve(magic: u32, db: &Path) -> Result<()> {
+    let node = MockNode::from_files(magic, db)?;
+    println!("--peer {} or --socket-path {}; Ctrl-D stops", node.peer(), node.socket_path().display());
+    std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
+    Ok(())
+}
+
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Generate(options) => generate(&options),
+        Command::Serve { magic, db } => serve(magic, &db),
         Command::Bench(options) => bench::run(&options),
     };
     if let Err(error) = outcome {

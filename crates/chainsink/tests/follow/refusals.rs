@@ -7,7 +7,7 @@ use crate::support::{Node, Via, height};
 #[test]
 fn a_newer_releases_database_is_refused_by_every_command() {
     let (scene, node) = (Scene::holding(up_to(100)), Node::new(up_to(TIP)));
-    scene.database.query("UPDATE chainsink.meta SET format = format + 1");
+    scene.database.query("UPDATE chainsink.state SET format = format + 1");
     for command in [
         scene.once(&node, Via::Peer),
         scene.once(&node, Via::Peer).arg("--resync-from-genesis"),

@@ -6,6 +6,7 @@ mod errors;
 mod generated;
 mod hard_cases;
 mod interruptions;
+mod migrations;
 mod preview;
 mod private_server;
 mod public_networks;

@@ -64,3 +64,28 @@ fn a_finished_database_is_logged_analysed_and_finds_an_address_by_index() {
     let plan = database.query(&format!("EXPLAIN SELECT * FROM tx_out WHERE address = '{address}'"));
     assert!(plan.contains("idx_tx_out_address"), "{plan}");
 }
+
+#[test]
+fn a_very_busy_address_gets_an_index_that_takes_long_addresses_too() {
+    const METHOD: &str =
+        "SELECT amname FROM pg_class JOIN pg_am am ON am.oid = relam WHERE relname = 'idx_tx_out_address'";
+    const LONG: &str = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 700) n)";
+    let node = PAYMENTS.node();
+    let database = node.load();
+    assert_eq!(database.query(METHOD), "hash");
+    database.query(&format!(
+        "DROP INDEX idx_tx_out_address;
+         INSERT INTO tx_out (id, tx_id, index, address, address_has_script, value)
+         SELECT n, n, 0, CASE n WHEN 1000 THEN {LONG} ELSE repeat('busy', 25) END, false, 1
+         FROM generate_series(1000, 60000) n"
+    ));
+    node.sync_into(&database).succeeds();
+    assert_eq!(database.query(METHOD), "spgist");
+    let by_index = format!("SET enable_seqscan = off; SELECT id FROM tx_out WHERE address = {LONG}");
+    assert_eq!(database.query(&by_index), "1000");
+    assert!(
+        database
+            .query("EXPLAIN SELECT id FROM tx_out WHERE address = 'other'")
+            .contains("idx_tx_out_address")
+    );
+}

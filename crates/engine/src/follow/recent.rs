@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Seek, SeekFrom, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::SpooledTempFile;
@@ -22,6 +22,7 @@ pub struct Recent {
     /// The place in `ours` of the rival's parent.
     fork: usize,
     rival_bytes: SpooledTempFile,
+    spill_folder: PathBuf,
     /// After a switch, how many of the rival's blocks have become ours.
     adopted: Option<usize>,
 }
@@ -57,6 +58,7 @@ impl Recent {
             rival: Vec::new(),
             fork: 0,
             rival_bytes: tempfile::spooled_tempfile_in(RIVAL_BYTES_IN_MEMORY, folder),
+            spill_folder: folder.to_owned(),
             adopted: None,
         };
         recent.forget_final();
@@ -72,11 +74,13 @@ impl Recent {
         self.ours.iter().enumerate().rev().map(|(place, point)| (self.first_blocks + place as u64, *point))
     }
 
-    /// Newest first, ever further apart, down to the oldest.
+    /// Newest first, ever further apart, down to the oldest. The tip is left out: Dolos skips the block after
+    /// the common one, and from any other node that costs one block sent again.
     pub fn samples(&self) -> Vec<Option<Point>> {
         let last = self.ours.len() - 1;
-        let depths =
-            std::iter::successors(Some(0), |&depth| (depth < last).then(|| last.min(depth + 1 + depth / 4)));
+        let depths = std::iter::successors(Some(last.min(1)), |&depth| {
+            (depth < last).then(|| last.min(depth + 1 + depth / 4))
+        });
         depths.map(|depth| self.ours[last - depth]).collect()
     }
 
@@ -129,6 +133,9 @@ impl Recent {
 
     fn keep_rival(&mut self, point: Point, bytes: &[u8]) -> io::Result<()> {
         let start = self.rival_bytes.seek(SeekFrom::Start(self.rival.last().map_or(0, |(_, end)| *end)))?;
+        if start as usize + bytes.len() > RIVAL_BYTES_IN_MEMORY {
+            std::fs::create_dir_all(&self.spill_folder)?;
+        }
         self.rival_bytes.write_all(bytes)?;
         self.rival.push((point, start + bytes.len() as u64));
         Ok(())

@@ -17,17 +17,24 @@ const INTERSECT_NOT_FOUND: u8 = 6;
 
 /// A node itself keeps up to 300 requests open.
 const MAX_OPEN_REQUESTS: u64 = 200;
+const SLOTS_FOR_A_BLOCK: u64 = 20;
 
 pub struct ChainSync {
     protocol: Protocol,
     /// Whether the node has any of our points.
     pub intersects: bool,
-    pub node_height: u64,
-    /// Of the last block that the node told of.
-    pub height: u64,
+    tip: Tip,
+    /// The last block that the node told of, or else the one that we started from.
+    pub last: Option<Point>,
     open_requests: u64,
     /// The node has said that it has nothing more for now.
     pub is_idle: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Tip {
+    slot: u64,
+    height: u64,
 }
 
 pub enum Step<'a> {
@@ -45,14 +52,16 @@ pub fn write_point<'e>(out: &'e mut Encoder, point: Option<&Point>) -> Result<&'
     }
 }
 
-fn read_point(reader: &mut Reader<'_>) -> cbor::Result<Option<Hash>> {
+fn read_point(reader: &mut Reader<'_>) -> cbor::Result<Option<(u64, Hash)>> {
     let length = reader.array()?;
-    let hash = if reader.has_more(length, 0) { Some((reader.u64()?, *reader.fixed()?).1) } else { None };
-    reader.close(length).map(|()| hash)
+    let point = if reader.has_more(length, 0) { Some((reader.u64()?, *reader.fixed()?)) } else { None };
+    reader.close(length).map(|()| point)
 }
 
-fn read_tip_height(reader: &mut Reader<'_>) -> cbor::Result<u64> {
-    reader.record(|reader| read_point(reader).and_then(|_| reader.u64()))
+fn read_tip(reader: &mut Reader<'_>) -> cbor::Result<Tip> {
+    reader.record(|reader| {
+        Ok(Tip { slot: read_point(reader)?.map_or(0, |(slot, _)| slot), height: reader.u64()? })
+    })
 }
 
 impl ChainSync {
@@ -64,25 +73,40 @@ impl ChainSync {
         let reply = ask(wire, protocol, &request, stop)?;
         let reply = &mut Reader::new(&reply);
         let found = match reply.array().and_then(|_| reply.u8())? {
-            INTERSECT_FOUND => Some(read_point(reply)?),
+            INTERSECT_FOUND => Some(read_point(reply)?.map(|(_, hash)| hash)),
             INTERSECT_NOT_FOUND => None,
             _ => bail!("it gave an unknown answer when asked for a common block"),
         };
-        let common = known.iter().flatten().find(|point| Some(Some(point.hash)) == found);
-        let (node_height, height) = (read_tip_height(reply)?, common.map_or(0, |point| point.height));
+        let last =
+            known.iter().flatten().find(|point| found.is_none_or(|hash| hash == Some(point.hash))).copied();
         Ok(Self {
             protocol,
             intersects: found.is_some(),
-            node_height,
-            height,
+            tip: read_tip(reply)?,
+            last,
             open_requests: 0,
             is_idle: false,
         })
     }
 
+    /// Dolos gives its tip the height 0, so then it is judged from the slots between.
+    pub fn node_height(&self) -> u64 {
+        let (height, slot) = self.last.map_or((0, 0), |last| (last.height, last.slot));
+        match self.tip {
+            Tip { height: 0, slot: tip } if tip >= slot => {
+                height.saturating_add((tip - slot).div_ceil(SLOTS_FOR_A_BLOCK))
+            }
+            tip => tip.height,
+        }
+    }
+
     /// Keeps as many requests open as the node has blocks for, within `room`.
     pub fn request(&mut self, wire: &mut Wire, room: u64) -> Result<()> {
-        let wanted = self.node_height.saturating_sub(self.height).clamp(1, MAX_OPEN_REQUESTS).min(room);
+        let wanted = self
+            .node_height()
+            .saturating_sub(self.last.map_or(0, |last| last.height))
+            .clamp(1, MAX_OPEN_REQUESTS)
+            .min(room);
         if self.open_requests <= wanted / 2 && wanted > 0 {
             wire.send(self.protocol, &REQUEST_NEXT.repeat((wanted - self.open_requests) as usize))?;
             self.open_requests = wanted;
@@ -97,11 +121,10 @@ impl ChainSync {
         let step = match reader.array().and_then(|_| reader.u8())? {
             AWAIT_REPLY if !std::mem::replace(&mut self.is_idle, true) => return Ok(Some(Step::Idle)),
             ROLL_FORWARD => Step::Forward(Reader::new(reader.raw()?)),
-            ROLL_BACKWARD => Step::Backward(read_point(&mut reader)?),
+            ROLL_BACKWARD => Step::Backward(read_point(&mut reader)?.map(|(_, hash)| hash)),
             _ => bail!("it sent an unexpected chain-sync message"),
         };
-        (self.node_height, self.open_requests, self.is_idle) =
-            (read_tip_height(&mut reader)?, still_open, false);
+        (self.tip, self.open_requests, self.is_idle) = (read_tip(&mut reader)?, still_open, false);
         Ok(Some(step))
     }
 }

@@ -3,18 +3,20 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use chainsink_engine::{Feed, News};
 
-use super::Network;
 use super::chain_sync::{ChainSync, Step};
-use super::wire::Wire;
+use super::wire::{TICK, Wire};
+use super::{ANSWER_TIMEOUT, Network};
 
 pub struct LocalFeed {
     pub wire: Wire,
     pub sync: ChainSync,
     pub network: Arc<Network>,
     pub block: Vec<u8>,
+    /// Time spent waiting for an answer that is due.
+    pub waited: Duration,
 }
 
 impl Feed for LocalFeed {
@@ -29,18 +31,23 @@ impl Feed for LocalFeed {
                 Some(Step::Forward(mut reader)) => {
                     reader.embedded()?.clone_into(&mut self.block);
                     let header = self.network.header_of_block(&self.block)?;
-                    self.sync.height = header.point.height;
+                    (self.sync.last, self.waited) = (Some(header.point), Duration::ZERO);
                     return Ok(News::Block(header, &self.block));
                 }
                 Some(Step::Idle) => return Ok(News::AtTip),
                 _ if began.elapsed() >= wait => return Ok(News::Nothing),
                 Some(Step::Backward(_)) => {}
-                None => _ = self.wire.receive()?,
+                None => {
+                    if !self.wire.receive()? && !self.sync.is_idle {
+                        self.waited += TICK;
+                    }
+                    ensure!(self.waited < ANSWER_TIMEOUT, "it does not answer");
+                }
             }
         }
     }
 
     fn node_height(&self) -> u64 {
-        self.sync.node_height
+        self.sync.node_height()
     }
 }

@@ -25,6 +25,8 @@ use crate::config::Genesis;
 use crate::hash::Hash32;
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
+/// The specification's long wait.
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 
 pub enum Endpoint {
     Socket(PathBuf),
@@ -106,7 +108,9 @@ impl Node for Remote {
         let sync = ChainSync::start(&mut wire, protocol, known, stop)?;
         let network = self.network.clone();
         Ok(match self.endpoint {
-            Endpoint::Socket(_) => Box::new(LocalFeed { wire, sync, network, block: Vec::new() }),
+            Endpoint::Socket(_) => {
+                Box::new(LocalFeed { wire, sync, network, block: Vec::new(), waited: Duration::ZERO })
+            }
             Endpoint::Peer(_) => Box::new(PeerFeed::new(wire, sync, network)),
         })
     }

@@ -7,9 +7,9 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Error, Result, bail, ensure};
 use chainsink_engine::{Feed, Header, News};
 
-use super::Network;
 use super::chain_sync::{ChainSync, Step, write_point};
 use super::wire::{Protocol, TICK, Wire};
+use super::{ANSWER_TIMEOUT, Network};
 use crate::block::body_matches_header;
 use crate::cbor::{self, Reader};
 
@@ -25,8 +25,7 @@ const MAX_OPEN_RANGES: usize = 4;
 /// Bounds the headers held, however fast they come.
 const MAX_HEADERS_AHEAD: usize = RANGE_BLOCKS * (MAX_OPEN_RANGES + 2);
 
-/// The specification's limits on waiting for an answer, and for a new block at the tip.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+/// The specification's longest wait for a new block at the tip.
 const NEW_BLOCK_TIMEOUT: Duration = Duration::from_secs(911);
 /// A node hangs up after 97 seconds without one.
 const KEEP_ALIVE_PERIOD: Duration = Duration::from_secs(10);
@@ -73,7 +72,7 @@ impl PeerFeed {
                 _ if self.bad_header.is_some() => {}
                 Step::Forward(mut reader) => match self.network.announced_header(&mut reader) {
                     Ok(header) => {
-                        (self.sync.height, self.waited) = (header.point.height, Duration::ZERO);
+                        (self.sync.last, self.waited) = (Some(header.point), Duration::ZERO);
                         self.announced.push_back(header);
                     }
                     Err(error) => self.bad_header = Some(error),
@@ -144,7 +143,7 @@ impl PeerFeed {
             );
         }
         if self.open_keep_alive.is_none() && self.last_keep_alive.elapsed() >= KEEP_ALIVE_PERIOD {
-            let cookie = self.sync.height as u16;
+            let cookie = self.sync.node_height() as u16;
             self.wire
                 .send(Protocol::KEEP_ALIVE, &cbor::encode(|out| out.array(2)?.u8(KEEP_ALIVE)?.u16(cookie)))?;
             (self.open_keep_alive, self.last_keep_alive) = (Some((cookie, Duration::ZERO)), Instant::now());
@@ -195,6 +194,6 @@ impl Feed for PeerFeed {
     }
 
     fn node_height(&self) -> u64 {
-        self.sync.node_height
+        self.sync.node_height()
     }
 }

@@ -13,7 +13,7 @@ pub const INSTALL: &str = "
     DECLARE built bigint; BEGIN
         IF EXISTS (SELECT FROM pg_event_trigger_ddl_commands() WHERE object_identity = 'chainsink.cursor_pkey') THEN
             CREATE TRIGGER hold BEFORE UPDATE ON chainsink.cursor FOR EACH ROW EXECUTE FUNCTION gate.hold_batch();
-        ELSIF tg_tag = 'CREATE INDEX' AND (SELECT stage FROM chainsink.meta) = 'indexing' THEN
+        ELSIF tg_tag = 'CREATE INDEX' AND (SELECT stage FROM chainsink.state) = 'indexing' THEN
             built := (SELECT count(*) FROM pg_index WHERE indexrelid > 'gate.allowed'::regclass
                 AND indrelid::regclass::text !~ '^(pg_toast|chainsink)');
             WHILE built > (SELECT indexes FROM gate.allowed) LOOP PERFORM pg_sleep(0.01); END LOOP;

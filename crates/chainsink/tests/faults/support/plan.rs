@@ -42,7 +42,7 @@ pub enum Phase {
 impl Phase {
     pub const ALL: [Self; 3] = [Self::Loading, Self::Indexing, Self::Following];
 
-    /// As `chainsink.meta` has it.
+    /// As `chainsink.state` has it.
     pub fn stage(self) -> &'static str {
         match self {
             Self::Loading => "loading",

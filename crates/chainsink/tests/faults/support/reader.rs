@@ -21,7 +21,7 @@ impl Reader {
             "SELECT DISTINCT stage, encode(hash, 'hex'), (SELECT encode(hash, 'hex') FROM block ORDER BY id DESC LIMIT 1),
                  (SELECT count(*) FROM tx_out WHERE consumed_by_tx_id <= (SELECT max(id) FROM tx)
                      OR stage = 'ready' AND consumed_by_tx_id IS NOT NULL), {counts}
-             FROM chainsink.meta, chainsink.cursor WHERE hash IS NOT NULL"
+             FROM chainsink.state, chainsink.cursor WHERE hash IS NOT NULL"
         );
         let (keep_going, stopped) = mpsc::channel();
         let thread = thread::spawn(move || {

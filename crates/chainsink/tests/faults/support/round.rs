@@ -140,7 +140,7 @@ impl<'a> Round<'a> {
         if !self.dice.one_in(3) || ends_process || fault == Fault::FullDisk {
             self.await_recovery();
         }
-        assert_eq!(self.ask("SELECT stage FROM chainsink.meta"), self.phase.stage());
+        assert_eq!(self.ask("SELECT stage FROM chainsink.state"), self.phase.stage());
         if fault != Fault::FullDisk {
             if self.phase == Phase::Following && self.dice.one_in(3) {
                 self.fork();
@@ -260,7 +260,7 @@ impl<'a> Round<'a> {
         let has_recovered = match self.phase {
             Phase::Following => self.world.is_at_tip(),
             phase => format!(
-                "SELECT stage = '{}' AND EXISTS ({} AND pid <> ALL ('{{{}}}'::int[])) FROM chainsink.meta",
+                "SELECT stage = '{}' AND EXISTS ({} AND pid <> ALL ('{{{}}}'::int[])) FROM chainsink.state",
                 phase.stage(),
                 gate::HELD,
                 self.doomed,

@@ -115,7 +115,7 @@ impl World {
     pub fn is_at_tip(&self) -> String {
         let hash = hex::encode(self.blocks.last().unwrap().hash);
         format!(
-            "SELECT bool_and(stage = 'ready' AND hash = '\\x{hash}') FROM chainsink.meta, chainsink.cursor"
+            "SELECT bool_and(stage = 'ready' AND hash = '\\x{hash}') FROM chainsink.state, chainsink.cursor"
         )
     }
 

@@ -2,9 +2,10 @@
 
 use std::ops::ControlFlow;
 
-use anyhow::{Error, Result};
+use anyhow::{Context, Error, Result};
 use parking_lot::{Condvar, Mutex};
 
+use crate::load::BadBlock;
 use crate::{Budget, Chain, Detail, RawBlocks, Source, Stop, check_stop};
 
 /// Lets numbered turns at a shared value happen one at a time, in order, until one ends the series.
@@ -77,7 +78,7 @@ impl<'a> Run<'a> {
     /// The blocks that can be decoded, each with its size, and what went wrong after them.
     pub fn decode<C: Chain>(self, chain: &C, detail: Detail) -> (Vec<(C::Block<'a>, usize)>, Option<Error>) {
         let mut blocks = Vec::with_capacity(self.blocks.ends.len());
-        let failure = chain.decode(self.blocks, detail, &mut blocks).err().or(self.failure);
+        let failure = chain.decode(self.blocks, detail, &mut blocks).context(BadBlock).err().or(self.failure);
         (blocks.into_iter().zip(self.blocks.iter().map(<[u8]>::len)).collect(), failure)
     }
 }

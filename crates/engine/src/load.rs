@@ -15,6 +15,16 @@ const FIRST_BATCH_BYTES: usize = 256 << 10;
 pub const MISSING_BLOCKS: &str =
     "blocks are missing from the source, or it is damaged: restore it and run again";
 
+/// Context for an error that lies in a block, not in the machine.
+#[derive(Debug)]
+pub struct BadBlock;
+
+impl std::fmt::Display for BadBlock {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("bad block")
+    }
+}
+
 /// Where a pass over the source ends, if the source does not end first.
 #[derive(Clone, Copy, Default)]
 pub struct Limit {
@@ -100,8 +110,11 @@ impl<C: Chain> Applier<'_, '_, C> {
     fn apply(&mut self, block: &C::Block<'_>, bytes: usize) -> Result<()> {
         let point = self.chain.header(block).point;
         let Resolver { rows, state } = &mut *self.resolver;
-        let applied =
-            self.chain.apply(block, state, rows).hint("check that the config is for these blocks' network");
+        let applied = self
+            .chain
+            .apply(block, state, rows)
+            .context(BadBlock)
+            .hint("check that the config is for these blocks' network");
         rows.checked(applied).with_context(|| format!("cannot apply {point}"))?;
         rows.end_block(Some(point), state, bytes)?;
         if rows.batch_bytes() >= self.batch_bytes {

@@ -27,7 +27,7 @@ pub fn check_network(books: &Books, identity: &Identity) -> Result<()> {
     }
     let other = if held.network == identity.network { " with another genesis" } else { "" };
     let first = if books.done.resync {
-        "run once without --resync-from-genesis, which has acted already, then "
+        "sync it once with its own config and without --resync-from-genesis, which has acted already, then "
     } else {
         ""
     };

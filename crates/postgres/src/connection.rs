@@ -1,15 +1,18 @@
 //! A blocking connection whose every call ends as soon as a stop is asked for.
 
+use std::pin::pin;
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
 use chainsink_engine::{Stop, Stopped};
 use futures_util::TryStreamExt;
+use futures_util::future::Either;
 use sqlx::postgres::{PgArguments, PgConnectOptions, PgDatabaseError, PgRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, FromRow, PgConnection};
 use tokio::runtime::Runtime;
 
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
+const SILENCE: Duration = Duration::from_secs(120);
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const COPY_TRAILER: &[u8] = b"\xff\xff";
 
@@ -33,25 +36,57 @@ pub struct Connection {
 struct Driver {
     runtime: Runtime,
     stop: Stop,
+    /// How to reach the server again, and our process on it.
+    session: Option<(PgConnectOptions, i32)>,
     /// After an error the session may be in any state.
     failed: bool,
 }
 
 impl Driver {
     fn wait<T>(&mut self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        let watched = async {
+            match futures_util::future::select(pin!(work), pin!(until_lost(self.session.as_ref()))).await {
+                Either::Left((outcome, _)) => outcome,
+                Either::Right((lost, _)) => Err(lost),
+            }
+        };
         let outcome =
-            self.runtime.block_on(self.stop.run_until_cancelled(work)).unwrap_or(Err(Stopped.into()));
+            self.runtime.block_on(self.stop.run_until_cancelled(watched)).unwrap_or(Err(Stopped.into()));
         self.failed |= outcome.is_err();
         outcome.map_err(tidy)
+    }
+}
+
+/// An index build can be silent for hours, and so is a host that has vanished. To tell them apart, ask the
+/// server now and then whether it still has our session.
+async fn until_lost(session: Option<&(PgConnectOptions, i32)>) -> Error {
+    let Some((options, pid)) = session else { return std::future::pending().await };
+    loop {
+        tokio::time::sleep(SILENCE).await;
+        let probe = Box::pin(async {
+            let sql = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE pid = $1)";
+            let mut connection = options.connect().await?;
+            let (exists,): (bool,) = sqlx::query_as(sql).bind(pid).fetch_one(&mut connection).await?;
+            sqlx::Connection::close(connection).await?;
+            if exists { Ok(()) } else { Err(sqlx::Error::Io(std::io::ErrorKind::ConnectionAborted.into())) }
+        });
+        match in_time(probe).await {
+            // A refusal, for too many connections say, still shows that the server is there.
+            Err(error) if matches!(error.downcast_ref(), Some(sqlx::Error::Io(_))) => return error,
+            _ => {}
+        }
     }
 }
 
 impl Connection {
     pub(crate) fn open(options: &PgConnectOptions, stop: &Stop) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let mut driver = Driver { runtime, stop: stop.clone(), failed: false };
+        let mut driver = Driver { runtime, stop: stop.clone(), session: None, failed: false };
         let inner = driver.wait(in_time(options.connect()))?;
-        Ok(Self { inner, driver })
+        let mut connection = Self { inner, driver };
+        let (pid,) = connection.one("SELECT pg_backend_pid()", args![])?;
+        connection.driver.session = Some((options.clone(), pid));
+        Ok(connection)
     }
 
     pub(crate) fn has_failed(&self) -> bool {

@@ -4,12 +4,12 @@
 use anyhow::Result;
 use chainsink_engine::journal::{self, Marked, Page, Step};
 use chainsink_engine::schema::Schema;
-use chainsink_engine::{Back, Point, Position, Stored, WithHint};
+use chainsink_engine::{Back, Point, Position, Stage, Stored, WithHint};
 use itertools::Itertools;
 
-use crate::books;
 use crate::connection::{Connection, args, sql_state};
 use crate::ddl::quote;
+use crate::{books, prepare};
 
 const FOREIGN_KEY_VIOLATION: &str = "23503";
 /// Bounds the memory of a deep rollback.
@@ -58,7 +58,7 @@ fn find(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Option
 
 /// To be run in a transaction. Returns how many blocks it undid.
 pub fn run(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Option<(u64, Position)>> {
-    let Some((Stored { position: from, horizon, .. }, (page, to))) =
+    let Some((Stored { position: from, horizon, stage }, (page, to))) =
         books::stored(connection)?.zip(find(connection, schema, to)?)
     else {
         return Ok(None);
@@ -68,6 +68,9 @@ pub fn run(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Opt
     }
     if horizon.is_some() {
         clear_marks_past(connection, schema, &to)?;
+    }
+    if stage != Stage::Ready {
+        prepare::index_ids(connection, schema)?;
     }
     clear_marks(connection, schema, &to)?;
     let grown =

@@ -66,35 +66,28 @@ impl<'a> Database<'a> {
         identity: Identity,
         stop: &Stop,
     ) -> Result<Self> {
-        let (mut database, mut books) = Self::lock(settings, schema, identity, opening.again, stop)?;
+        let (mut database, books) = Self::lock(settings, schema, identity, opening.again, stop)?;
         let asked = Requests { resync: opening.resync, rollback_to_slot: opening.rollback_to_slot };
         database.requests = asked;
-        let Some(done) = books.as_ref().map(|books| books.done) else { return Ok(database) };
-        let still_asked = Requests {
-            resync: done.resync && asked.resync,
-            rollback_to_slot: done
-                .rollback_to_slot
-                .filter(|_| done.rollback_to_slot == asked.rollback_to_slot),
-        };
-        if still_asked != done {
-            books::note_done(&mut *database.pool.lease()?, still_asked)?;
+        let Some(books) = books else { return Ok(database) };
+        if asked.resync && !books.done.resync {
+            return database.resync(opening.confirm).map(|()| database);
         }
-        if let Some(books) = &mut books {
-            books.done = still_asked;
+        // A run that was never meant for this database must not arm the flags again.
+        claim::check_network(&books, &database.identity)?;
+        let new_slot =
+            asked.rollback_to_slot.filter(|_| asked.rollback_to_slot != books.done.rollback_to_slot);
+        let done = if new_slot.is_some() { Requests::default() } else { asked };
+        if done != books.done {
+            books::note_done(&mut *database.pool.lease()?, done)?;
         }
-        if asked.resync && !done.resync {
-            database.resync(opening.confirm)?;
-            return Ok(database);
-        }
-        database.adopt(books, settings)?;
-        if still_asked != Requests::default() && !opening.again {
+        database.adopt(Some(books), settings)?;
+        if done != Requests::default() && !opening.again {
             info!(
                 "--resync-from-genesis and --rollback-to-slot act once, and have; a run without them arms them again"
             );
         }
-        if let Some(slot) = asked.rollback_to_slot.filter(|_| asked != still_asked) {
-            database.roll_back_once(slot)?;
-        }
+        new_slot.map_or(Ok(()), |slot| database.roll_back_once(slot))?;
         Ok(database)
     }
 

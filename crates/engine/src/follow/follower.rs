@@ -6,13 +6,16 @@ use anyhow::{Error, Result, anyhow};
 use tracing::{info, warn};
 
 use super::recent::{Recent, Verdict};
+use crate::sync::is_worth_dropping_indexes;
 use crate::{
-    Backoff, Feed, Hint, Live, News, Progress, RawBlocks, Sink, Source, Stop, Stopped, Unusable, check_stop,
-    describe,
+    Backoff, Feed, Hint, Live, News, Progress, RawBlocks, Sink, Source, Stop, Stopped, Unusable, WithHint,
+    check_stop, describe,
 };
 
 /// How long a node may be quiet before the blocks so far are committed.
 const PATIENCE: Duration = Duration::from_millis(200);
+/// Fewer blocks than this are quick to add whatever indexes there are.
+const LARGE_BACKLOG_BLOCKS: u64 = 50_000;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// Why the source ended.
@@ -22,6 +25,8 @@ pub enum End {
     Fork(u64),
     /// The next blocks are not final.
     History,
+    /// So much is still to come that it should be loaded as history.
+    Backlog,
     Tip,
 }
 
@@ -33,7 +38,10 @@ pub struct Follower<'a> {
     /// End before the blocks that a fork could undo.
     pub history_only: bool,
     pub end: Option<End>,
+    stop_at_height: u64,
     node: usize,
+    /// How many blocks this node has added to our chain.
+    taken: u64,
     feed: Option<Box<dyn Feed>>,
     /// What each node did last, if that will not pass by itself.
     lasting: Vec<Option<Lasting>>,
@@ -42,13 +50,19 @@ pub struct Follower<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Lasting {
+pub enum Lasting {
     Behind,
     Unusable,
 }
 
 impl<'a> Follower<'a> {
-    pub fn new(live: &'a Live, sink: &'a dyn Sink, progress: &'a Progress, recent: Recent) -> Self {
+    pub fn new(
+        live: &'a Live,
+        sink: &'a dyn Sink,
+        progress: &'a Progress,
+        recent: Recent,
+        stop_at_height: Option<u64>,
+    ) -> Self {
         Self {
             live,
             sink,
@@ -56,7 +70,9 @@ impl<'a> Follower<'a> {
             recent,
             history_only: false,
             end: None,
+            stop_at_height: stop_at_height.unwrap_or(u64::MAX),
             node: 0,
+            taken: 0,
             feed: None,
             lasting: vec![None; live.nodes.len()],
             backoff: Backoff::default(),
@@ -68,14 +84,11 @@ impl<'a> Follower<'a> {
         self.recent.tip().map_or(0, |tip| tip.height)
     }
 
-    /// Waits until a node answers, and returns its height.
-    pub fn await_node(&mut self, stop: &Stop) -> Result<u64> {
-        loop {
-            if let Some(feed) = &self.feed {
-                return Ok(feed.node_height());
-            }
+    pub fn await_node(&mut self, stop: &Stop) -> Result<()> {
+        while self.feed.is_none() {
             self.connect(stop)?;
         }
+        Ok(())
     }
 
     /// A node would give up on us during a long pause.
@@ -99,7 +112,7 @@ impl<'a> Follower<'a> {
     }
 
     /// Moves on to the next node. Fails only when none can ever serve.
-    fn leave_node(&mut self, error: Error, lasting: Option<Lasting>) -> Result<()> {
+    pub fn leave_node(&mut self, error: Error, lasting: Option<Lasting>) -> Result<()> {
         if error.is::<Stopped>() {
             return Err(error);
         }
@@ -108,13 +121,18 @@ impl<'a> Follower<'a> {
         if self.lasting.iter().all(|lasting| *lasting == Some(Lasting::Unusable)) {
             return Err(error);
         }
+        let is_last = self.node + 1 == self.live.nodes.len();
+        if self.live.once && is_last && self.progress.snapshot().node_height.is_none() {
+            return Err(error)
+                .hint("check the address, and that the node is up; without --once, chainsink waits for it");
+        }
         if self.live.once && self.lasting.iter().all(Option::is_some) {
             self.end = Some(End::Tip);
         }
         self.report(describe(&error));
-        self.feed = None;
+        (self.feed, self.taken) = (None, 0);
         self.node = (self.node + 1) % self.live.nodes.len();
-        self.backoff.failed(self.node == 0);
+        self.backoff.failed(is_last);
         Ok(())
     }
 
@@ -155,6 +173,22 @@ impl<'a> Follower<'a> {
             anyhow!("its chain parts from the database's more than {} blocks back", self.live.finality);
         let hint = "if its chain is the right one, go back to where they part with chainsink rollback";
         self.leave_node(error.context(Unusable).context(Hint(hint.to_owned())), None)
+    }
+
+    /// A node's claim to be far ahead counts only once it has shown more blocks than a fork could have.
+    fn on_block(&mut self, node_height: u64) {
+        self.all_is_well();
+        self.taken += 1;
+        let backlog = node_height.min(self.stop_at_height).saturating_sub(self.height());
+        let is_large = backlog.saturating_add(self.live.finality) >= LARGE_BACKLOG_BLOCKS
+            && backlog > self.live.finality;
+        if !self.history_only
+            && self.taken > self.live.finality
+            && is_large
+            && is_worth_dropping_indexes(backlog, self.height())
+        {
+            self.end = Some(End::Backlog);
+        }
     }
 
     fn on_tip(&mut self, node_height: u64) -> Result<()> {
@@ -202,7 +236,7 @@ impl<'a> Follower<'a> {
         let node_height = feed.node_height();
         self.progress.node_is_at(node_height);
         match verdict {
-            Ok(Verdict::Extends) => self.all_is_well(),
+            Ok(Verdict::Extends) => self.on_block(node_height),
             Ok(Verdict::Wait) => {}
             Ok(Verdict::Switch(blocks)) => self.end = Some(End::Fork(blocks)),
             Ok(Verdict::TooDeep) => self.on_no_common_point(node_height)?,

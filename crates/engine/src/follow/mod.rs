@@ -3,17 +3,18 @@
 mod follower;
 mod recent;
 
+use std::time::Duration;
+
 use anyhow::{Context, Result};
 use tracing::info;
 
 use self::follower::{End, Follower};
 pub(crate) use self::recent::Recent;
-use crate::load::Limit;
-use crate::sync::is_worth_dropping_indexes;
-use crate::{Back, Chain, Live, Phase, Stage, Stored, Syncer, roll_back};
+use crate::load::{BadBlock, Limit};
+use crate::{Back, Chain, Live, Phase, Stage, Stored, Syncer, name_of, pause, roll_back};
 
-/// Fewer blocks than this are quick to add whatever indexes there are.
-const LARGE_BACKLOG_BLOCKS: u64 = 50_000;
+/// A block that fails once will most likely fail again, from any node.
+const PAUSE_AFTER_A_BAD_BLOCK: Duration = Duration::from_secs(3);
 
 impl<C: Chain> Syncer<'_, C> {
     /// Loads from the nodes and stays at their tip. Ends only if `live` or the height limit say so.
@@ -25,32 +26,29 @@ impl<C: Chain> Syncer<'_, C> {
             Some(Stored { horizon: Some(_), position, .. }) => self.sink.drop_horizon(position)?,
             _ => {}
         }
-        let mut follower =
-            Follower::new(live, self.sink, self.progress, self.recent(&stored, live.finality)?);
-        if !self.is_at_limit() {
-            let node_height = follower.await_node(self.stop)?.min(self.stop_at_height.unwrap_or(u64::MAX));
-            let backlog = node_height.saturating_sub(follower.height());
-            let mut is_loading = stored.is_none_or(|stored| stored.stage == Stage::Loading);
-            if !is_loading
-                && backlog > LARGE_BACKLOG_BLOCKS
-                && is_worth_dropping_indexes(backlog, follower.height())
-            {
-                self.sink.unprepare()?;
-                is_loading = true;
-            }
-            if is_loading {
-                follower.history_only = true;
-                self.take_blocks(&mut follower, Phase::Fetching)?;
-                follower.history_only = false;
+        let recent = self.recent(&stored, live.finality)?;
+        let mut follower = Follower::new(live, self.sink, self.progress, recent, self.stop_at_height);
+        let mut is_loading = stored.is_none_or(|stored| stored.stage == Stage::Loading);
+        loop {
+            if is_loading && !self.is_at_limit() {
+                // A node of another network is refused before the database is named for ours.
+                follower.await_node(self.stop)?;
+                self.take_blocks(&mut follower, live, Phase::Fetching)?;
                 follower.hang_up();
             }
+            if is_loading {
+                self.sink.prepare(self.progress)?;
+            }
+            if self.is_at_limit() {
+                return Ok(());
+            }
+            info!("following the chain from {}", name_of(follower.recent.tip()));
+            if self.take_blocks(&mut follower, live, Phase::Following)? != Some(End::Backlog) {
+                return Ok(());
+            }
+            self.sink.unprepare()?;
+            is_loading = true;
         }
-        self.sink.prepare(self.progress)?;
-        if !self.is_at_limit() {
-            info!("following the chain from {}", crate::name_of(follower.recent.tip()));
-            self.take_blocks(&mut follower, Phase::Following)?;
-        }
-        Ok(())
     }
 
     fn is_at_limit(&self) -> bool {
@@ -69,20 +67,33 @@ impl<C: Chain> Syncer<'_, C> {
         Ok(Recent::new(points, blocks, finality, &self.budget.spill_folder))
     }
 
-    fn take_blocks(&self, follower: &mut Follower<'_>, phase: Phase) -> Result<()> {
+    fn take_blocks(&self, follower: &mut Follower<'_>, live: &Live, phase: Phase) -> Result<Option<End>> {
+        follower.history_only = phase == Phase::Fetching;
         loop {
             follower.end = None;
             // A new resolver also forgets the keys of blocks that were undone.
             let mut resolver = self.resolver(self.sink.stored()?, None)?;
             self.progress.begin(phase, 0);
-            self.load(follower, &mut resolver, Limit { blocks: None, height: self.stop_at_height })?;
-            match follower.end {
-                Some(End::Fork(blocks)) if !self.is_at_limit() => {
+            match (
+                self.load(follower, &mut resolver, Limit { blocks: None, height: self.stop_at_height }),
+                follower.end,
+            ) {
+                // Even an honest peer passes a block on before it has validated it.
+                (Err(error), _)
+                    if error.is::<BadBlock>()
+                        && !live.once
+                        && live.nodes.iter().any(|node| !node.is_trusted()) =>
+                {
+                    follower.recent = self.recent(&self.sink.stored()?, live.finality)?;
+                    follower.leave_node(error, None)?;
+                    pause(PAUSE_AFTER_A_BAD_BLOCK, self.stop)?;
+                }
+                (Ok(()), Some(End::Fork(blocks))) if !self.is_at_limit() => {
                     let position =
                         roll_back(self.sink, Back::ToBlocks(blocks))?.context("the fork's parent is gone")?;
                     self.progress.rolled_back(position.tip);
                 }
-                _ => return Ok(()),
+                (loaded, end) => return loaded.map(|()| end.filter(|_| !self.is_at_limit())),
             }
         }
     }

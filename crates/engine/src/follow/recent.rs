@@ -74,13 +74,11 @@ impl Recent {
         self.ours.iter().enumerate().rev().map(|(place, point)| (self.first_blocks + place as u64, *point))
     }
 
-    /// Newest first, ever further apart, down to the oldest. The tip is left out: Dolos skips the block after
-    /// the common one, and from any other node that costs one block sent again.
+    /// Newest first, ever further apart, down to the oldest.
     pub fn samples(&self) -> Vec<Option<Point>> {
         let last = self.ours.len() - 1;
-        let depths = std::iter::successors(Some(last.min(1)), |&depth| {
-            (depth < last).then(|| last.min(depth + 1 + depth / 4))
-        });
+        let depths =
+            std::iter::successors(Some(0), |&depth| (depth < last).then(|| last.min(depth + 1 + depth / 4)));
         depths.map(|depth| self.ours[last - depth]).collect()
     }
 

@@ -26,6 +26,8 @@ pub struct ChainSync {
     tip: Tip,
     /// The last block that the node told of, or else the one that we started from.
     pub last: Option<Point>,
+    /// Whether `last` is still on the node's chain.
+    has_last: bool,
     open_requests: u64,
     /// The node has said that it has nothing more for now.
     pub is_idle: bool,
@@ -66,6 +68,17 @@ fn read_tip(reader: &mut Reader<'_>) -> cbor::Result<Tip> {
 
 impl ChainSync {
     pub fn start(wire: &mut Wire, protocol: Protocol, known: &[Option<Point>], stop: &Stop) -> Result<Self> {
+        let sync = Self::intersect(wire, protocol, known, stop)?;
+        // Dolos, known by the height 0 of its tip, skips the block after the common one.
+        match known.iter().position(|point| sync.intersects && sync.tip.height == 0 && *point == sync.last) {
+            Some(common) if common + 1 < known.len() => {
+                Self::intersect(wire, protocol, &known[common + 1..], stop)
+            }
+            _ => Ok(sync),
+        }
+    }
+
+    fn intersect(wire: &mut Wire, protocol: Protocol, known: &[Option<Point>], stop: &Stop) -> Result<Self> {
         let request = cbor::encode(|out| {
             let out = out.array(2)?.u8(FIND_INTERSECT)?.array(known.len() as u64)?;
             known.iter().try_fold(out, |out, point| write_point(out, point.as_ref()))
@@ -84,6 +97,7 @@ impl ChainSync {
             intersects: found.is_some(),
             tip: read_tip(reply)?,
             last,
+            has_last: false,
             open_requests: 0,
             is_idle: false,
         })
@@ -96,6 +110,8 @@ impl ChainSync {
             Tip { height: 0, slot: tip } if tip >= slot => {
                 height.saturating_add((tip - slot).div_ceil(SLOTS_FOR_A_BLOCK))
             }
+            // A node announces a block before it has validated it and made it its tip.
+            tip if self.has_last => tip.height.max(height),
             tip => tip.height,
         }
     }
@@ -125,6 +141,7 @@ impl ChainSync {
             _ => bail!("it sent an unexpected chain-sync message"),
         };
         (self.tip, self.open_requests, self.is_idle) = (read_tip(&mut reader)?, still_open, false);
+        self.has_last = matches!(step, Step::Forward(_));
         Ok(Some(step))
     }
 }

@@ -3,19 +3,19 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use chainsink_engine::{Feed, News};
 
 use super::chain_sync::{ChainSync, Step};
 use super::wire::{TICK, Wire};
-use super::{ANSWER_TIMEOUT, Network};
+use super::{Network, check_patience};
 
 pub struct LocalFeed {
     pub wire: Wire,
     pub sync: ChainSync,
     pub network: Arc<Network>,
     pub block: Vec<u8>,
-    /// Time spent waiting for an answer that is due.
+    /// Time spent waiting since the last block.
     pub waited: Duration,
 }
 
@@ -38,10 +38,10 @@ impl Feed for LocalFeed {
                 _ if began.elapsed() >= wait => return Ok(News::Nothing),
                 Some(Step::Backward(_)) => {}
                 None => {
-                    if !self.wire.receive()? && !self.sync.is_idle {
+                    if !self.wire.receive()? {
                         self.waited += TICK;
                     }
-                    ensure!(self.waited < ANSWER_TIMEOUT, "it does not answer");
+                    check_patience(self.waited, self.sync.is_idle)?;
                 }
             }
         }

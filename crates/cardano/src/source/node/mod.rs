@@ -25,8 +25,9 @@ use crate::config::Genesis;
 use crate::hash::Hash32;
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
-/// The specification's long wait.
+/// The specification's limits on waiting for an answer, and for a new block at the tip.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
+const NEW_BLOCK_TIMEOUT: Duration = Duration::from_secs(911);
 
 pub enum Endpoint {
     Socket(PathBuf),
@@ -118,6 +119,12 @@ impl Node for Remote {
     fn is_trusted(&self) -> bool {
         matches!(self.endpoint, Endpoint::Socket(_))
     }
+}
+
+fn check_patience(waited: Duration, at_tip: bool) -> Result<()> {
+    let limit = if at_tip { NEW_BLOCK_TIMEOUT } else { ANSWER_TIMEOUT };
+    ensure!(waited < limit, "it has sent no block for {} seconds", limit.as_secs());
+    Ok(())
 }
 
 /// Sends a message and waits for its answer.

@@ -9,7 +9,7 @@ use chainsink_engine::{Feed, Header, News};
 
 use super::chain_sync::{ChainSync, Step, write_point};
 use super::wire::{Protocol, TICK, Wire};
-use super::{ANSWER_TIMEOUT, Network};
+use super::{ANSWER_TIMEOUT, Network, check_patience};
 use crate::block::body_matches_header;
 use crate::cbor::{self, Reader};
 
@@ -25,8 +25,6 @@ const MAX_OPEN_RANGES: usize = 4;
 /// Bounds the headers held, however fast they come.
 const MAX_HEADERS_AHEAD: usize = RANGE_BLOCKS * (MAX_OPEN_RANGES + 2);
 
-/// The specification's longest wait for a new block at the tip.
-const NEW_BLOCK_TIMEOUT: Duration = Duration::from_secs(911);
 /// A node hangs up after 97 seconds without one.
 const KEEP_ALIVE_PERIOD: Duration = Duration::from_secs(10);
 
@@ -155,9 +153,7 @@ impl PeerFeed {
         let began = Instant::now();
         let heard = self.wire.receive()?;
         self.waited += began.elapsed();
-        let limit =
-            if self.sync.is_idle && self.ranges.is_empty() { NEW_BLOCK_TIMEOUT } else { ANSWER_TIMEOUT };
-        ensure!(self.waited < limit, "it has sent no block for {} seconds", limit.as_secs());
+        check_patience(self.waited, self.sync.is_idle && self.ranges.is_empty())?;
         if let Some((_, waited)) = self.open_keep_alive.as_mut().filter(|_| !heard) {
             *waited += TICK;
             ensure!(*waited < ANSWER_TIMEOUT, "it does not answer");

@@ -39,7 +39,9 @@ fn create_type(sql: &SqlType) -> Option<String> {
 fn create_table(table: &Table) -> String {
     let columns = table.all_columns().map(|column| define_column(table, column)).join(", ");
     let name = quote(table.name);
-    let create = format!("CREATE TABLE {name} ({columns}) WITH (autovacuum_enabled = false)");
+    // With room on its page, setting a mark later touches no index.
+    let room = if table.marks.is_empty() { "" } else { ", fillfactor = 95" };
+    let create = format!("CREATE TABLE {name} ({columns}) WITH (autovacuum_enabled = false{room})");
     let opaque = table.all_columns().filter(|column| is_opaque(table, column));
     match opaque.map(|column| format!("ALTER {} SET STATISTICS 0", quote(column.name))).join(", ") {
         changes if changes.is_empty() => create,

@@ -7,7 +7,9 @@ use anyhow::{Context, Error, Result};
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::in_order::{Turnstile, for_each_run};
-use crate::{Batch, Chain, Detail, Header, Progress, Rows, Source, Stop, Stopped, Syncer, WithHint, refuse};
+use crate::{
+    Batch, Budget, Chain, Detail, Header, Progress, Rows, Source, Stop, Stopped, Syncer, WithHint, refuse,
+};
 
 /// The first batch is small, so that the sink has work at once; each next one is twice as large.
 const FIRST_BATCH_BYTES: usize = 256 << 10;
@@ -175,7 +177,9 @@ impl<'a, C: Chain> Syncer<'a, C> {
         limit: Limit,
         stop: &Stop,
     ) -> Result<()> {
-        for_each_run(source, self.budget, stop, applier, |run, ticket| {
+        // From here on the server needs most of the processor, and fewer threads lose less to switching.
+        let budget = Budget { jobs: self.budget.jobs.div_ceil(2), ..self.budget.clone() };
+        for_each_run(source, &budget, stop, applier, |run, ticket| {
             let (flush, at_end) = (run.blocks.flush, run.blocks.is_end());
             let (blocks, mut failure) = run.decode(self.chain, Detail::Full);
             ticket.take(|applier| {

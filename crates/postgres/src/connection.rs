@@ -182,6 +182,16 @@ struct ServerError {
     detail: Option<String>,
 }
 
+impl ServerError {
+    fn may_pass(&self) -> bool {
+        // Connection, rolled-back transaction, resources, operator, system; a lock, a standby, a missing database.
+        const PASSING: [&str; 8] = ["08", "40", "53", "57", "58", "55P03", "25006", "3D000"];
+        // On a full disk PostgreSQL 15 refuses a session with this untranslated text, as an internal error.
+        const DISK_FULL_AT_LOGIN: &str = "could not write init file";
+        PASSING.iter().any(|passing| self.state.starts_with(passing)) || self.message == DISK_FULL_AT_LOGIN
+    }
+}
+
 impl std::fmt::Display for ServerError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.message)?;
@@ -214,8 +224,6 @@ async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
 
 /// Whether an error may pass by itself: a lost connection, a server that is down, a full disk.
 pub fn is_transient(error: &Error) -> bool {
-    // Connection, rolled-back transaction, resources, operator, system; a lock, a standby, a missing database.
-    const PASSING: [&str; 8] = ["08", "40", "53", "57", "58", "55P03", "25006", "3D000"];
     let is_disk_full = |cause: &(dyn std::error::Error + 'static)| {
         cause
             .downcast_ref::<std::io::Error>()
@@ -226,8 +234,23 @@ pub fn is_transient(error: &Error) -> bool {
         Some(sqlx::Error::Io(cause)) => cause.kind() != std::io::ErrorKind::InvalidData,
         Some(sqlx::Error::Protocol(_)) => true,
         _ => {
-            sql_state(error).is_some_and(|state| PASSING.iter().any(|passing| state.starts_with(passing)))
+            error.downcast_ref::<ServerError>().is_some_and(ServerError::may_pass)
                 || error.chain().any(is_disk_full)
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_login_refused_for_a_full_disk_is_retried_and_other_internal_errors_are_not() {
+        let internal = |message: &str| {
+            let said = ServerError { state: "XX000".to_owned(), message: message.to_owned(), detail: None };
+            Error::from(said).context("cannot connect")
+        };
+        assert!(is_transient(&internal("could not write init file")));
+        assert!(!is_transient(&internal("cache lookup failed for relation 1")));
     }
 }

@@ -131,6 +131,13 @@ impl Running {
         text_of(&self.stderr)
     }
 
+    /// The most memory that it has held so far, in bytes. None once it has ended, or without `/proc`.
+    pub fn peak_rss(&self) -> Option<u64> {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).ok()?;
+        let kibibytes = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.strip_suffix("kB"))?;
+        Some(kibibytes.trim().parse::<u64>().ok()? * 1024)
+    }
+
     pub fn has_ended(&mut self) -> bool {
         self.child.try_wait().expect("the process's status").is_some()
     }

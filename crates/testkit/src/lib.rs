@@ -1,6 +1,7 @@
 //! Chain generators, test servers and benchmarks. No part of the shipped binary.
 
 pub mod bench;
+pub mod bitcoin;
 pub mod cardano;
 pub mod command;
 pub mod node;

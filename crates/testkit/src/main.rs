@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use chainsink_testkit::bench;
 use chainsink_testkit::cardano::{self, ChainSpec, Shape, Start};
 use chainsink_testkit::node::MockNode;
+use chainsink_testkit::{bench, bitcoin};
 use clap::{Args, Parser};
 
 #[derive(Parser)]
@@ -14,6 +14,8 @@ use clap::{Args, Parser};
 enum Command {
     /// Write a valid Cardano chain, as a node's config and database
     Generate(Generate),
+    /// Write a Bitcoin regtest chain as a node's block files, or a UTXO set as Teranode's seed files
+    GenerateBitcoin(bitcoin::generate::Options),
     /// Serve a node's database as a mock node, on loopback
     Serve {
         /// The network's magic number
@@ -68,6 +70,8 @@ fn serve(magic: u32, db: &Path) -> Result<()> {
 fn main() -> ExitCode {
     let outcome = match Command::parse() {
         Command::Generate(options) => generate(&options),
+        Command::GenerateBitcoin(options) => bitcoin::generate::generate(&options)
+            .map(|arguments| println!("load it with: chainsink {arguments}")),
         Command::Serve { magic, db } => serve(magic, &db),
         Command::Bench(options) => bench::run(&options),
     };

@@ -15,7 +15,7 @@ mod genesis;
 mod hash;
 mod immutable;
 mod network;
-mod random;
+pub(crate) mod random;
 mod schedule;
 #[cfg(test)]
 mod tests;

@@ -1,6 +1,5 @@
 //! Cardano, as the tables of cardano-db-sync 13.7.
 
-mod bech32;
 pub mod block;
 mod cbor;
 mod chain;
@@ -12,4 +11,5 @@ mod state;
 pub mod tables;
 
 pub use chain::Cardano;
+use chainsink_text::bech32;
 pub use state::State;

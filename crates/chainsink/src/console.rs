@@ -152,7 +152,9 @@ fn figures(now: &Snapshot) -> String {
     let mut figures = Vec::new();
     figures.extend((100 * now.done).checked_div(now.total).map(|percent| format!("{}%", percent.min(100))));
     figures.push(match (now.phase, now.tip) {
-        (Phase::LookingAhead, _) => format!("{}/s", ByteSize(rate(now.done)).display().si()),
+        (Phase::LookingAhead | Phase::Importing, _) => {
+            format!("{}/s", ByteSize(rate(now.done)).display().si())
+        }
         (Phase::ReadingKeys, _) => format!("{} keys, {}/s", HumanCount(now.done), HumanCount(rate(now.done))),
         (Phase::Loading | Phase::Fetching | Phase::Following, Some(tip)) => {
             format!("block {}, {} blocks/s", HumanCount(tip.height), HumanCount(rate(now.blocks)))

@@ -5,6 +5,7 @@ mod commands;
 mod console;
 mod location;
 mod monitor;
+mod run;
 
 use std::process::ExitCode;
 use std::time::Duration;

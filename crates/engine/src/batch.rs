@@ -22,12 +22,29 @@ pub struct Batch {
     pub journal: Vec<Page>,
     /// How far the node was, if the blocks come from one.
     pub node_height: Option<u64>,
+    /// Whether the last rows are of a block that goes on in the next batch.
+    pub(crate) ends_in_block: bool,
     /// The periods that end in this batch, with a line about each.
     pub(crate) laps: Vec<(Lap, String)>,
     /// The size of the blocks, for progress.
     pub(crate) raw_bytes: u64,
     /// About how much memory the rows take.
     pub(crate) row_bytes: usize,
+}
+
+impl Batch {
+    pub(crate) fn added_blocks(&self) -> u64 {
+        self.blocks - self.follows.map_or(0, |(blocks, _)| blocks)
+    }
+
+    /// Once both are written, lets this batch report for the next one of its commit too.
+    pub(crate) fn stand_for(&mut self, mut next: Self) {
+        next.follows = self.follows;
+        next.raw_bytes += self.raw_bytes;
+        next.laps.splice(..0, self.laps.drain(..));
+        (next.tables, next.marks) = Default::default();
+        *self = next;
+    }
 }
 
 pub struct TableRows {

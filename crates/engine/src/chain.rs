@@ -21,6 +21,10 @@ pub struct Point {
 
 impl fmt::Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.slot == self.height {
+            // With proof of work, the start of a hash says nothing.
+            return write!(f, "block {} ({})", self.height, hex::encode(self.hash));
+        }
         write!(f, "block {} (slot {}, {})", self.height, self.slot, hex::encode(&self.hash[..8]))
     }
 }
@@ -76,6 +80,12 @@ pub trait Chain: Sync {
 
     fn header(&self, block: &Self::Block<'_>) -> Header;
 
+    /// A source may give a large block as several pieces, each with the block's header, so that it never
+    /// has to fit in memory. The block commits with its last piece, and only then is the state stored.
+    fn ends_block(&self, _piece: &Self::Block<'_>) -> bool {
+        true
+    }
+
     /// Writes a block's rows. Runs in chain order.
     ///
     /// When keys must come from the sink, the engine first rehearses a run of blocks to learn which keys
@@ -83,7 +93,7 @@ pub trait Chain: Sync {
     fn apply(&self, block: &Self::Block<'_>, state: &mut Self::State, rows: &mut Rows) -> Result<()>;
 
     /// Lists the spenders and outputs of [`genesis`](Self::genesis), in the order of their rows.
-    fn outline_genesis(&self, outline: &mut Outline);
+    fn outline_genesis(&self, _outline: &mut Outline) {}
 
     /// Lists the spenders, spends and outputs of a block, in the order of their rows.
     fn outline(&self, block: &Self::Block<'_>, outline: &mut Outline);

@@ -6,6 +6,7 @@ use anyhow::{Context, Error, Result};
 use parking_lot::{Condvar, Mutex};
 
 use crate::load::BadBlock;
+use crate::source::LARGE_RUN_BYTES;
 use crate::{Budget, Chain, Detail, RawBlocks, Source, Stop, check_stop};
 
 /// Lets numbered turns at a shared value happen one at a time, in order, until one ends the series.
@@ -109,7 +110,8 @@ pub fn for_each_run<T: Send>(
             if read.is_err() || blocks.is_end() {
                 *reader = None;
             }
-            drop(reader);
+            // Memory is not shared out for several of these at once.
+            let _held = Some(reader).filter(|_| blocks.bytes.len() > LARGE_RUN_BYTES);
             if work(Run { blocks: &blocks, failure: read.err() }, ticket).is_break() {
                 return;
             }

@@ -1,7 +1,7 @@
 //! The journal: for each block, what is needed to go on after it or to undo it.
 //!
 //! A page is a run of blocks in postcard encoding: the id counters before its first block, then an
-//! [`Entry`] for each. Genesis is block 0.
+//! [`Entry`] for each. Genesis is block 0, and so is the snapshot that a database starts from.
 
 use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
@@ -79,4 +79,17 @@ pub fn read(bytes: &[u8], blocks: u64) -> Result<Vec<Step>> {
         step.position.blocks = blocks;
     }
     Ok(steps)
+}
+
+/// Where the chain stood at the end of a page.
+pub fn last_position(bytes: &[u8], blocks: u64) -> Result<Position> {
+    Ok(read(bytes, blocks)?.pop().context("the journal is empty")?.position)
+}
+
+/// The page of a database that starts at a snapshot, in place of genesis.
+pub fn first_page(base: Point, next_ids: &[u64], state: &impl Serialize) -> Result<Page> {
+    let mut pages = Vec::new();
+    let entry = Entry { tip: Some(base), state: postcard::to_stdvec(state)?, ..Entry::default() };
+    append(&mut pages, next_ids, 0, &entry)?;
+    Ok(pages.remove(0))
 }

@@ -4,15 +4,10 @@
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Error, Result};
-use crossbeam_channel::{Receiver, Sender};
 
-use crate::in_order::{Turnstile, for_each_run};
-use crate::{
-    Batch, Budget, Chain, Detail, Header, Progress, Rows, Source, Stop, Stopped, Syncer, WithHint, refuse,
-};
-
-/// The first batch is small, so that the sink has work at once; each next one is twice as large.
-const FIRST_BATCH_BYTES: usize = 256 << 10;
+use crate::in_order::for_each_run;
+use crate::writers::{Batches, with_writers};
+use crate::{Budget, Chain, Detail, Header, Rows, Source, Stop, Stopped, Syncer, refuse};
 
 pub const MISSING_BLOCKS: &str =
     "blocks are missing from the source, or it is damaged: restore it and run again";
@@ -69,12 +64,8 @@ pub struct Resolver<'a, C: Chain> {
 /// The part of a load that runs in chain order.
 struct Applier<'r, 'a, C: Chain> {
     chain: &'a C,
-    progress: &'a Progress,
     resolver: &'r mut Resolver<'a, C>,
-    batches: Sender<(u64, Batch)>,
-    sent: u64,
-    batch_bytes: usize,
-    max_batch_bytes: usize,
+    batches: Batches<'r>,
 }
 
 impl<C: Chain> Applier<'_, '_, C> {
@@ -104,7 +95,7 @@ impl<C: Chain> Applier<'_, '_, C> {
             ),
             None => refuse!(
                 "{point} does not follow the genesis of {}", self.chain.identity().network;
-                "check that the config is for these blocks' network, and that they start at genesis"
+                "check that {} is for these blocks' network, and that they start at genesis", self.chain.schema().network_named_by
             ),
         }
     }
@@ -116,24 +107,14 @@ impl<C: Chain> Applier<'_, '_, C> {
             .chain
             .apply(block, state, rows)
             .context(BadBlock)
-            .hint("check that the config is for these blocks' network");
+            .map_err(|error| self.chain.schema().doubt_network(error));
         rows.checked(applied).with_context(|| format!("cannot apply {point}"))?;
-        rows.end_block(Some(point), state, bytes)?;
-        if rows.batch_bytes() >= self.batch_bytes {
-            self.batch_bytes = self.max_batch_bytes.min(2 * self.batch_bytes);
-            self.flush()?;
+        if self.chain.ends_block(block) {
+            rows.end_block(Some(point), state, bytes)?;
+        } else {
+            rows.end_piece(bytes);
         }
-        Ok(())
-    }
-
-    fn flush(&mut self) -> Result<()> {
-        if let Some(batch) = self.resolver.rows.take_batch() {
-            self.progress.applied(batch.blocks - batch.follows.map_or(0, |(blocks, _)| blocks));
-            // The writers hang up only when they have failed, and then theirs is the error that counts.
-            self.batches.send((self.sent, batch)).map_err(|_| Stopped)?;
-            self.sent += 1;
-        }
-        Ok(())
+        self.batches.flush_if_full(rows)
     }
 }
 
@@ -145,29 +126,15 @@ impl<'a, C: Chain> Syncer<'a, C> {
         resolver: &mut Resolver<'a, C>,
         limit: Limit,
     ) -> Result<()> {
-        // One batch waits while every writer is busy; beyond that the source is held back.
-        let (batches, queue) = crossbeam_channel::bounded(1);
-        let commits = Turnstile::new(());
-        let stop = self.stop.child_token();
-        let applied = std::thread::scope(|scope| {
-            for queue in std::iter::repeat_n(queue, self.budget.writers) {
-                let (commits, stop) = (&commits, &stop);
-                scope.spawn(move || self.write(queue, commits, stop));
-            }
-            let max_batch_bytes = self.budget.batch_bytes;
-            let batch_bytes = max_batch_bytes.min(FIRST_BATCH_BYTES);
-            let applier = Applier {
-                chain: self.chain,
-                progress: self.progress,
-                resolver,
-                batches,
-                sent: 0,
-                batch_bytes,
-                max_batch_bytes,
-            };
-            self.decode_and_apply(source, applier, limit, &stop)
-        });
-        commits.finish().and(applied)
+        with_writers(self.sink, self.budget, self.progress, self.stop, |batches, budget, stop| {
+            self.decode_and_apply(
+                source,
+                Applier { chain: self.chain, resolver, batches },
+                limit,
+                budget,
+                stop,
+            )
+        })
     }
 
     fn decode_and_apply(
@@ -175,11 +142,10 @@ impl<'a, C: Chain> Syncer<'a, C> {
         source: &mut dyn Source,
         applier: Applier<'_, 'a, C>,
         limit: Limit,
+        budget: &Budget,
         stop: &Stop,
     ) -> Result<()> {
-        // From here on the server needs most of the processor, and fewer threads lose less to switching.
-        let budget = Budget { jobs: self.budget.jobs.div_ceil(2), ..self.budget.clone() };
-        for_each_run(source, &budget, stop, applier, |run, ticket| {
+        for_each_run(source, budget, stop, applier, |run, ticket| {
             let (flush, at_end) = (run.blocks.flush, run.blocks.is_end());
             let (blocks, mut failure) = run.decode(self.chain, Detail::Full);
             ticket.take(|applier| {
@@ -199,31 +165,10 @@ impl<'a, C: Chain> Syncer<'a, C> {
                 let (count, height) = applier.reached();
                 let next = limit.after_run(count, height, failure, at_end);
                 if flush || !matches!(next, Ok(ControlFlow::Continue(()))) {
-                    applier.flush()?;
+                    applier.batches.flush(&mut applier.resolver.rows)?;
                 }
                 next
             })
         })
-    }
-
-    fn write(&self, queue: Receiver<(u64, Batch)>, commits: &Turnstile<()>, stop: &Stop) {
-        let _stop_reading = stop.clone().drop_guard();
-        for (number, mut batch) in queue {
-            batch.node_height = self.progress.snapshot().node_height;
-            let ticket = commits.ticket(number);
-            let staged = self.sink.stage(&batch);
-            let next = ticket.take(|()| {
-                staged?.commit()?;
-                self.progress.committed(&batch);
-                batch
-                    .laps
-                    .iter()
-                    .for_each(|(lap, summary)| tracing::info!("{summary}, in {:.1}s", lap.seconds));
-                Ok(ControlFlow::Continue(()))
-            });
-            if next.is_break() {
-                return;
-            }
-        }
     }
 }

@@ -12,21 +12,28 @@ pub struct Live {
     pub nodes: Vec<Box<dyn Node>>,
     /// The most blocks that a fork may undo.
     pub finality: u64,
+    /// How many of the newest blocks are followed with indexes in place. Those before them are history.
+    pub tip_blocks: u64,
     /// End at the node's tip, and do not wait there.
     pub once: bool,
 }
 
 pub trait Node: Display + Sync {
-    /// Starts a feed after the first of `known` that the node has. `None` is genesis.
+    /// Starts a feed after the first of `known`, our last blocks from the newest down, that the node has. `None` is genesis.
     fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>>;
 
     /// Whether to take its word on which of two equally long chains is better.
     fn is_trusted(&self) -> bool;
 }
 
-/// A node's chain, block by block. A fork shows only in a block's parent: being asked to go back undoes nothing.
+/// A node's chain, block by block. A fork shows in a block's parent, or as [`News::Back`].
 pub trait Feed: Send {
     fn next(&mut self, wait: Duration) -> Result<News<'_>>;
+
+    /// The next piece of the last block, if it was given only in part. It must not depend on the node.
+    fn next_piece(&mut self) -> Result<Option<&[u8]>> {
+        Ok(None)
+    }
 
     /// The height that the node last claimed.
     fn node_height(&self) -> u64;
@@ -35,6 +42,8 @@ pub trait Feed: Send {
 pub enum News<'a> {
     /// A block that matches its header.
     Block(Header, &'a [u8]),
+    /// The node has rejected the blocks after this one, and its word is final.
+    Back(Point),
     /// The node has sent all that it has.
     AtTip,
     /// The node has none of the known points.

@@ -11,6 +11,8 @@ pub enum Phase {
     Starting,
     LookingAhead,
     ReadingKeys,
+    /// A file that is no chain.
+    Importing,
     /// History from files.
     Loading,
     /// History from a node.
@@ -25,7 +27,7 @@ impl Phase {
             Self::Starting => "starting",
             Self::LookingAhead => "looking ahead",
             Self::ReadingKeys => "reading keys",
-            Self::Loading | Self::Fetching => "loading",
+            Self::Importing | Self::Loading | Self::Fetching => "loading",
             Self::Following => "following",
             Self::Indexing => "indexing",
         }
@@ -116,12 +118,12 @@ impl Progress {
 
     pub(crate) fn committed(&self, batch: &Batch) {
         let now = &mut *self.0.lock();
-        let blocks = batch.blocks - batch.follows.map_or(0, |(blocks, _)| blocks);
-        now.tip = batch.tip;
+        let blocks = batch.added_blocks();
+        now.tip = batch.tip.filter(|_| now.phase != Phase::Importing);
         now.blocks += blocks;
         now.queued = now.queued.saturating_sub(blocks);
         now.last_lap = batch.laps.last().map(|(lap, _)| *lap).or(now.last_lap);
-        if now.phase == Phase::Loading {
+        if matches!(now.phase, Phase::Importing | Phase::Loading) {
             now.done += batch.raw_bytes;
         } else {
             (now.done, now.total) = (now.blocks, now.blocks.saturating_add(now.lag().unwrap_or(0)));

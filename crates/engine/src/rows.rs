@@ -9,7 +9,7 @@ use crate::journal::{self, Entry, Marked};
 use crate::keys::{KeySpace, KeyStore, Wanted, Words};
 use crate::look_ahead::Foresight;
 use crate::schema::{Mark, Row, Schema, Table};
-use crate::{Batch, Point, Position, Sink, TableRows};
+use crate::{Batch, Point, Position, Store, TableRows};
 
 /// How the loading of one of the chain's periods, such as an epoch, went.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +31,8 @@ pub struct Rows<'a> {
     pub(crate) foresight: Option<Foresight>,
     /// Where the chain stood after the last whole block.
     pub(crate) position: Position,
+    /// Whether pieces of a further block have been written.
+    pub(crate) in_block: bool,
     batch: Batch,
     entry: Entry,
     lap_began: Instant,
@@ -45,7 +47,7 @@ impl<'a> Rows<'a> {
     /// Starts after `position`, or before genesis.
     pub(crate) fn new(
         schema: &'a Schema,
-        sink: &dyn Sink,
+        store: &dyn Store,
         keys: KeyStore<'a>,
         position: Option<Position>,
     ) -> Self {
@@ -56,11 +58,12 @@ impl<'a> Rows<'a> {
         Self {
             schema,
             places: schema.tables.iter().enumerate().map(|(place, table)| (address(table), place)).collect(),
-            wanted_tables: schema.tables.iter().map(|table| sink.wants(table)).collect(),
+            wanted_tables: schema.tables.iter().map(|table| store.wants(table)).collect(),
             next_ids: position.next_ids.clone(),
             keys,
             foresight: None,
-            batch: empty_batch(schema, follows, &position),
+            in_block: false,
+            batch: empty_batch(schema, follows, &position.next_ids),
             position,
             entry: Entry::default(),
             lap_began: Instant::now(),
@@ -120,12 +123,25 @@ impl<'a> Rows<'a> {
     /// Sets a mark on the row with this id.
     #[inline]
     pub fn mark(&mut self, mark: Mark, id: u64, value: u64) {
+        self.set_mark(mark, id, value, true);
+    }
+
+    /// The same for a spend that also gets a row in [`Spends::inputs`](crate::schema::Spends::inputs).
+    #[inline]
+    pub fn mark_input(&mut self, mark: Mark, id: u64, value: u64) {
+        self.set_mark(mark, id, value, false);
+    }
+
+    #[inline]
+    fn set_mark(&mut self, mark: Mark, id: u64, value: u64, in_journal: bool) {
         let table = self.place(mark.table);
         if self.rehearsal.is_some() || !self.wanted_tables[table] {
             return;
         }
         let marked = Marked { table, column: mark.column, id };
-        self.entry.marked.push(marked);
+        if in_journal {
+            self.entry.marked.push(marked);
+        }
         if let Some(in_batch) = self.batch.tables[table].mark_mut(id, mark.column) {
             *in_batch = value;
         } else if !self.foresight.as_ref().is_some_and(|foresight| foresight.has_set(marked)) {
@@ -199,6 +215,11 @@ impl<'a> Rows<'a> {
         result.map_err(|error| _ = self.failure.get_or_insert(error)).ok()
     }
 
+    /// Whether keys are answered with zeros, and nothing is written.
+    pub fn is_rehearsal(&self) -> bool {
+        self.rehearsal.is_some()
+    }
+
     /// Ends a period. The summary is logged when its last block is committed.
     pub fn end_lap(&mut self, number: u64, summary: String) -> Lap {
         let lap = Lap { number, seconds: self.lap_began.elapsed().as_secs_f64(), at_tip: self.at_tip };
@@ -223,6 +244,11 @@ impl<'a> Rows<'a> {
         self.failure.take().map_or(result, Err)
     }
 
+    pub(crate) fn end_piece(&mut self, bytes: usize) {
+        self.in_block = true;
+        self.batch.raw_bytes += bytes as u64;
+    }
+
     /// Ends a block, or genesis if `tip` is `None`.
     pub(crate) fn end_block(
         &mut self,
@@ -233,6 +259,7 @@ impl<'a> Rows<'a> {
         let (position, entry) = (&mut self.position, &mut self.entry);
         position.blocks += u64::from(tip.is_some());
         position.tip = tip;
+        self.in_block = false;
         self.batch.first = self.batch.first.or(tip);
         position.state.clear();
         postcard::to_io(state, &mut position.state)?;
@@ -254,16 +281,22 @@ impl<'a> Rows<'a> {
         self.batch.row_bytes + journal + size_of_val(&self.batch.marks[..])
     }
 
-    /// Hands over the whole blocks written so far, if any.
+    /// Hands over what has been written, if any.
     pub(crate) fn take_batch(&mut self) -> Option<Batch> {
-        if self.batch.journal.is_empty() {
+        if self.batch.journal.is_empty() && !self.in_block {
             return None;
         }
         let Position { blocks, tip, .. } = self.position;
-        let next = empty_batch(self.schema, Some((blocks, tip)), &self.position);
+        let next = empty_batch(self.schema, Some((blocks, tip)), &self.next_ids);
         let horizon =
             self.foresight.as_ref().map(|foresight| foresight.horizon).filter(|end| end.blocks > blocks);
-        Some(Batch { blocks, tip, horizon, ..std::mem::replace(&mut self.batch, next) })
+        Some(Batch {
+            blocks,
+            tip,
+            horizon,
+            ends_in_block: self.in_block,
+            ..std::mem::replace(&mut self.batch, next)
+        })
     }
 }
 
@@ -271,22 +304,18 @@ fn address(table: &'static Table) -> usize {
     std::ptr::from_ref(table).addr()
 }
 
-fn empty_batch(schema: &Schema, follows: Option<(u64, Option<Point>)>, position: &Position) -> Batch {
+fn empty_batch(schema: &Schema, follows: Option<(u64, Option<Point>)>, next_ids: &[u64]) -> Batch {
     Batch {
         follows,
-        blocks: position.blocks,
+        blocks: 0,
         first: None,
-        tip: position.tip,
+        tip: None,
         horizon: None,
-        tables: schema
-            .tables
-            .iter()
-            .zip(&position.next_ids)
-            .map(|(table, &id)| TableRows::new(table, id))
-            .collect(),
+        tables: schema.tables.iter().zip(next_ids).map(|(table, &id)| TableRows::new(table, id)).collect(),
         marks: Vec::new(),
         journal: Vec::new(),
         node_height: None,
+        ends_in_block: false,
         laps: Vec::new(),
         raw_bytes: 0,
         row_bytes: 0,

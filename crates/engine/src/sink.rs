@@ -37,7 +37,8 @@ pub enum Stage {
     Ready,
 }
 
-pub trait Sink: Sync {
+/// Takes batches, and remembers where they end.
+pub trait Store: Sync {
     /// `None` before the first commit.
     fn stored(&self) -> Result<Option<Stored>>;
 
@@ -47,11 +48,14 @@ pub trait Sink: Sync {
     /// Creates the tables, before the first batch.
     fn create(&self) -> Result<()>;
 
+    /// Writes a batch's rows where no reader sees them yet. Several batches are staged at once.
+    fn stage<'a>(&'a self, batch: &Batch) -> Result<Box<dyn Staged + 'a>>;
+}
+
+/// A store that can also answer for keys, and go back.
+pub trait Sink: Store {
     /// Makes ready for marks on rows that are already stored. No batch is in flight.
     fn expect_marks(&self) -> Result<()>;
-
-    /// Writes a batch's rows where no reader sees them yet. Several batches are staged at once.
-    fn stage<'a>(&'a self, batch: &'a Batch) -> Result<Box<dyn Staged + 'a>>;
 
     /// Clears the marks that point past the stored position, and the horizon with them.
     fn drop_horizon(&self, position: &Position) -> Result<()>;
@@ -85,6 +89,11 @@ pub trait Sink: Sync {
 
 /// Rows that vanish unless they are committed.
 pub trait Staged {
-    /// Sets marks, moves the cursor and commits. Every earlier batch has committed.
+    /// Writes a further batch's rows, for a block that is too large for one.
+    fn add(&mut self, batch: &Batch) -> Result<()>;
+
+    /// Sets the marks of the batch last written, and moves the cursor. Every earlier commit has been made.
+    fn settle(&mut self, batch: &Batch) -> Result<()>;
+
     fn commit(self: Box<Self>) -> Result<()>;
 }

@@ -4,6 +4,9 @@ use anyhow::Result;
 
 use crate::{Point, Stop};
 
+/// A run is this large only if one of its blocks or pieces is.
+pub(crate) const LARGE_RUN_BYTES: usize = 1 << 20;
+
 /// Undecoded blocks, end to end in chain order.
 #[derive(Default)]
 pub struct RawBlocks {
@@ -31,6 +34,7 @@ impl RawBlocks {
 
     pub(crate) fn clear(&mut self) {
         self.bytes.clear();
+        self.bytes.shrink_to(LARGE_RUN_BYTES);
         self.ends.clear();
         self.flush = false;
     }

@@ -65,7 +65,8 @@ impl<'a, C: Chain> Syncer<'a, C> {
         if stored.is_some()
             && self.stop_at_height.is_none()
             && backlog > LARGE_BACKLOG_BYTES
-            && is_worth_dropping_indexes(backlog, open(history, None)?.1.saturating_sub(backlog))
+            && open(history, None)
+                .is_ok_and(|(_, all)| is_worth_dropping_indexes(backlog, all.saturating_sub(backlog)))
         {
             self.sink.unprepare()?;
         }
@@ -153,7 +154,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
     ) -> Result<Resolver<'a, C>> {
         let schema = self.chain.schema();
         let is_ready = stored.as_ref().is_some_and(|stored| stored.stage == Stage::Ready);
-        let mut keys = KeyStore::new(self.budget, is_ready.then_some(self.sink));
+        let mut keys = KeyStore::new(schema, self.budget, is_ready.then_some(self.sink));
         match &stored {
             None => self.sink.create()?,
             Some(Stored { position, .. }) if !is_ready => {

@@ -158,8 +158,7 @@ pub fn stored(connection: &mut Connection) -> Result<Option<Stored>> {
         args![],
     )?;
     let Some((blocks, horizon, stage, page)) = cursors.pop() else { return Ok(None) };
-    let last =
-        journal::read(&page.unwrap_or_default(), blocks as u64)?.pop().context("the journal is empty")?;
+    let position = journal::last_position(&page.unwrap_or_default(), blocks as u64)?;
     let horizon = horizon.map(|numbers| {
         let [blocks, first_output, next_output, next_spender] = numbers.map(i64::cast_unsigned);
         Horizon { blocks, first_output, next_output, next_spender }
@@ -168,7 +167,7 @@ pub fn stored(connection: &mut Connection) -> Result<Option<Stored>> {
         .into_iter()
         .find(|(_, name)| *name == stage)
         .context("chainsink.state has an unknown stage")?;
-    Ok(Some(Stored { position: last.position, horizon, stage }))
+    Ok(Some(Stored { position, horizon, stage }))
 }
 
 /// Adds pages. A batch's need not wait for its turn.

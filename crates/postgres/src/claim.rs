@@ -20,19 +20,19 @@ pub fn check(connection: &mut Connection, schema: &Schema, identity: &Identity) 
     }
 }
 
-pub fn check_network(books: &Books, identity: &Identity) -> Result<()> {
+pub fn check_network(books: &Books, schema: &Schema, identity: &Identity) -> Result<()> {
     let held = &books.identity;
     if !books.started || held.genesis == identity.genesis {
         return Ok(());
     }
     let other = if held.network == identity.network { " with another genesis" } else { "" };
     let first = if books.done.resync {
-        "sync it once with its own config and without --resync-from-genesis, which has acted already, then "
+        "sync it once as its own network and without --resync-from-genesis, which has acted already, then "
     } else {
         ""
     };
     refuse!(
-        "this database holds {}, but the config is for {}{other}", held.network, identity.network;
+        "this database holds {}, but {} is for {}{other}", held.network, schema.network_named_by, identity.network;
         "point --database at another database, or {first}pass --resync-from-genesis to empty this one"
     )
 }

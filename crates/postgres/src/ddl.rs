@@ -19,8 +19,11 @@ pub fn create_schema(schema: &Schema, existing_types: &[String]) -> String {
         .filter(|sql| !existing_types.iter().any(|name| name == sql.name))
         .filter_map(create_type);
     let tables = schema.tables.iter().map(|table| create_table(table));
-    let views = schema.views.iter().map(|view| format!("CREATE VIEW {} AS {}", quote(view.name), view.query));
-    types.chain(tables).chain(views).join(";\n")
+    types.chain(tables).chain([create_views(schema)]).join(";\n")
+}
+
+pub fn create_views(schema: &Schema) -> String {
+    schema.views.iter().map(|view| format!("CREATE VIEW {} AS {}", quote(view.name), view.query)).join(";\n")
 }
 
 fn create_type(sql: &SqlType) -> Option<String> {
@@ -36,7 +39,7 @@ fn create_type(sql: &SqlType) -> Option<String> {
 }
 
 /// Autovacuum would only get in the load's way. Its being off also marks the table as not yet prepared.
-fn create_table(table: &Table) -> String {
+pub fn create_table(table: &Table) -> String {
     let columns = table.all_columns().map(|column| define_column(table, column)).join(", ");
     let name = quote(table.name);
     // With room on its page, setting a mark later touches no index.
@@ -79,6 +82,7 @@ pub fn create_index(table: &Table, index: &Index, equality_method: &str) -> Stri
         IndexKind::Primary | IndexKind::Unique => format!("CREATE UNIQUE {on} ({columns})"),
         IndexKind::Tree => format!("CREATE {on} ({columns})"),
         IndexKind::Sparse => format!("CREATE {on} ({columns}) WHERE {} IS NOT NULL", quote(index.columns[0])),
+        IndexKind::Prefix => format!("CREATE {on} ({columns} text_pattern_ops) WHERE {columns} IS NOT NULL"),
         IndexKind::Equality => format!("CREATE {on} USING {equality_method} ({columns})"),
     };
     match index.comment {

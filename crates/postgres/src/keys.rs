@@ -73,6 +73,7 @@ pub fn find(connection: &mut Connection, space: &KeySpace, keys: &[&[u8]]) -> Re
         arrays.push(format!("${place}"));
         tests.push(format!("({sql}) = wanted.part{place}"));
     }
+    tests.extend(space.spent_by.map(|by| format!("{by} IS NULL")));
     // LIMIT keeps the planner to one index look-up for each key.
     let sql = format!(
         "SELECT wanted.place, found.value

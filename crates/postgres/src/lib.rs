@@ -14,12 +14,15 @@ mod reader;
 mod reset;
 mod rewind;
 mod sink;
+mod staging;
 mod target;
 mod verify;
 mod write;
 
 pub use connection::is_transient;
+pub use pool::Pool;
 pub use reader::{Reader, Status};
 pub use sink::{Database, Opening, Settings};
+pub use staging::Staging;
 pub use target::Target;
 pub use verify::{Digest, Report};

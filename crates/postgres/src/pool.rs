@@ -39,7 +39,7 @@ const FAST_COMPRESSION: &str = "
 /// A failed connection is closed, perhaps with the writer's lock, so open a new pool after any error.
 pub struct Pool {
     target: Target,
-    namespace: &'static str,
+    size: usize,
     stop: Stop,
     state: Mutex<State>,
     returned: Condvar,
@@ -48,6 +48,7 @@ pub struct Pool {
 struct State {
     idle: Vec<Connection>,
     unopened: usize,
+    namespace: &'static str,
 }
 
 pub struct Lease<'a> {
@@ -86,20 +87,44 @@ impl Pool {
         };
         // One of its commits may still be under way, and the cursor is not to be read before that ends.
         first.run(&format!("SELECT pg_advisory_xact_lock({SESSIONS_LOCK})"))?;
-        let state = Mutex::new(State { idle: vec![first], unopened: size - 1 });
-        Ok(Self { target: target.clone(), namespace, stop: stop.clone(), state, returned: Condvar::new() })
+        let state = Mutex::new(State { idle: vec![first], unopened: size - 1, namespace });
+        Ok(Self { target: target.clone(), size, stop: stop.clone(), state, returned: Condvar::new() })
     }
 
     /// Checks every idle connection, since any of them may be the one with the writer's lock.
     pub fn ping(&self) -> Result<()> {
+        self.lease_idle().iter_mut().try_for_each(|lease| lease.ping())
+    }
+
+    fn lease_idle(&self) -> Vec<Lease<'_>> {
         let idle = std::mem::take(&mut self.state.lock().idle);
-        let mut leases: Vec<_> =
-            idle.into_iter().map(|connection| Lease { pool: self, connection: Some(connection) }).collect();
-        leases.iter_mut().try_for_each(|lease| lease.ping())
+        idle.into_iter().map(|connection| Lease { pool: self, connection: Some(connection) }).collect()
+    }
+
+    /// Makes unqualified names mean those of another SQL schema. No connection is in use.
+    pub(crate) fn enter(&self, namespace: &'static str) -> Result<()> {
+        self.state.lock().namespace = namespace;
+        let sql = format!("SET search_path = {}", crate::ddl::quote(namespace));
+        self.lease_idle().iter_mut().try_for_each(|lease| lease.run(&sql).map(drop))
+    }
+
+    pub(crate) fn namespace(&self) -> &'static str {
+        self.state.lock().namespace
+    }
+
+    pub(crate) fn size(&self) -> usize {
+        self.size
+    }
+
+    pub(crate) fn in_transaction<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+        let mut connection = self.lease()?;
+        connection.run("BEGIN")?;
+        let done = work(&mut connection).and_then(|value| connection.run("COMMIT").map(|_| value));
+        done.inspect_err(|_| connection.abandon())
     }
 
     /// Waits for a free connection.
-    pub fn lease(&self) -> Result<Lease<'_>> {
+    pub(crate) fn lease(&self) -> Result<Lease<'_>> {
         let mut state = self.state.lock();
         self.returned.wait_while(&mut state, |state| state.idle.is_empty() && state.unopened == 0);
         let mut lease = Lease { pool: self, connection: state.idle.pop() };
@@ -107,7 +132,7 @@ impl Pool {
             state.unopened -= 1;
             drop(state);
             let mut connection = self.target.connect(&self.stop)?;
-            set_up(&mut connection, self.namespace)?;
+            set_up(&mut connection, self.namespace())?;
             lease.connection = Some(connection);
         }
         Ok(lease)

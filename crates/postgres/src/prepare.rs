@@ -87,9 +87,9 @@ pub fn drop_spare_indexes(connection: &mut Connection, schema: &Schema) -> Resul
 }
 
 /// `first` says that the tables have never been prepared; later, only a dropped index makes work.
-pub fn run(pool: &Pool, connections: usize, schema: &Schema, first: bool, progress: &Progress) -> Result<()> {
+pub fn run(pool: &Pool, schema: &Schema, first: bool, progress: &Progress) -> Result<()> {
     let began = Instant::now();
-    let catalog = Catalog::read(&mut *pool.lease()?, schema.namespace)?;
+    let catalog = Catalog::read(&mut *pool.lease()?, pool.namespace())?;
     let is_loading = |table: &Table| first && catalog.loading.contains(table.name);
     let tables = schema.tables.iter().filter(|table| is_loading(table) || !catalog.missing(table).is_empty());
     let tables: Vec<Unprepared> = tables
@@ -116,7 +116,7 @@ pub fn run(pool: &Pool, connections: usize, schema: &Schema, first: bool, progre
         }
         Ok(())
     };
-    on_threads(connections, work)?;
+    on_threads(pool.size(), work)?;
     info!("indexed and analysed {} tables in {:.1?}", tables.len(), began.elapsed());
     Ok(())
 }
@@ -155,6 +155,7 @@ fn finish(table: &Table, catalog: &Catalog, is_loading: bool) -> String {
 fn builds<'a>(on: &'a Unprepared, catalog: &Catalog) -> Vec<Build<'a>> {
     let cost = |index: &Index| match index.kind {
         IndexKind::Equality => STEP_COST + 6 * on.bytes,
+        IndexKind::Prefix => STEP_COST + 4 * on.bytes,
         IndexKind::Sparse => STEP_COST + on.bytes,
         _ => STEP_COST + 2 * on.bytes,
     };

@@ -10,7 +10,7 @@ use crate::ddl::{self, quote};
 
 const HAS_DEPENDENTS: &str = "2BP01";
 
-fn drop_statements(schema: &Schema) -> Vec<String> {
+pub fn drop_statements(schema: &Schema) -> Vec<String> {
     let views = schema.views.iter().map(|view| quote(view.name)).join(", ");
     let tables = schema.tables.iter().map(|table| quote(table.name)).join(", ");
     let kinds = [("VIEW", views), ("TABLE", tables)].into_iter().filter(|(_, names)| !names.is_empty());

@@ -3,8 +3,8 @@
 
 use anyhow::Result;
 use chainsink_engine::journal::{self, Marked, Page, Step};
-use chainsink_engine::schema::Schema;
-use chainsink_engine::{Back, Point, Position, Stage, Stored, WithHint};
+use chainsink_engine::schema::{Schema, Spends};
+use chainsink_engine::{Back, Point, Position, Stage, Stored, WithHint, refuse};
 use itertools::Itertools;
 
 use crate::connection::{Connection, args, sql_state};
@@ -52,6 +52,14 @@ fn find(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Option
         _ => position.tip.is_some_and(|tip| tip.height >= bound),
     };
     let Some(step) = steps.into_iter().find(is_reached) else { return Ok(None) };
+    if let Some(base) =
+        step.position.tip.filter(|tip| step.position.blocks == 0 && column == "height" && tip.height > bound)
+    {
+        refuse!(
+            "the database starts from a snapshot at {base}, and has nothing earlier to go back to";
+            "go back to that block at most, or load again with chainsink sync --resync-from-genesis"
+        );
+    }
     bytes.truncate(step.end);
     Ok(Some((Page { blocks: step.position.blocks, tip: step.position.tip, bytes }, step.position)))
 }
@@ -102,6 +110,15 @@ pub fn next_id(position: &Position, table: usize) -> u64 {
 }
 
 fn clear_marks(connection: &mut Connection, schema: &Schema, to: &Position) -> Result<()> {
+    if let Some(Spends { mark, inputs: Some((inputs, output)), .. }) = schema.spends {
+        let [next_row, next_input] = [mark.table, inputs].map(|table| next_id(to, schema.place_of(table)));
+        let [table, mark, inputs, output] =
+            [mark.table.name, mark.table.marks[mark.column].name, inputs.name, output].map(quote);
+        connection.run(&format!(
+            "UPDATE {table} AS t SET {mark} = NULL FROM {inputs} AS i
+             WHERE i.id >= {next_input} AND i.{output} < {next_row} AND t.id = i.{output}"
+        ))?;
+    }
     let mut done = to.blocks;
     loop {
         let pages =

@@ -3,19 +3,21 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
+use chainsink_engine::journal::Page;
 use chainsink_engine::keys::{KeySpace, Words};
 use chainsink_engine::schema::{Schema, Table};
 use chainsink_engine::{
-    Back, Batch, Identity, Point, Position, Progress, Sink, Stage, Staged, Stop, Stored, WithHint, refuse,
-    roll_back,
+    Back, Batch, Hash, Identity, Point, Position, Progress, Sink, Stage, Staged, Stop, Store, Stored,
+    WithHint, refuse, roll_back,
 };
 use tracing::info;
 
 use crate::books::{self, Books, Requests};
-use crate::connection::Connection;
 use crate::pool::Pool;
-use crate::write::Copied;
-use crate::{Target, advice, claim, ddl, drift, keys, prepare, reset, rewind};
+use crate::write::{Blocks, Copied};
+use crate::{Staging, Target, advice, claim, ddl, drift, keys, prepare, reset, rewind};
+
+const SNAPSHOT_SCHEMA: &str = "chainsink_snapshot";
 
 pub struct Settings<'a> {
     pub target: &'a Target,
@@ -42,7 +44,6 @@ pub struct Database<'a> {
     groups: Vec<String>,
     requests: Requests,
     pool: Pool,
-    connections: usize,
     has_tables: AtomicBool,
 }
 
@@ -74,7 +75,7 @@ impl<'a> Database<'a> {
             return database.resync(opening.confirm).map(|()| database);
         }
         // A run that was never meant for this database must not arm the flags again.
-        claim::check_network(&books, &database.identity)?;
+        claim::check_network(&books, schema, &database.identity)?;
         let new_slot =
             asked.rollback_to_slot.filter(|_| asked.rollback_to_slot != books.done.rollback_to_slot);
         let done = if new_slot.is_some() { Requests::default() } else { asked };
@@ -98,23 +99,19 @@ impl<'a> Database<'a> {
         again: bool,
         stop: &Stop,
     ) -> Result<(Self, Option<Books>)> {
-        let connections = settings.connections;
-        let pool = Pool::open(settings.target, schema.namespace, connections, again, stop)?;
+        let pool = Pool::open(settings.target, schema.namespace, settings.connections, again, stop)?;
         let books = claim::check(&mut *pool.lease()?, schema, &identity)?;
         let groups = schema.groups().into_iter().map(|group| (group.name.to_owned(), group.by_default));
         let groups = groups.filter(|(name, by_default)| *by_default || settings.with_groups.contains(name));
         let groups = groups.map(|(name, _)| name).collect();
         let has_tables = AtomicBool::new(books.is_some());
-        Ok((
-            Self { schema, identity, groups, requests: Requests::default(), pool, connections, has_tables },
-            books,
-        ))
+        Ok((Self { schema, identity, groups, requests: Requests::default(), pool, has_tables }, books))
     }
 
     /// Checks that what the database holds is what we are to go on with.
     fn adopt(&mut self, books: Option<Books>, settings: &Settings<'_>) -> Result<()> {
         let Some(books) = books else { return Ok(()) };
-        claim::check_network(&books, &self.identity)?;
+        claim::check_network(&books, self.schema, &self.identity)?;
         drift::check(&mut *self.pool.lease()?, self.schema)?;
         if !books.started {
             return Ok(());
@@ -161,15 +158,36 @@ impl<'a> Database<'a> {
         advice::slow_settings(&mut *self.pool.lease()?)
     }
 
-    fn in_transaction<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        let mut connection = self.pool.lease()?;
-        connection.run("BEGIN")?;
-        let done = work(&mut connection).and_then(|value| connection.run("COMMIT").map(|_| value));
-        done.inspect_err(|_| connection.abandon())
+    /// Where a snapshot is loaded before [`start_from`](Self::start_from). The database holds no block.
+    pub fn staging(&self, fingerprint: Hash) -> Result<Staging<'_>> {
+        Staging::open(&self.pool, self.schema, SNAPSHOT_SCHEMA, fingerprint)
+    }
+
+    /// Makes a whole snapshot the database's first state, with this journal page.
+    pub fn start_from(&self, staging: &Staging<'_>, page: Page) -> Result<()> {
+        self.pool.enter(self.schema.namespace)?;
+        self.pool.in_transaction(|connection| {
+            if self.has_tables.load(Ordering::Relaxed) {
+                connection
+                    .run(&reset::drop_statements(self.schema).join("; "))
+                    .context("cannot replace the empty tables with the snapshot's")
+                    .hint("drop what depends on them, and run this again")?;
+            } else {
+                connection.run(books::CREATE)?;
+            }
+            staging.publish(connection)?;
+            connection.run(&ddl::create_views(self.schema))?;
+            books::begin(connection, self.schema, &self.identity, &self.groups, self.requests)?;
+            books::move_cursor(connection, None, (page.blocks, page.tip), None)?;
+            books::add_event(connection, page.tip, page.tip)?;
+            books::write_journal(connection, &[page])
+        })?;
+        self.has_tables.store(true, Ordering::Relaxed);
+        Ok(())
     }
 }
 
-impl Sink for Database<'_> {
+impl Store for Database<'_> {
     fn stored(&self) -> Result<Option<Stored>> {
         if self.has_tables.load(Ordering::Relaxed) {
             books::stored(&mut *self.pool.lease()?)
@@ -183,7 +201,7 @@ impl Sink for Database<'_> {
     }
 
     fn create(&self) -> Result<()> {
-        self.in_transaction(|connection| {
+        self.pool.in_transaction(|connection| {
             if !self.has_tables.load(Ordering::Relaxed) {
                 connection
                     .run(&format!("{};\n{}", books::CREATE, ddl::create_schema(self.schema, &[])))
@@ -196,16 +214,20 @@ impl Sink for Database<'_> {
         Ok(())
     }
 
+    fn stage<'b>(&'b self, batch: &Batch) -> Result<Box<dyn Staged + 'b>> {
+        let mut blocks = Blocks { copied: Copied::begin(&self.pool)?, schema: self.schema };
+        blocks.add(batch)?;
+        Ok(Box::new(blocks))
+    }
+}
+
+impl Sink for Database<'_> {
     fn expect_marks(&self) -> Result<()> {
         prepare::index_ids(&mut *self.pool.lease()?, self.schema)
     }
 
-    fn stage<'b>(&'b self, batch: &'b Batch) -> Result<Box<dyn Staged + 'b>> {
-        Ok(Box::new(Copied::new(self.pool.lease()?, self.schema, batch)?))
-    }
-
     fn drop_horizon(&self, position: &Position) -> Result<()> {
-        self.in_transaction(|connection| {
+        self.pool.in_transaction(|connection| {
             rewind::clear_marks_past(connection, self.schema, position)?;
             connection.run("UPDATE chainsink.cursor SET horizon = NULL").map(drop)
         })
@@ -231,7 +253,7 @@ impl Sink for Database<'_> {
         if first {
             books::set_stage(&mut *self.pool.lease()?, Stage::Indexing)?;
         }
-        prepare::run(&self.pool, self.connections, self.schema, first, progress)?;
+        prepare::run(&self.pool, self.schema, first, progress)?;
         if first {
             books::set_stage(&mut *self.pool.lease()?, Stage::Ready)?;
         }
@@ -240,7 +262,7 @@ impl Sink for Database<'_> {
 
     fn unprepare(&self) -> Result<()> {
         info!("most of the chain is still to come, so chainsink's indexes are dropped until it is loaded");
-        self.in_transaction(|connection| {
+        self.pool.in_transaction(|connection| {
             prepare::drop_spare_indexes(connection, self.schema)?;
             books::set_stage(connection, Stage::Loading)
         })
@@ -251,7 +273,8 @@ impl Sink for Database<'_> {
     }
 
     fn rewind(&self, to: Back) -> Result<Option<(u64, Position)>> {
-        self.in_transaction(|connection| rewind::run(connection, self.schema, to))
+        self.pool
+            .in_transaction(|connection| rewind::run(connection, self.schema, to))
             .context("cannot roll back; nothing was undone")
     }
 

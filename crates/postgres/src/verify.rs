@@ -1,11 +1,12 @@
 //! Checks the rows against each other and against the journal, and digests each table.
 
 use anyhow::Result;
-use chainsink_engine::Stored;
-use chainsink_engine::schema::{Check, Ids, Schema, Table};
+use chainsink_engine::schema::{Check, Ids, Schema, Summary, Table};
+use chainsink_engine::{Point, Stored};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use siphasher::sip128::SipHasher13;
+use sqlx::postgres::PgRow;
 use sqlx::{Row, ValueRef};
 
 use crate::connection::{Connection, args};
@@ -17,6 +18,8 @@ use crate::rewind::next_id;
 pub struct Report {
     /// By table name.
     pub digests: Vec<Digest>,
+    /// From the schema's summary.
+    pub facts: Vec<(&'static str, String)>,
     pub faults: Vec<String>,
 }
 
@@ -27,11 +30,16 @@ pub struct Digest {
     pub sum: u128,
 }
 
-enum Task {
+enum Task<'a> {
+    Sum(&'a Summary, Point),
     /// With the ids that the journal says it has, if it says.
     Digest(&'static Table, Option<u64>),
     /// A query for the ids of faulty rows.
-    Find { table: &'static str, fault: String, query: String },
+    Find {
+        table: &'static str,
+        fault: String,
+        query: String,
+    },
 }
 
 pub fn run(
@@ -61,12 +69,28 @@ pub fn run(
         query: check.query.to_owned(),
     };
     tasks.extend(schema.checks.iter().map(find));
+    // Until a load reaches its horizon, the marks are not those of the tip.
+    let tip = stored.filter(|stored| stored.horizon.is_none()).and_then(|stored| stored.position.tip);
+    tasks.extend(schema.summary.as_ref().zip(tip).map(|(summary, tip)| Task::Sum(summary, tip)));
 
     let (tasks, report) = (Mutex::new(tasks), Mutex::new(Report::default()));
     on_threads(connections, || {
         let mut connection = connect()?;
         while let Some(task) = { tasks.lock().pop() } {
             let fault = match task {
+                Task::Sum(summary, tip) => {
+                    let mut sum = (summary.start)(tip);
+                    connection.for_each(&(summary.query)(), args![], |row| {
+                        sum.add(
+                            &(0..row.len())
+                                .map(|place| Ok(field(&row, place)?.unwrap_or_default()))
+                                .collect::<Result<Vec<_>>>()?,
+                        )
+                    })?;
+                    let facts = sum.facts();
+                    report.lock().facts = facts;
+                    None
+                }
                 Task::Find { table, fault, query } => {
                     find_faulty(&mut connection, &query)?.map(|(count, first)| {
                         format!("{count} rows of {table} {fault}; the first has the id {first}")
@@ -92,7 +116,7 @@ pub fn run(
 }
 
 /// Until a load reaches its horizon, marks may name rows that are still to come.
-fn references(table: &'static Table, marks_look_ahead: bool) -> impl Iterator<Item = Task> {
+fn references<'a>(table: &'static Table, marks_look_ahead: bool) -> impl Iterator<Item = Task<'a>> {
     let marks = if marks_look_ahead { &[] } else { table.marks };
     table.columns.iter().chain(marks).filter_map(|column| {
         let (target, name) = (column.references?, quote(column.name));
@@ -119,12 +143,7 @@ fn digest(connection: &mut Connection, table: &'static Table) -> Result<Digest> 
     connection.for_each(&format!("SELECT {columns} FROM {}", quote(table.name)), args![], |row| {
         bytes.clear();
         for place in 0..row.len() {
-            let value = row.try_get_raw(place)?;
-            let value = if value.is_null() {
-                None
-            } else {
-                Some(value.as_bytes().map_err(anyhow::Error::from_boxed)?)
-            };
+            let value = field(&row, place)?;
             bytes.extend(value.map_or(u32::MAX, |value| value.len() as u32).to_be_bytes());
             bytes.extend(value.unwrap_or_default());
         }
@@ -133,4 +152,9 @@ fn digest(connection: &mut Connection, table: &'static Table) -> Result<Digest> 
         Ok(())
     })?;
     Ok(digest)
+}
+
+fn field(row: &PgRow, place: usize) -> Result<Option<&[u8]>> {
+    let value = row.try_get_raw(place)?;
+    (!value.is_null()).then(|| value.as_bytes().map_err(anyhow::Error::from_boxed)).transpose()
 }

@@ -1,7 +1,7 @@
 //! `chainsink rollback`
 
 use anyhow::Result;
-use chainsink_engine::{Back, Sink, Stop, name_of, refuse, roll_back};
+use chainsink_engine::{Back, Stop, Store, name_of, refuse, roll_back};
 use chainsink_postgres::{Database, Reader, Settings};
 
 use crate::{chains, location};

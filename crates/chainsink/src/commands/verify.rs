@@ -29,6 +29,9 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
     for Digest { table, rows, sum } in &report.digests {
         writeln!(std::io::stdout(), "{table:26} {rows:>12} {sum:032x}")?;
     }
+    for (name, value) in &report.facts {
+        writeln!(std::io::stdout(), "{name:26} {value}")?;
+    }
     if !report.faults.is_empty() {
         refuse!(
             "the database has faults:\n    {}", report.faults.join("\n    ");

@@ -43,6 +43,8 @@ pub struct Follower<'a> {
     /// How many blocks this node has added to our chain.
     taken: u64,
     feed: Option<Box<dyn Feed>>,
+    /// The feed may have more pieces of its last block.
+    in_block: bool,
     /// What each node did last, if that will not pass by itself.
     lasting: Vec<Option<Lasting>>,
     backoff: Backoff,
@@ -74,6 +76,7 @@ impl<'a> Follower<'a> {
             node: 0,
             taken: 0,
             feed: None,
+            in_block: false,
             lasting: vec![None; live.nodes.len()],
             backoff: Backoff::default(),
             last_heartbeat: Instant::now(),
@@ -93,14 +96,14 @@ impl<'a> Follower<'a> {
 
     /// A node would give up on us during a long pause.
     pub fn hang_up(&mut self) {
-        self.feed = None;
+        (self.feed, self.in_block) = (None, false);
     }
 
     fn connect(&mut self, stop: &Stop) -> Result<()> {
         self.backoff.wait(stop)?;
         self.heartbeat()?;
         let node = &self.live.nodes[self.node];
-        match node.connect(&self.recent.samples(), stop) {
+        match node.connect(&self.recent.all().map(|(_, point)| point).collect::<Vec<_>>(), stop) {
             Ok(feed) => {
                 info!("connected to {node}, which is at block {}", feed.node_height());
                 self.progress.node_is_at(feed.node_height());
@@ -130,7 +133,7 @@ impl<'a> Follower<'a> {
             self.end = Some(End::Tip);
         }
         self.report(describe(&error));
-        (self.feed, self.taken) = (None, 0);
+        (self.feed, self.taken, self.in_block) = (None, 0, false);
         self.node = (self.node + 1) % self.live.nodes.len();
         self.backoff.failed(is_last);
         Ok(())
@@ -211,7 +214,7 @@ impl<'a> Follower<'a> {
     fn step(&mut self, blocks: &mut RawBlocks) -> Result<bool> {
         let ours = self.height();
         let Some(feed) = &mut self.feed else { return Ok(false) };
-        if self.history_only && ours.saturating_add(self.live.finality) >= feed.node_height() {
+        if self.history_only && ours.saturating_add(self.live.tip_blocks) >= feed.node_height() {
             self.end = Some(End::History);
             return Ok(false);
         }
@@ -224,6 +227,7 @@ impl<'a> Follower<'a> {
                     }
                 })
             }
+            Ok(News::Back(to)) => Ok(self.recent.go_back(to)),
             Ok(News::NoCommonPoint) => Ok(Verdict::TooDeep),
             Ok(News::Nothing) => return self.heartbeat().map(|()| false),
             Ok(News::AtTip) => {
@@ -236,22 +240,32 @@ impl<'a> Follower<'a> {
         let node_height = feed.node_height();
         self.progress.node_is_at(node_height);
         match verdict {
-            Ok(Verdict::Extends) => self.on_block(node_height),
+            Ok(Verdict::Extends) => {
+                self.in_block = true;
+                self.on_block(node_height)
+            }
             Ok(Verdict::Wait) => {}
             Ok(Verdict::Switch(blocks)) => self.end = Some(End::Fork(blocks)),
             Ok(Verdict::TooDeep) => self.on_no_common_point(node_height)?,
             Err(error) => self.leave_node(error, None)?,
         }
-        Ok(self.feed.is_some() && self.height() < node_height)
+        Ok(self.in_block || self.expects_more())
+    }
+
+    fn expects_more(&self) -> bool {
+        self.feed.as_ref().is_some_and(|feed| self.height() < feed.node_height())
     }
 }
 
 impl Source for Follower<'_> {
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()> {
-        while self.end.is_none() && !blocks.flush && blocks.bytes.len() < bytes {
+        while (self.end.is_none() || self.in_block) && !blocks.flush && blocks.bytes.len() < bytes {
             check_stop(stop)?;
-            if self.recent.adopt_next(blocks)? {
-                blocks.flush = self.feed.as_ref().is_none_or(|feed| self.height() >= feed.node_height());
+            if let Some(feed) = self.feed.as_mut().filter(|_| self.in_block) {
+                self.in_block = feed.next_piece()?.map(|piece| blocks.push(piece)).is_some();
+                blocks.flush = !self.in_block && !self.expects_more();
+            } else if self.recent.adopt_next(blocks)? {
+                blocks.flush = !self.expects_more();
             } else if self.feed.is_some() {
                 blocks.flush = !self.step(blocks)?;
             } else {

@@ -74,12 +74,14 @@ impl Recent {
         self.ours.iter().enumerate().rev().map(|(place, point)| (self.first_blocks + place as u64, *point))
     }
 
-    /// Newest first, ever further apart, down to the oldest.
-    pub fn samples(&self) -> Vec<Option<Point>> {
-        let last = self.ours.len() - 1;
-        let depths =
-            std::iter::successors(Some(0), |&depth| (depth < last).then(|| last.min(depth + 1 + depth / 4)));
-        depths.map(|depth| self.ours[last - depth]).collect()
+    /// Drops the blocks after one of ours.
+    pub fn go_back(&mut self, to: Point) -> Verdict {
+        let Some(place) = self.ours.iter().rposition(|ours| *ours == Some(to)) else {
+            return Verdict::TooDeep;
+        };
+        self.ours.truncate(place + 1);
+        self.rival.clear();
+        Verdict::Switch(self.first_blocks + place as u64)
     }
 
     fn forget_final(&mut self) {

@@ -39,6 +39,9 @@ const SHARD_BITS: u32 = 6;
 /// A run is merged with the newer ones when they reach this fraction of it, which keeps runs few.
 const MERGE_RATIO: u64 = 3;
 
+/// Stands for a key that has been taken, while an older value of it may lie on disk.
+const GONE: u64 = u64::MAX;
+
 pub struct KeyMap<const N: usize> {
     shards: Vec<HashTable<Record<N>, Pages>>,
     allocated: usize,
@@ -76,7 +79,7 @@ impl<const N: usize> KeyMap<N> {
     #[inline]
     pub fn get(&mut self, key: ShortKey) -> Result<Option<[u64; N]>> {
         if let Some((_, value)) = self.shard(key).find(key[1], |record| record.0 == key) {
-            return Ok(Some(*value));
+            return Ok(Some(*value).filter(|value| *value != [GONE; N]));
         }
         let found = self.find_spilled(key)?;
         if let Some(value) = found {
@@ -93,13 +96,17 @@ impl<const N: usize> KeyMap<N> {
         std::hint::black_box(first_words.fold(0, |all, word| all ^ word));
     }
 
-    /// Gets a value that will not be asked for again. A spilled key stays on disk.
+    /// Gets a value that will not be asked for again.
     #[inline]
     pub fn take(&mut self, key: ShortKey) -> Result<Option<[u64; N]>> {
-        match self.shard(key).find_entry(key[1], |record| record.0 == key) {
-            Ok(entry) => Ok(Some(entry.remove().0.1)),
-            Err(_) => self.find_spilled(key),
+        let found = match self.shard(key).find_entry(key[1], |record| record.0 == key) {
+            Ok(entry) => Some(entry.remove().0.1),
+            Err(_) => self.find_spilled(key)?,
+        };
+        if found.is_some() && self.may_have_spilled(key) {
+            self.insert(key, [GONE; N])?;
         }
+        Ok(found.filter(|value| *value != [GONE; N]))
     }
 
     #[inline]
@@ -135,18 +142,25 @@ impl<const N: usize> KeyMap<N> {
         let records = sorted.inspect(|record| _ = filter.insert_hash(record.0[1])).map(Ok);
         let mut run = Run::write(records, count, &self.folder)?;
         while let Some(older) = self.runs.pop_if(|older| older.len() <= run.len() * MERGE_RATIO) {
-            run = run.merge(older, &self.folder)?;
+            // Once nothing older is left to hide, taken keys go.
+            let is_oldest = self.runs.is_empty();
+            run = run.merge(older, |value| !is_oldest || *value != [GONE; N], &self.folder)?;
         }
         self.runs.push(run);
         Ok(())
     }
 
     #[inline]
+    fn may_have_spilled(&self, key: ShortKey) -> bool {
+        self.spilled.as_ref().is_some_and(|filter| filter.contains_hash(key[1]))
+    }
+
+    #[inline]
     fn find_spilled(&mut self, key: ShortKey) -> Result<Option<[u64; N]>> {
-        if self.spilled.as_ref().is_some_and(|filter| filter.contains_hash(key[1])) {
+        if self.may_have_spilled(key) {
             for run in self.runs.iter_mut().rev() {
                 if let Some(value) = run.find(key).context("cannot read spilled keys")? {
-                    return Ok(Some(value));
+                    return Ok(Some(value).filter(|value| *value != [GONE; N]));
                 }
             }
         }
@@ -185,6 +199,8 @@ mod tests {
             if random.random_bool(0.5) {
                 map.insert(key, [step, !step]).unwrap();
                 model.insert(key, [step, !step]);
+            } else if random.random_bool(0.2) {
+                assert_eq!(map.take(key).unwrap(), model.remove(&key));
             } else {
                 assert_eq!(map.get(key).unwrap(), model.get(&key).copied());
             }

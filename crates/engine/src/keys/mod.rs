@@ -9,7 +9,7 @@ mod store;
 pub(crate) use map::{KeyHasher, KeyMap, ShortKey};
 pub(crate) use store::{KeyStore, Wanted};
 
-/// A key's value.
+/// A key's value. It may not be all ones.
 pub type Words = [u64; 4];
 
 /// One kind of key, and where its keys and values stand in the tables, so that they can be read back.
@@ -44,8 +44,14 @@ impl KeySpace {
         Self { from: table, key, value: &[Part::Number("id")], spent_by: None }
     }
 
-    fn is_narrow(&self) -> bool {
-        matches!(self.value, [Part::Number(_)])
+    /// Which of the store's maps holds it: that for values of one, two or four words.
+    #[inline]
+    fn map(&self) -> usize {
+        match self.value {
+            [Part::Number(_)] => 0,
+            [Part::Number(_), Part::Number(_)] => 1,
+            _ => 2,
+        }
     }
 }
 

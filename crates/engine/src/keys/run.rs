@@ -65,14 +65,18 @@ impl<const N: usize> Run<N> {
     }
 
     /// Where both have a key, this run's value wins.
-    pub fn merge(self, older: Self, folder: &Path) -> io::Result<Self> {
+    pub fn merge(self, older: Self, keep: impl Fn(&[u64; N]) -> bool, folder: &Path) -> io::Result<Self> {
         let at_most = self.len + older.len;
         let both = self.records()?.merge_join_by(older.records()?, |new, old| match (new, old) {
             (Ok(new), Ok(old)) => new.0.cmp(&old.0),
             (Err(_), _) => Ordering::Less,
             (_, Err(_)) => Ordering::Greater,
         });
-        Self::write(both.map(|either| either.into_left()), at_most, folder)
+        Self::write(
+            both.map(|either| either.into_left()).filter_ok(|record| keep(&record.1)),
+            at_most,
+            folder,
+        )
     }
 
     fn records(mut self) -> io::Result<impl Iterator<Item = io::Result<Record<N>>>> {

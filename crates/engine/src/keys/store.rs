@@ -4,6 +4,7 @@ use std::fmt;
 
 use anyhow::Result;
 use hashbrown::{HashMap, HashSet};
+use itertools::Itertools;
 
 use super::{KeyHasher, KeyMap, KeySpace, ShortKey, Words};
 use crate::schema::Schema;
@@ -11,27 +12,42 @@ use crate::{Budget, Position, Progress, Sink};
 
 pub struct KeyStore<'a> {
     hasher: KeyHasher,
-    /// Values of one word.
-    narrow: KeyMap<1>,
-    wide: KeyMap<4>,
+    /// By the words in a value.
+    maps: (KeyMap<1>, KeyMap<2>, KeyMap<4>),
     /// Who knows the keys that are not here. `None` while the store is complete.
     behind: Option<&'a dyn Sink>,
     /// Keys that the sink is known to lack, from the last [`Self::fetch`].
     absent: HashSet<ShortKey>,
-    /// Narrow and wide keys that are about to be used.
-    expected: [Vec<ShortKey>; 2],
+    /// For each map, the keys that are about to be used.
+    expected: [Vec<ShortKey>; 3],
 }
 
 /// The keys that a run of blocks will ask for.
 #[derive(Default)]
 pub struct Wanted(HashMap<ShortKey, (&'static KeySpace, Vec<u8>)>);
 
+macro_rules! with_map {
+    ($store:ident, $place:expr, |$map:ident| $work:expr) => {
+        match ($place, &mut $store.maps) {
+            (0, ($map, _, _)) => $work,
+            (1, (_, $map, _)) => $work,
+            (_, (_, _, $map)) => $work,
+        }
+    };
+}
+
+#[inline]
+fn resize<const FROM: usize, const TO: usize>(words: [u64; FROM]) -> [u64; TO] {
+    std::array::from_fn(|at| words.get(at).copied().unwrap_or(0))
+}
+
 impl<'a> KeyStore<'a> {
-    pub fn new(budget: &Budget, behind: Option<&'a dyn Sink>) -> Self {
+    pub fn new(schema: &Schema, budget: &Budget, behind: Option<&'a dyn Sink>) -> Self {
+        let in_use = schema.key_spaces.iter().map(|space| space.map()).unique().count();
+        let (bytes, folder) = (budget.key_bytes / in_use.max(1), &budget.spill_folder);
         Self {
             hasher: KeyHasher::random(),
-            narrow: KeyMap::new(budget.key_bytes / 2, &budget.spill_folder),
-            wide: KeyMap::new(budget.key_bytes / 2, &budget.spill_folder),
+            maps: (KeyMap::new(bytes, folder), KeyMap::new(bytes, folder), KeyMap::new(bytes, folder)),
             behind,
             absent: HashSet::new(),
             expected: Default::default(),
@@ -66,18 +82,14 @@ impl<'a> KeyStore<'a> {
 
     #[inline]
     pub fn put(&mut self, space: &KeySpace, short: ShortKey, value: Words) -> Result<()> {
-        if space.is_narrow() { self.narrow.insert(short, [value[0]]) } else { self.wide.insert(short, value) }
+        with_map!(self, space.map(), |map| map.insert(short, resize(value)))
     }
 
     #[inline]
     pub fn local(&mut self, space: &KeySpace, short: ShortKey, take: bool) -> Result<Option<Words>> {
-        let widen = |[word]: [u64; 1]| [word, 0, 0, 0];
-        match (space.is_narrow(), take) {
-            (true, false) => Ok(self.narrow.get(short)?.map(widen)),
-            (true, true) => Ok(self.narrow.take(short)?.map(widen)),
-            (false, false) => self.wide.get(short),
-            (false, true) => self.wide.take(short),
-        }
+        with_map!(self, space.map(), |map| Ok(
+            if take { map.take(short)? } else { map.get(short)? }.map(resize)
+        ))
     }
 
     #[inline]
@@ -100,12 +112,13 @@ impl<'a> KeyStore<'a> {
     #[inline]
     pub fn expect(&mut self, space: &'static KeySpace, key: &[u8]) {
         let short = self.shorten(space, key);
-        self.expected[usize::from(!space.is_narrow())].push(short);
+        self.expected[space.map()].push(short);
     }
 
     pub fn warm(&mut self) {
-        self.narrow.warm(self.expected[0].drain(..));
-        self.wide.warm(self.expected[1].drain(..));
+        for (place, keys) in self.expected.iter_mut().enumerate() {
+            with_map!(self, place, |map| map.warm(keys.drain(..)));
+        }
     }
 
     pub fn want(&mut self, wanted: &mut Wanted, space: &'static KeySpace, key: &[u8]) -> Result<()> {
@@ -136,15 +149,17 @@ impl<'a> KeyStore<'a> {
 
 impl fmt::Display for KeyStore<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let bytes = self.narrow.allocated() + self.wide.allocated();
-        let (ids, outputs) = (self.narrow.in_memory(), self.wide.in_memory());
+        let (one, two, four) = &self.maps;
+        let (id_bytes, output_bytes) = (one.allocated(), two.allocated() + four.allocated());
+        let bytes = id_bytes + output_bytes;
+        let (ids, outputs) = (one.in_memory(), two.in_memory() + four.in_memory());
         write!(f, "{ids} ids and {outputs} outputs in {}", bytesize::ByteSize(bytes as u64).display().si())?;
-        match self.narrow.on_disk() + self.wide.on_disk() {
+        match one.on_disk() + two.on_disk() + four.on_disk() {
             0 => write!(
                 f,
                 " ({} and {} bytes for each key), none spilled",
-                self.narrow.allocated() as u64 / ids.max(1),
-                self.wide.allocated() as u64 / outputs.max(1)
+                id_bytes as u64 / ids.max(1),
+                output_bytes as u64 / outputs.max(1)
             ),
             spilled => write!(f, ", {spilled} spilled to disk"),
         }

@@ -10,7 +10,8 @@ use crate::in_order::for_each_run;
 use crate::journal::Marked;
 use crate::keys::{KeyHasher, KeyMap, ShortKey};
 use crate::load::{Limit, MISSING_BLOCKS};
-use crate::{Chain, Detail, Hint, Phase, Position, Source, Syncer, refuse};
+use crate::schema::Schema;
+use crate::{Chain, Detail, Phase, Position, Source, Syncer, refuse};
 
 /// How far a look-ahead saw. Until the load gets there, marks may point past the cursor.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -32,7 +33,9 @@ pub struct Outline {
 enum Event {
     Spender,
     Spend(ShortKey),
+    Replace(ShortKey),
     Create(ShortKey),
+    Unspendable,
 }
 
 impl Outline {
@@ -43,6 +46,16 @@ impl Outline {
 
     pub fn spend(&mut self, output: &[u8]) {
         self.events.push(Event::Spend(self.hasher.shorten(0, output)));
+    }
+
+    /// Spends an output if there is one.
+    pub fn replace(&mut self, output: &[u8]) {
+        self.events.push(Event::Replace(self.hasher.shorten(0, output)));
+    }
+
+    /// An output that has a row, but that nothing can spend.
+    pub fn unspendable(&mut self) {
+        self.events.push(Event::Unspendable);
     }
 
     pub fn create(&mut self, output: &[u8]) {
@@ -76,34 +89,35 @@ impl Foresight {
 struct Pass {
     unspent: KeyMap<1>,
     seen: Foresight,
+    /// Of the block being read, and of the last that has ended.
     height: Option<u64>,
+    whole: Option<u64>,
     /// Whether `unspent` has every output since genesis.
     complete: bool,
 }
 
 impl Pass {
-    fn follow(&mut self, events: &[Event]) -> Result<()> {
+    fn follow(&mut self, events: &[Event], schema: &Schema) -> Result<()> {
         let Foresight { horizon, spenders, .. } = &mut self.seen;
         self.unspent.warm(events.iter().filter_map(|event| match event {
             Event::Spend(key) | Event::Create(key) => Some(*key),
-            Event::Spender => None,
+            _ => None,
         }));
         for event in events {
             match *event {
                 Event::Spender => horizon.next_spender += 1,
+                Event::Unspendable => horizon.next_output += 1,
                 Event::Create(key) => {
                     self.unspent.insert(key, [horizon.next_output])?;
                     horizon.next_output += 1;
                 }
-                Event::Spend(key) => match self.unspent.take(key)? {
+                Event::Spend(key) | Event::Replace(key) => match self.unspent.take(key)? {
                     Some([output]) => spenders.set(output, horizon.next_spender - 1)?,
-                    None if self.complete => {
+                    None if self.complete && matches!(event, Event::Spend(_)) => {
                         let height = self.height.unwrap_or_default();
                         let error =
                             anyhow!("block {height} spends an output that neither genesis nor a block made");
-                        return Err(
-                            error.context(Hint("check that the config is for these blocks' network".into()))
-                        );
+                        return Err(schema.doubt_network(error));
                     }
                     None => {}
                 },
@@ -133,17 +147,19 @@ impl<C: Chain> Syncer<'_, C> {
             next_spender: next_id(schema.place_of(spends.spenders)),
         };
         let spenders = Spenders::new(horizon.first_output, self.budget);
+        let height = position.and_then(|position| position.tip).map(|tip| tip.height);
         let mut pass = Pass {
             unspent: KeyMap::new(self.budget.key_bytes, &self.budget.spill_folder),
             seen: Foresight { horizon, bytes: 0, table, column: spends.mark.column, spenders },
-            height: position.and_then(|position| position.tip).map(|tip| tip.height),
+            height,
+            whole: height,
             complete: position.is_none(),
         };
         let hasher = KeyHasher::random();
         if position.is_none() {
             let mut outline = Outline { hasher, events: Vec::new() };
             self.chain.outline_genesis(&mut outline);
-            pass.follow(&outline.events)?;
+            pass.follow(&outline.events, schema)?;
         }
 
         for_each_run(source, self.budget, self.stop, &mut pass, |run, ticket| {
@@ -152,13 +168,18 @@ impl<C: Chain> Syncer<'_, C> {
             let outlined = blocks.into_iter().map(|(block, bytes)| {
                 let first = outline.events.len();
                 self.chain.outline(&block, &mut outline);
-                (self.chain.header(&block).point.height, first..outline.events.len(), bytes as u64)
+                (
+                    self.chain.header(&block).point.height,
+                    self.chain.ends_block(&block),
+                    first..outline.events.len(),
+                    bytes as u64,
+                )
             });
             let blocks: Vec<_> = outlined.collect();
             ticket.take(|pass| {
                 let at_end = blocks.is_empty();
-                for (height, events, bytes) in blocks {
-                    if limit.is_reached(pass.seen.horizon.blocks, pass.height) {
+                for (height, ends_block, events, bytes) in blocks {
+                    if limit.is_reached(pass.seen.horizon.blocks, pass.whole) {
                         break;
                     }
                     // Links are checked later, but a gap would first show as an unknown output.
@@ -167,12 +188,15 @@ impl<C: Chain> Syncer<'_, C> {
                     {
                         refuse!("block {height} does not follow block {before}"; "{MISSING_BLOCKS}");
                     }
-                    pass.follow(&outline.events[events])?;
-                    pass.seen.horizon.blocks += 1;
+                    pass.follow(&outline.events[events], schema)?;
+                    if ends_block {
+                        pass.seen.horizon.blocks += 1;
+                        pass.whole = pass.height;
+                    }
                     pass.seen.bytes += bytes;
                     self.progress.advance(bytes);
                 }
-                limit.after_run(pass.seen.horizon.blocks, pass.height, failure, at_end)
+                limit.after_run(pass.seen.horizon.blocks, pass.whole, failure, at_end)
             })
         })?;
         Ok(Some(pass.seen))

@@ -97,6 +97,7 @@ macro_rules! integer {
 integer!(SmallInt = "smallint", u64 as i16);
 integer!(Integer = "integer", u64 as i32);
 integer!(BigInt = "bigint", u64 as i64);
+integer!(SignedInteger = "integer", i64 as i32);
 integer!(SignedBigInt = "bigint", i128 as i64);
 
 /// The id of a row.
@@ -124,6 +125,7 @@ built_in!(
     &'a str,
     |value, out| encode_field(&[value.as_bytes()], out)
 );
+built_in!(Text = "text", &'a str, |value, out| encode_field(&[value.as_bytes()], out));
 built_in!(Bytea = "bytea", &'a [u8], |value, out| encode_field(&[value], out));
 built_in!(
     /// Bytes that are put together only if the row is wanted.

@@ -5,10 +5,12 @@ mod declare;
 mod reference;
 mod table;
 
+use anyhow::{Error, Result};
 pub use column::*;
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
 
 use crate::keys::KeySpace;
+use crate::{Hint, Point};
 
 pub struct View {
     pub name: &'static str,
@@ -26,11 +28,27 @@ pub struct Check {
     pub query: &'static str,
 }
 
+/// Facts about the chain's state at its tip, in a form that a node gives too.
+pub struct Summary {
+    pub query: fn() -> String,
+    pub start: fn(Point) -> Box<dyn Summing>,
+}
+
+pub trait Summing {
+    /// Takes a row of the query, in PostgreSQL's binary form.
+    fn add(&mut self, row: &[&[u8]]) -> Result<()>;
+
+    fn facts(self: Box<Self>) -> Vec<(&'static str, String)>;
+}
+
 /// The mark that says which row spent an output. The engine fills it by looking ahead.
 pub struct Spends {
     pub mark: Mark,
     /// The table whose ids the mark holds.
     pub spenders: &'static Table,
+    /// A table with a row for each spend, and its column that names the output. A rollback finds the marks
+    /// to clear through it, so the journal need not list them.
+    pub inputs: Option<(&'static Table, &'static str)>,
 }
 
 pub struct Schema {
@@ -44,6 +62,10 @@ pub struct Schema {
     pub key_spaces: Vec<&'static KeySpace>,
     pub spends: Option<Spends>,
     pub checks: &'static [Check],
+    /// What `verify` works out besides the digests.
+    pub summary: Option<Summary>,
+    /// How the user says which network is meant, for messages.
+    pub network_named_by: &'static str,
     /// Selects the time of the last block.
     pub tip_time: &'static str,
     /// Selects the height, as a `bigint`, of the first block at or after the slot `$1`.
@@ -56,6 +78,33 @@ pub struct Schema {
 }
 
 impl Schema {
+    /// Tables in `public`, and nothing else.
+    pub fn of_tables(tables: Vec<&'static Table>) -> Self {
+        Self {
+            namespace: "public",
+            tables,
+            views: &[],
+            spare_types: &[],
+            key_spaces: Vec::new(),
+            spends: None,
+            checks: &[],
+            summary: None,
+            network_named_by: "--network",
+            tip_time: "SELECT NULL::timestamp",
+            height_at_slot: "SELECT $1::bigint",
+            migrations: &[],
+            predecessor: None,
+        }
+    }
+
+    /// Blocks that do not apply are most often another network's.
+    pub(crate) fn doubt_network(&self, error: Error) -> Error {
+        if error.is::<Hint>() {
+            return error;
+        }
+        error.context(Hint(format!("check that {} is for these blocks' network", self.network_named_by)))
+    }
+
     pub fn place_of(&self, table: &Table) -> usize {
         let place = self.tables.iter().position(|listed| std::ptr::eq(*listed, table));
         place.unwrap_or_else(|| panic!("table {} is not in the schema's list", table.name))

@@ -18,6 +18,9 @@ impl Schema {
         for view in self.views {
             writeln!(out, "| `{}` | {} |", view.name, view.about)?;
         }
+        if self.custom_types().is_empty() {
+            return Ok(());
+        }
         writeln!(out, "\n## Types\n\n| Type | Is |\n|---|---|")?;
         for sql in self.custom_types().into_iter().sorted_by_key(|sql| sql.name) {
             match sql.definition {
@@ -50,7 +53,7 @@ fn write_table(table: &Table, out: &mut impl Write) -> fmt::Result {
             IndexKind::Primary => " primary key",
             IndexKind::Unique => " unique",
             IndexKind::Tree => "",
-            IndexKind::Sparse => " where not NULL",
+            IndexKind::Sparse | IndexKind::Prefix => " where not NULL",
             IndexKind::Equality => " for equality only",
         };
         format!("`({})`{kind}", index.columns.join(", "))

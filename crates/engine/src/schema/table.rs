@@ -71,6 +71,8 @@ pub enum IndexKind {
     Tree,
     /// A B-tree without the rows whose first column is NULL.
     Sparse,
+    /// The same for text, in the order of its bytes: quick to build, and it serves `LIKE 'prefix%'`.
+    Prefix,
     /// Serves equality only, but takes text of any length.
     Equality,
 }

@@ -106,7 +106,7 @@ impl Node for Remote {
             Endpoint::Peer(address) => (Wire::over_tcp(address)?, Protocol::HEADERS),
         };
         handshake::run(&mut wire, self.is_trusted(), self.network.magic, stop)?;
-        let sync = ChainSync::start(&mut wire, protocol, known, stop)?;
+        let sync = ChainSync::start(&mut wire, protocol, &samples(known), stop)?;
         let network = self.network.clone();
         Ok(match self.endpoint {
             Endpoint::Socket(_) => {
@@ -119,6 +119,14 @@ impl Node for Remote {
     fn is_trusted(&self) -> bool {
         matches!(self.endpoint, Endpoint::Socket(_))
     }
+}
+
+/// Ever further apart, down to the oldest.
+fn samples(known: &[Option<Point>]) -> Vec<Option<Point>> {
+    let last = known.len().saturating_sub(1);
+    let depths =
+        std::iter::successors(Some(0), |&depth| (depth < last).then(|| last.min(depth + 1 + depth / 4)));
+    depths.filter_map(|depth| known.get(depth).copied()).collect()
 }
 
 fn check_patience(waited: Duration, at_tip: bool) -> Result<()> {

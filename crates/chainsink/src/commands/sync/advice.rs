@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use chainsink_engine::{History, Located, Sink, Stage};
+use chainsink_engine::{History, Located, Stage, Store};
 use chainsink_postgres::Database;
 use tracing::{info, warn};
 

@@ -79,9 +79,10 @@ impl Options {
             let nodes = endpoints
                 .into_iter()
                 .map(|endpoint| Box::new(Remote { endpoint, network: network.clone() }) as Box<dyn Node>);
-            live = Some(Live { nodes: nodes.collect(), finality: genesis.shelley.security, once });
+            let finality = genesis.shelley.security;
+            live = Some(Live { nodes: nodes.collect(), finality, tip_blocks: finality, once });
         }
         let history = history.map(|files| Box::new(files) as Box<dyn History>);
-        Ok(Job { chain: Cardano::new(genesis), history, live, with_groups: self.with.clone() })
+        Ok(Job { chain: Cardano::new(genesis), history, live, start: None, with_groups: self.with.clone() })
     }
 }

@@ -30,11 +30,22 @@ static PAIR_FEEDBACK: [u32; 1024] = {
     table
 };
 
+/// What BIP 350 changes.
+const BECH32M: u32 = 0x2bc8_30a3;
+
 pub fn encode(prefix: &str, data: &[u8]) -> String {
     let mut text = Vec::with_capacity(prefix.len() + 1 + data.len().div_ceil(5) * 8 + 14);
+    append(prefix, None, data, &mut text);
+    String::from_utf8(text).expect("the alphabet is ASCII")
+}
+
+/// With a `witness_version`, it is a segregated witness address.
+pub fn append(prefix: &str, witness_version: Option<u8>, data: &[u8], text: &mut Vec<u8>) {
     text.extend_from_slice(prefix.as_bytes());
     text.push(b'1');
     let start = text.len();
+    text.extend(witness_version);
+    let end = text.len() + (data.len() * 8).div_ceil(5);
     let values_of = |group: [u8; 5]| {
         let bits = group.iter().fold(0u64, |bits, &byte| bits << 8 | u64::from(byte));
         std::array::from_fn::<u8, 8, _>(|place| (bits >> (35 - 5 * place)) as u8 & 31)
@@ -42,7 +53,7 @@ pub fn encode(prefix: &str, data: &[u8]) -> String {
     let (groups, tail) = data.as_chunks();
     groups.iter().for_each(|&group| text.extend_from_slice(&values_of(group)));
     text.extend_from_slice(&values_of(std::array::from_fn(|at| tail.get(at).copied().unwrap_or(0))));
-    text.truncate(start + (data.len() * 8).div_ceil(5));
+    text.truncate(end);
     text.extend_from_slice(&[0; 6]);
 
     let checksum = prefix.bytes().fold(1, |checksum, byte| step(checksum, byte >> 5));
@@ -52,15 +63,25 @@ pub fn encode(prefix: &str, data: &[u8]) -> String {
         ((checksum & 0xf_ffff) << 10 | u32::from(high) << 5 | u32::from(low))
             ^ PAIR_FEEDBACK[(checksum >> 20) as usize & 1023]
     });
-    let checksum = odd.iter().copied().fold(checksum, step) ^ 1;
+    let checksum =
+        odd.iter().copied().fold(checksum, step) ^ if witness_version > Some(0) { BECH32M } else { 1 };
     text.iter_mut().rev().zip(0..6).for_each(|(value, place)| *value = (checksum >> (5 * place)) as u8);
     text[start..].iter_mut().for_each(|value| *value = ALPHABET[usize::from(*value & 31)]);
-    String::from_utf8(text).expect("the alphabet is ASCII")
 }
 
 #[cfg(test)]
 mod tests {
     use ::bech32::{Bech32, Hrp};
+
+    #[test]
+    fn witness_addresses_agree_with_the_reference_crate() {
+        for (version, length) in [(0, 20), (0, 32), (1, 32), (1, 2), (16, 40)] {
+            let (program, mut text) = ((1..=length).collect::<Vec<u8>>(), b"kept ".to_vec());
+            super::append("bc", Some(version), &program, &mut text);
+            let expected = ::bech32::segwit::encode(::bech32::hrp::BC, version.try_into().unwrap(), &program);
+            assert_eq!(String::from_utf8(text).unwrap(), format!("kept {}", expected.unwrap()));
+        }
+    }
 
     #[test]
     fn agrees_with_the_reference_crate_at_every_length() {

@@ -1,0 +1,114 @@
+//! What every long job shares: its resources, its progress, and starting over when the database is lost.
+
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use chainsink_engine::{Backoff, Budget, Importer, Progress, Stop, describe};
+use chainsink_postgres::is_transient;
+use tracing::warn;
+
+use crate::console::Console;
+use crate::{location, monitor};
+
+/// More threads than this seldom help, and a server has only so many connections to give.
+const MOST_BY_DEFAULT: usize = 16;
+/// After a try that lasted this long, the pauses start short again.
+const LONG_TRY: Duration = Duration::from_secs(10);
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// Serve /metrics and /health on this port of loopback, or on HOST:PORT
+    #[arg(long, global = true, value_name = "ADDR", env = "CHAINSINK_LISTEN")]
+    pub listen: Option<String>,
+
+    /// The most memory that chainsink uses, not counting the server's
+    #[arg(long, global = true, value_name = "SIZE", default_value = "4GB", env = "CHAINSINK_MEMORY")]
+    pub memory: ByteSize,
+
+    /// Threads that decode blocks [default: one for each core, up to 16]
+    #[arg(long, global = true, value_name = "N", env = "CHAINSINK_JOBS")]
+    pub jobs: Option<NonZeroUsize>,
+
+    /// Connections that write and build indexes [default: one more than the cores, up to 16]
+    #[arg(long, global = true, value_name = "N", env = "CHAINSINK_CONNECTIONS")]
+    pub connections: Option<NonZeroUsize>,
+}
+
+pub struct Run<'a> {
+    pub console: &'a Console,
+    pub budget: Budget,
+    pub progress: Arc<Progress>,
+    pub stop: &'a Stop,
+}
+
+impl<'a> Run<'a> {
+    pub fn start(
+        options: &Options,
+        location: &location::Options,
+        console: &'a Console,
+        stop: &'a Stop,
+    ) -> Result<Self> {
+        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        // With little memory the defaults shrink, so that they are never the reason for a refusal.
+        let most = MOST_BY_DEFAULT.min(Budget::threads_for(options.memory.as_u64()) / 2);
+        let jobs = options.jobs.map_or(cores.min(most), NonZeroUsize::get);
+        let connections = options.connections.map_or((cores + 1).min(most), NonZeroUsize::get);
+        let budget =
+            Budget::new(options.memory.as_u64(), jobs, connections, location.data_dir()?.join("cache"))?;
+        let progress = Arc::<Progress>::default();
+        if let Some(address) = &options.listen {
+            monitor::listen(address, progress.clone())?;
+        }
+        Ok(Self { console, budget, progress, stop })
+    }
+
+    pub fn importer(&self) -> Importer<'_> {
+        Importer { budget: &self.budget, progress: &self.progress, stop: self.stop }
+    }
+
+    /// Shows progress, and starts `work` over whenever the database is lost. `work` sets its argument once it
+    /// has opened the database; before that, a failure is final unless `waits_for_first`.
+    pub fn keep_trying(
+        &self,
+        waits_for_first: bool,
+        mut work: impl FnMut(&mut bool) -> Result<()>,
+    ) -> Result<()> {
+        let (mut backoff, mut has_opened) = (Backoff::default(), false);
+        self.console.show(&self.progress, || {
+            loop {
+                let began = Instant::now();
+                let error = match work(&mut has_opened) {
+                    Err(error)
+                        if (is_transient(&error) || error.is::<Passing>())
+                            && (has_opened || waits_for_first) =>
+                    {
+                        error
+                    }
+                    outcome => return outcome,
+                };
+                if self.progress.set_trouble(Some(describe(&error))) {
+                    warn!("will try again: {}", describe(&error));
+                }
+                if began.elapsed() > LONG_TRY {
+                    backoff = Backoff::default();
+                }
+                backoff.failed(true);
+                backoff.wait(self.stop)?;
+            }
+        })
+    }
+}
+
+/// Context for an error of the private server's that may pass by itself.
+#[derive(Debug)]
+pub struct Passing;
+
+impl std::fmt::Display for Passing {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the private server is down")
+    }
+}

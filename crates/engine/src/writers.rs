@@ -1,0 +1,122 @@
+//! The end of the pipeline: batches are staged in parallel, and committed in order.
+
+use std::ops::ControlFlow;
+
+use anyhow::Result;
+use crossbeam_channel::{Receiver, Sender};
+
+use crate::in_order::Turnstile;
+use crate::{Batch, Budget, Progress, Rows, Stop, Stopped, Store};
+
+/// The first batch is small, so that the store has work at once; each next one is twice as large.
+const FIRST_BATCH_BYTES: usize = 256 << 10;
+
+struct Commit {
+    number: u64,
+    batch: Batch,
+    /// If the batch ends inside a block, those that follow it up to the end of a block.
+    rest: Option<Receiver<Batch>>,
+}
+
+/// Cuts rows into batches, and hands them to the writers.
+pub struct Batches<'a> {
+    progress: &'a Progress,
+    commits: Sender<Commit>,
+    /// The writer that has the start of an unfinished block.
+    open: Option<Sender<Batch>>,
+    sent: u64,
+    bytes: usize,
+    max_bytes: usize,
+}
+
+impl Batches<'_> {
+    pub fn flush_if_full(&mut self, rows: &mut Rows) -> Result<()> {
+        // A commit of several batches takes one connection, so only a huge block is cut.
+        let full = match (rows.in_block, &self.open) {
+            (true, None) => 2 * self.max_bytes,
+            (false, Some(_)) => 0,
+            _ => self.bytes,
+        };
+        if rows.batch_bytes() < full {
+            return Ok(());
+        }
+        self.bytes = self.max_bytes.min(2 * self.bytes);
+        self.flush(rows)
+    }
+
+    pub fn flush(&mut self, rows: &mut Rows) -> Result<()> {
+        let Some(batch) = rows.take_batch() else { return Ok(()) };
+        self.progress.applied(batch.added_blocks());
+        // The writers hang up only when they have failed, and then theirs is the error that counts.
+        if let Some(open) = self.open.take() {
+            open.send(batch).map_err(|_| Stopped)?;
+            self.open = rows.in_block.then_some(open);
+        } else {
+            let rest;
+            (self.open, rest) = rows.in_block.then(|| crossbeam_channel::bounded(0)).unzip();
+            self.commits.send(Commit { number: self.sent, batch, rest }).map_err(|_| Stopped)?;
+            self.sent += 1;
+        }
+        Ok(())
+    }
+}
+
+/// Commits what `produce` flushes. Its stop fires when a writer fails.
+pub fn with_writers(
+    store: &dyn Store,
+    budget: &Budget,
+    progress: &Progress,
+    stop: &Stop,
+    produce: impl FnOnce(Batches<'_>, &Budget, &Stop) -> Result<()>,
+) -> Result<()> {
+    // One batch waits while every writer is busy; beyond that the source is held back.
+    let (commits, queue) = crossbeam_channel::bounded(1);
+    let turns = Turnstile::new(());
+    let stop = stop.child_token();
+    let produced = std::thread::scope(|scope| {
+        for queue in std::iter::repeat_n(queue, budget.writers) {
+            let (turns, stop) = (&turns, &stop);
+            scope.spawn(move || write(store, progress, queue, turns, stop));
+        }
+        let (max_bytes, bytes) = (budget.batch_bytes, budget.batch_bytes.min(FIRST_BATCH_BYTES));
+        // The server needs most of the processor, and fewer threads lose less to switching.
+        let budget = Budget { jobs: budget.jobs.div_ceil(2), ..budget.clone() };
+        produce(Batches { progress, commits, open: None, sent: 0, bytes, max_bytes }, &budget, &stop)
+    });
+    turns.finish().and(produced)
+}
+
+fn write(
+    store: &dyn Store,
+    progress: &Progress,
+    queue: Receiver<Commit>,
+    turns: &Turnstile<()>,
+    stop: &Stop,
+) {
+    let _stop_reading = stop.clone().drop_guard();
+    for Commit { number, mut batch, rest } in queue {
+        batch.node_height = progress.snapshot().node_height;
+        let ticket = turns.ticket(number);
+        let staged = store.stage(&batch);
+        let next = ticket.take(|()| {
+            let mut staged = staged?;
+            staged.settle(&batch)?;
+            for next in rest.into_iter().flatten() {
+                staged.add(&next)?;
+                staged.settle(&next)?;
+                batch.stand_for(next);
+            }
+            if batch.ends_in_block {
+                // The block's end will not come, and the reader has the reason.
+                return Ok(ControlFlow::Break(()));
+            }
+            staged.commit()?;
+            progress.committed(&batch);
+            batch.laps.iter().for_each(|(lap, summary)| tracing::info!("{summary}, in {:.1}s", lap.seconds));
+            Ok(ControlFlow::Continue(()))
+        });
+        if next.is_break() {
+            return;
+        }
+    }
+}

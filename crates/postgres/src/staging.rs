@@ -1,0 +1,133 @@
+//! A schema in which an import's tables grow unseen, until they are published by renaming.
+
+use anyhow::{Context, Result, ensure};
+use chainsink_engine::schema::{Schema, Table};
+use chainsink_engine::{Batch, Hash, Progress, Stage, Staged, Store, Stored, WithHint, journal};
+use itertools::Itertools;
+use tracing::info;
+
+use crate::connection::{Connection, args};
+use crate::ddl::{self, quote};
+use crate::pool::Pool;
+use crate::prepare;
+use crate::write::Copied;
+
+pub struct Staging<'a> {
+    pool: &'a Pool,
+    schema: &'a Schema,
+    name: &'static str,
+    fingerprint: Hash,
+}
+
+impl<'a> Staging<'a> {
+    /// Points the pool at the SQL schema `name`. What an import with another fingerprint left there is dropped.
+    pub fn open(pool: &'a Pool, schema: &'a Schema, name: &'static str, fingerprint: Hash) -> Result<Self> {
+        pool.enter(name)?;
+        let staging = Self { pool, schema, name, fingerprint };
+        match staging.held()? {
+            Some(held) if held == fingerprint => info!("resuming an unfinished import"),
+            Some(_) => {
+                info!("dropping the unfinished import of another file");
+                staging.discard()?;
+            }
+            None => {}
+        }
+        Ok(staging)
+    }
+
+    fn held(&self) -> Result<Option<Hash>> {
+        let connection = &mut *self.pool.lease()?;
+        match connection.one("SELECT to_regclass('import_cursor') IS NOT NULL", args![])? {
+            (true,) => {
+                Ok(Some(connection.one::<(Hash,)>("SELECT fingerprint FROM import_cursor", args![])?.0))
+            }
+            (false,) => Ok(None),
+        }
+    }
+
+    /// Builds whatever indexes and statistics are missing.
+    pub fn prepare(&self, progress: &Progress) -> Result<()> {
+        prepare::run(self.pool, self.schema, true, progress)
+    }
+
+    pub fn discard(&self) -> Result<()> {
+        self.pool.lease()?.run(&format!("DROP SCHEMA IF EXISTS {} CASCADE", quote(self.name))).map(drop)
+    }
+
+    /// Moves the tables to the schema's own namespace, as part of the caller's transaction.
+    pub(crate) fn publish(&self, connection: &mut Connection) -> Result<()> {
+        let (from, to) = (quote(self.name), quote(self.schema.namespace));
+        let tables = self.schema.tables.iter().map(|table| quote(table.name));
+        let moves = tables.map(|table| format!("ALTER TABLE {from}.{table} SET SCHEMA {to};")).join(" ");
+        connection.run(&format!("{moves} DROP SCHEMA {from} CASCADE")).map(drop)
+    }
+}
+
+impl Store for Staging<'_> {
+    fn stored(&self) -> Result<Option<Stored>> {
+        if self.held()?.is_none() {
+            return Ok(None);
+        }
+        let sql = "SELECT pieces, page FROM import_cursor WHERE pieces IS NOT NULL";
+        let Some((pieces, page)) = self.pool.lease()?.all::<(i64, Vec<u8>)>(sql, args![])?.pop() else {
+            return Ok(None);
+        };
+        let position = journal::last_position(&page, pieces as u64)?;
+        Ok(Some(Stored { position, horizon: None, stage: Stage::Loading }))
+    }
+
+    fn wants(&self, _: &Table) -> bool {
+        true
+    }
+
+    fn create(&self) -> Result<()> {
+        if self.held()?.is_some() {
+            return Ok(());
+        }
+        let tables = self.schema.tables.iter().map(|table| ddl::create_table(table)).join(";\n");
+        let created = self.pool.in_transaction(|connection| {
+            connection.run(&format!(
+                "CREATE SCHEMA {}; {tables};
+                 CREATE TABLE import_cursor (fingerprint bytea NOT NULL, pieces bigint, page bytea)",
+                quote(self.name)
+            ))?;
+            connection.execute("INSERT INTO import_cursor VALUES ($1)", args![self.fingerprint]).map(drop)
+        });
+        created
+            .with_context(|| format!("cannot create the schema {}", self.name))
+            .hint("connect as the database's owner")
+    }
+
+    fn stage<'b>(&'b self, batch: &Batch) -> Result<Box<dyn Staged + 'b>> {
+        let mut copied = Copied::begin(self.pool)?;
+        // A lost commit is simply made again, and publishing waits for the disk.
+        copied.run("SET LOCAL synchronous_commit = off")?;
+        copied.copy(batch)?;
+        Ok(Box::new(Pieces(copied)))
+    }
+}
+
+struct Pieces<'a>(Copied<'a>);
+
+impl Staged for Pieces<'_> {
+    fn add(&mut self, batch: &Batch) -> Result<()> {
+        self.0.copy(batch)
+    }
+
+    fn settle(&mut self, batch: &Batch) -> Result<()> {
+        let moved = self.0.execute(
+            "UPDATE import_cursor SET pieces = $2, page = $3 WHERE pieces IS NOT DISTINCT FROM $1",
+            args![
+                batch.follows.map(|(pieces, _)| pieces as i64),
+                batch.blocks as i64,
+                batch.journal.last().map(|page| &page.bytes[..]),
+            ],
+        )?;
+        ensure!(moved > 0, "something else has moved the import's cursor");
+        Ok(())
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        self.0.commit()
+    }
+}

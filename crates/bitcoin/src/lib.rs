@@ -1,7 +1,15 @@
 //! Bitcoin and Bitcoin SV for chainsink's engine.
 
+mod chain;
 pub mod hash;
 pub mod header;
+mod miner;
 pub mod network;
+mod piece;
+mod script;
+pub mod source;
+pub mod tables;
 pub mod tx;
 pub mod wire;
+
+pub use chain::Bitcoin;

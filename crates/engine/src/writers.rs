@@ -94,7 +94,7 @@ fn write(
     stop: &Stop,
 ) {
     let _stop_reading = stop.clone().drop_guard();
-    for Commit { number, mut batch, rest } in queue {
+    for Commit { number, mut batch, rest } in &queue {
         batch.node_height = progress.snapshot().node_height;
         let ticket = turns.ticket(number);
         let staged = store.stage(&batch);
@@ -116,7 +116,10 @@ fn write(
             Ok(ControlFlow::Continue(()))
         });
         if next.is_break() {
-            return;
+            break;
         }
     }
+    // A commit that stayed in the queue would keep the reader waiting to hand over the rest of its block.
+    stop.cancel();
+    queue.iter().for_each(drop);
 }

@@ -1,6 +1,7 @@
 //! `chainsink sync`
 
 mod advice;
+mod bitcoin;
 mod cardano;
 
 use std::time::Instant;
@@ -44,6 +45,8 @@ pub struct Options {
 enum ChainOptions {
     /// Cardano, in the schema of cardano-db-sync
     Cardano(cardano::Options),
+    /// Bitcoin or Bitcoin SV, from a UTXO snapshot, block files or a node
+    Bitcoin(bitcoin::Options),
 }
 
 /// What a chain's own options come to.
@@ -59,8 +62,13 @@ struct Job<C> {
 type Start = dyn Fn(&Database<'_>, &Importer<'_>) -> Result<()>;
 
 pub fn run(options: &Options, location: &location::Options, console: &Console, stop: &Stop) -> Result<()> {
-    let run = Run::start(&options.run, location, console, stop)?;
+    let mut run = Run::start(&options.run, location, console, stop)?;
     match &options.chain {
+        ChainOptions::Bitcoin(bitcoin) => {
+            // While one connection takes a huge block, another must look up what it spends.
+            run.budget.writers = run.budget.writers.max(2);
+            bitcoin.job(options.once, &run)?.sync(options, location, &run)
+        }
         ChainOptions::Cardano(cardano) => {
             cardano.job(options.once, &run.budget.spill_folder)?.sync(options, location, &run)
         }

@@ -1,0 +1,7 @@
+//! Where blocks come from.
+
+mod files;
+mod node;
+
+pub use files::BlockFiles;
+pub use node::{Access, RpcNode};

@@ -1,0 +1,155 @@
+//! JSON-RPC over HTTP. No message quotes a URL as it was given, since it may hold a password.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chainsink_engine::{Hint, Unusable, WithHint, refuse};
+use percent_encoding::percent_decode_str;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+use ureq::http::Response;
+use ureq::{Agent, Body};
+use url::Url;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
+/// Long enough for a block of several gigabytes.
+const BODY_TIMEOUT: Duration = Duration::from_secs(3600);
+/// No such block, and no such height.
+const NOT_FOUND: [i64; 2] = [-5, -8];
+
+/// An HTTP server, shown without its password.
+pub struct Server {
+    pub url: Url,
+    login: Option<Vec<u8>>,
+}
+
+impl Server {
+    pub fn parse(text: &str, flag: &str) -> Result<Self> {
+        let form = format!(
+            "write {flag} as http://USER:PASSWORD@HOST:PORT, with special characters percent-encoded"
+        );
+        let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+        let mut url = Url::parse(&text).with_context(|| format!("{flag} is not a valid URL")).hint(&form)?;
+        if !matches!(url.scheme(), "http" | "https") || url[url::Position::BeforePath..].contains('@') {
+            refuse!("{flag} is not an HTTP URL, or has a bare /, ? or # in its password"; "{form}");
+        }
+        let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
+        let login = (login != ":").then(|| percent_decode_str(&login).collect());
+        _ = url.set_password(None).and(url.set_username(""));
+        Ok(Self { url, login })
+    }
+
+    pub fn has_login(&self) -> bool {
+        self.login.is_some()
+    }
+
+    /// The same host at another port, with no login.
+    pub fn at_port(&self, port: u16) -> Self {
+        let mut url = self.url.clone();
+        _ = url.set_port(Some(port));
+        url.set_path("");
+        Self { url, login: None }
+    }
+}
+
+/// A hosted node's key is often its path, so that is left out too.
+impl fmt::Display for Server {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.url.origin().ascii_serialization())
+    }
+}
+
+pub struct Client {
+    agent: Agent,
+    pub server: Server,
+    cookie: Option<PathBuf>,
+}
+
+#[derive(Deserialize)]
+struct Reply<T> {
+    result: Option<T>,
+    error: Option<Refusal>,
+}
+
+#[derive(Deserialize)]
+pub struct Refusal {
+    code: i64,
+    message: String,
+}
+
+impl Refusal {
+    /// `None` if the node only lacks what was asked for.
+    pub fn into_error(self, method: &str) -> Option<Error> {
+        let error = anyhow!("it refuses {method}: {:?} (code {})", self.message, self.code);
+        if self.message.contains("pruned") {
+            let hint = "start from a --snapshot that the node has the later blocks of, or use a node that is not pruned";
+            return Some(error.context(Unusable).context(Hint(hint.to_owned())));
+        }
+        (!NOT_FOUND.contains(&self.code)).then_some(error)
+    }
+}
+
+fn basic(login: &[u8]) -> String {
+    format!("Basic {}", BASE64_STANDARD.encode(login))
+}
+
+impl Client {
+    pub fn new(server: Server, cookie: Option<PathBuf>) -> Self {
+        let config = Agent::config_builder()
+            .http_status_as_error(false)
+            .proxy(None)
+            .max_redirects(0)
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_recv_response(Some(ANSWER_TIMEOUT))
+            .timeout_recv_body(Some(BODY_TIMEOUT))
+            .max_idle_connections_per_host(super::BLOCKS_IN_FLIGHT + 1);
+        Self { agent: config.build().into(), server, cookie }
+    }
+
+    /// The node writes a new cookie at each start, so it is read for each call.
+    fn login(&self) -> Result<Option<Vec<u8>>> {
+        let Some(path) = &self.cookie else { return Ok(self.server.login.clone()) };
+        let cookie = std::fs::read(path)
+            .with_context(|| format!("cannot read its cookie {}", path.display()))
+            .hint("check that the node is up, and that you may read the file")?;
+        Ok(Some(cookie.trim_ascii().to_vec()))
+    }
+
+    pub fn post(&self, method: &str, params: Value) -> Result<Response<Body>> {
+        let (mut request, login) = (self.agent.post(self.server.url.as_str()), self.login()?);
+        if let Some(login) = &login {
+            request = request.header("Authorization", basic(login));
+        }
+        let call = json!({"jsonrpc": "1.0", "id": 1, "method": method, "params": params});
+        let response = request.content_type("application/json").send(call.to_string())?;
+        if !matches!(response.status().as_u16(), 401 | 403) {
+            return Ok(response);
+        }
+        let error = anyhow!("it refuses the login ({})", response.status());
+        let error = if self.login()? == login { error.context(Unusable) } else { error };
+        Err(error).hint(
+            "give --rpc as http://USER:PASSWORD@HOST:PORT, or name the node's .cookie with --rpc-cookie",
+        )
+    }
+
+    /// `None` if the node has no such block.
+    pub fn call<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<Option<T>> {
+        let mut response = self.post(method, params)?;
+        let reply: Reply<T> = serde_json::from_slice(&response.body_mut().read_to_vec()?)
+            .map_err(|_| anyhow!("its answer to {method} is not a Bitcoin node's ({})", response.status()))?;
+        reply.error.and_then(|refusal| refusal.into_error(method)).map_or(Ok(reply.result), Err)
+    }
+
+    pub fn get(&self, server: &Server, path: &str) -> Result<Response<Body>> {
+        let mut request = self.agent.get(format!("{}/{path}", server.url.as_str().trim_end_matches('/')));
+        if let Some(login) = &server.login {
+            request = request.header("Authorization", basic(login));
+        }
+        Ok(request.call()?)
+    }
+}

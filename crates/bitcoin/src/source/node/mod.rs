@@ -1,0 +1,149 @@
+//! A running Bitcoin Core, SV Node or Teranode.
+
+mod client;
+mod download;
+mod feed;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result};
+use chainsink_engine::{Budget, Feed, Live, Node, Point, Stop, Unusable};
+use serde::Deserialize;
+use serde_json::json;
+use url::Host;
+
+use self::client::{Client, Server};
+use self::feed::NodeFeed;
+use crate::hash::{Hash, from_hex, to_hex};
+use crate::network::Network;
+
+/// No block is final, but a deeper fork is more likely a wrong node, and is left to the user.
+pub const DEEPEST_FORK: u64 = 1000;
+const TIP_BLOCKS: u64 = 6;
+const BLOCKS_IN_FLIGHT: usize = 4;
+
+/// How to reach a node.
+pub struct Access<'a> {
+    pub rpc: &'a str,
+    pub cookie: Option<&'a Path>,
+    /// Teranode's asset server.
+    pub asset: Option<&'a str>,
+    /// The cookie may lie beside it.
+    pub blocks_dir: Option<&'a Path>,
+}
+
+#[derive(Clone)]
+pub struct RpcNode(Arc<Shared>);
+
+struct Shared {
+    client: Client,
+    asset: Option<Server>,
+    network: Network,
+    budget: Budget,
+}
+
+#[derive(Deserialize)]
+struct HeaderFacts {
+    height: u64,
+    previousblockhash: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct ChainTip {
+    hash: String,
+    height: u64,
+    branchlen: u64,
+    status: String,
+}
+
+/// A node's cookie is found by itself only for a node on this machine.
+fn usual_cookie(server: &Server, blocks_dir: Option<&Path>, network: &Network) -> Option<PathBuf> {
+    let is_local = match server.url.host()? {
+        Host::Domain(name) => name == "localhost",
+        Host::Ipv4(address) => address.is_loopback(),
+        Host::Ipv6(address) => address.is_loopback(),
+    };
+    let beside_blocks = blocks_dir
+        .into_iter()
+        .flat_map(|named| [named.join(network.folder), named.to_owned(), named.join("..")]);
+    let in_home = std::env::home_dir().map(|home| home.join(".bitcoin").join(network.folder));
+    let mut cookies = beside_blocks.chain(in_home).map(|folder| folder.join(".cookie"));
+    cookies.find(|cookie| is_local && !server.has_login() && cookie.exists())
+}
+
+fn parse_hash(text: &str) -> Result<Hash> {
+    from_hex(text).context("it sent a hash that is not 64 hex digits")
+}
+
+impl RpcNode {
+    pub fn new(access: &Access<'_>, network: &Network, budget: &Budget) -> Result<Self> {
+        let server = Server::parse(access.rpc, "--rpc")?;
+        let cookie =
+            access.cookie.map(Path::to_owned).or_else(|| usual_cookie(&server, access.blocks_dir, network));
+        let asset = access.asset.map(|url| Server::parse(url, "--asset-url")).transpose()?;
+        let client = Client::new(server, cookie);
+        Ok(Self(Arc::new(Shared { client, asset, network: network.clone(), budget: budget.clone() })))
+    }
+
+    pub fn live(&self, once: bool) -> Live {
+        Live { nodes: vec![Box::new(self.clone())], finality: DEEPEST_FORK, tip_blocks: TIP_BLOCKS, once }
+    }
+
+    pub fn best_hash(&self) -> Result<Hash> {
+        parse_hash(&self.0.client.call::<String>("getbestblockhash", json!([]))?.context("it has no tip")?)
+    }
+
+    pub fn height_of(&self, hash: &Hash) -> Result<Option<u64>> {
+        Ok(self.header(hash)?.map(|header| header.height))
+    }
+
+    fn header(&self, hash: &Hash) -> Result<Option<HeaderFacts>> {
+        self.0.client.call("getblockheader", json!([to_hex(hash), true]))
+    }
+
+    fn hash_at(&self, height: u64) -> Result<Option<Hash>> {
+        self.0.client.call::<String>("getblockhash", json!([height]))?.as_deref().map(parse_hash).transpose()
+    }
+
+    /// Whether a block that follows the node's tip is on a branch that it calls invalid.
+    fn rejects(&self, height: u64, hash: &Hash) -> Result<bool> {
+        let tips: Vec<ChainTip> = self.0.client.call("getchaintips", json!([]))?.unwrap_or_default();
+        for tip in tips.iter().filter(|tip| {
+            tip.status == "invalid" && tip.height.checked_sub(tip.branchlen) == height.checked_sub(1)
+        }) {
+            let mut block = parse_hash(&tip.hash)?;
+            for _ in height..tip.height {
+                let parent = self.header(&block)?.and_then(|header| header.previousblockhash);
+                block = parse_hash(&parent.context("it lacks a header of a branch that it lists")?)?;
+            }
+            if block == *hash {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+}
+
+impl fmt::Display for RpcNode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the node at {}", self.0.client.server)
+    }
+}
+
+impl Node for RpcNode {
+    fn connect(&self, known: &[Option<Point>], _: &Stop) -> Result<Box<dyn Feed>> {
+        let node_height = self.height_of(&self.best_hash()?)?.context("it lacks its own tip")?;
+        for height in self.0.network.landmarks().filter(|&height| height <= node_height) {
+            if let Some(hash) = self.hash_at(height)? {
+                self.0.network.check_block(height, &hash).context(Unusable)?;
+            }
+        }
+        Ok(Box::new(NodeFeed::new(self.clone(), known, node_height)))
+    }
+
+    fn is_trusted(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,67 @@
+//! `chainsink sync bitcoin`: which network, where it starts, and where its blocks come from.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use chainsink_bitcoin::Bitcoin;
+use chainsink_bitcoin::network::Network;
+use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode};
+use chainsink_engine::{History, refuse};
+
+use super::Job;
+use crate::run::Run;
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// btc, btc-testnet3, btc-testnet4, btc-signet, btc-regtest, bsv, bsv-testnet, bsv-stn, bsv-teratestnet,
+    /// bsv-regtest, or a .toml file that describes another
+    #[arg(long, value_name = "NAME")]
+    network: String,
+
+    /// Start an empty database from this Teranode .utxo-set or dumptxoutset file
+    #[arg(long, value_name = "FILE")]
+    snapshot: Option<PathBuf>,
+
+    /// Load history from the node's blocks folder
+    #[arg(long, value_name = "DIR")]
+    blocks_dir: Option<PathBuf>,
+
+    /// Follow the node at http://HOST:PORT, or http://USER:PASSWORD@HOST:PORT
+    #[arg(long, value_name = "URL", env = "CHAINSINK_RPC", hide_env_values = true)]
+    rpc: Option<String>,
+
+    /// The node's .cookie [default: for a node on this machine, beside --blocks-dir or under ~/.bitcoin]
+    #[arg(long, value_name = "FILE", requires = "rpc")]
+    rpc_cookie: Option<PathBuf>,
+
+    /// Where a Teranode serves blocks [default: port 8090 of its host]
+    #[arg(long, value_name = "URL", requires = "rpc")]
+    asset_url: Option<String>,
+}
+
+impl Options {
+    pub fn job(&self, once: bool, run: &Run<'_>) -> Result<Job<Bitcoin>> {
+        let network = Network::named(&self.network)?;
+        if self.snapshot.is_none() && self.blocks_dir.is_none() && self.rpc.is_none() {
+            refuse!("no source of blocks is named"; "pass --blocks-dir, --rpc or --snapshot");
+        }
+        let (cookie, asset, blocks_dir) =
+            (self.rpc_cookie.as_deref(), self.asset_url.as_deref(), self.blocks_dir.as_deref());
+        let access = self.rpc.as_deref().map(|rpc| Access { rpc, cookie, asset, blocks_dir });
+        let node = access.map(|access| RpcNode::new(&access, &network, &run.budget)).transpose()?;
+        let files = blocks_dir.map(|folder| {
+            // A node that is down is reported once it is needed.
+            let node_tip = node.as_ref().and_then(|node| node.best_hash().ok());
+            BlockFiles::open(folder, &network, node_tip, &run.budget, run.stop)
+        });
+        let files = files.transpose()?;
+        Ok(Job {
+            start: None,
+            chain: Bitcoin::new(network),
+            history: files.map(|files| Box::new(files) as Box<dyn History>),
+            live: node.map(|node| node.live(once)),
+            with_groups: Vec::new(),
+        })
+    }
+}

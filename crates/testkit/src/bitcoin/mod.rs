@@ -13,6 +13,7 @@ pub mod forge;
 pub mod generate;
 mod generator;
 mod ledger;
+pub mod node;
 mod random_set;
 mod scripts;
 pub mod set_hashes;

@@ -1,13 +1,17 @@
-//! The benchmark's inputs.
+//! Cardano chains to load.
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Result, ensure};
+use bytesize::ByteSize;
 use tempfile::TempDir;
 
-use super::workbench::{Workbench, output_of};
+use super::sync::{Input, SyncRun, sync_from};
+use super::workbench::{Database, Workbench, warm};
+
+pub const SPENT_MARKS: &str =
+    "SELECT format('%s spent, %s', count(*), sum(hashint8extended(id, consumed_by_tx_id)))
+    FROM tx_out WHERE consumed_by_tx_id IS NOT NULL";
 
 pub struct Chain {
     pub label: String,
@@ -24,14 +28,8 @@ impl Chain {
     pub fn generate(bench: &Workbench, seed: u64, transactions: u64, many_keys: bool) -> Result<Self> {
         let label = format!("{transactions} generated{}", if many_keys { ", many keys" } else { "" });
         eprintln!("{label}: generating");
-        let folder = TempDir::with_prefix_in("chain-", bench.folder.path())?;
-        // In another process: a child's peak RSS starts from its parent's, so this one must stay small.
-        output_of(
-            Command::new(env::current_exe()?)
-                .args(["generate", &format!("--seed={seed}"), &format!("--transactions={transactions}")])
-                .args(many_keys.then_some("--many-keys"))
-                .arg(folder.path()),
-        )?;
+        let args = ["generate", &format!("--seed={seed}"), &format!("--transactions={transactions}")];
+        let folder = bench.generate(args.into_iter().chain(many_keys.then_some("--many-keys")))?;
         let chain = Self::in_folder(label, folder.path())?;
         Ok(Self { _generated: Some(folder), ..chain })
     }
@@ -44,5 +42,20 @@ impl Chain {
             folder.display(),
         );
         Ok(Self { label, config, db, _generated: None })
+    }
+}
+
+impl Input for Chain {
+    fn label(&self) -> String {
+        self.label.clone()
+    }
+
+    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun> {
+        warm(&self.db)?;
+        sync_from(database, &self.config, &["--node-db".as_ref(), self.db.as_ref()], memory)
+    }
+
+    fn checksum(&self) -> &'static str {
+        SPENT_MARKS
     }
 }

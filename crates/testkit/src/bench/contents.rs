@@ -7,7 +7,8 @@ use super::workbench::Database;
 pub struct Contents {
     /// The tables of `public`, largest first.
     pub tables: Vec<Table>,
-    spent_marks: String,
+    checksum_query: &'static str,
+    checksum: String,
 }
 
 pub struct Table {
@@ -20,7 +21,8 @@ pub struct Table {
 }
 
 impl Contents {
-    pub fn of(database: &Database) -> Result<Self> {
+    /// `checksum_query` gives one value, which sums up what row counts do not show.
+    pub fn of(database: &Database, checksum_query: &'static str) -> Result<Self> {
         let mut session = database.session()?;
         let mut tables = Vec::new();
         for row in session.rows(
@@ -31,11 +33,7 @@ impl Contents {
             let rows = session.value(&format!("SELECT count(*) FROM {}", row[0]))?;
             tables.push(Table { name: row[0].clone(), rows, pages: row[1].parse()?, bytes: row[2].parse()? });
         }
-        let spent_marks = session.value(
-            "SELECT format('%s with checksum %s', count(*), sum(hashint8extended(id, consumed_by_tx_id)))
-             FROM tx_out WHERE consumed_by_tx_id IS NOT NULL",
-        )?;
-        Ok(Self { tables, spent_marks })
+        Ok(Self { tables, checksum_query, checksum: session.value(checksum_query)? })
     }
 
     /// Leaves a table out of comparisons.
@@ -52,18 +50,18 @@ impl Contents {
         self.tables.iter().filter(|table| table.rows > 0)
     }
 
-    /// Fails unless `database` has the same row counts and spent marks.
+    /// Fails unless `database` has the same row counts and checksum.
     pub fn expect_in(&self, database: &Database) -> Result<()> {
-        let (found, name) = (Self::of(database)?, database.name);
+        let (found, name) = (Self::of(database, self.checksum_query)?, database.name);
         for table in &self.tables {
             let rows = found.tables.iter().find(|other| other.name == table.name).map(|other| other.rows);
             ensure!(rows == Some(table.rows), "{name}: {} has {rows:?} rows, not {}", table.name, table.rows);
         }
         ensure!(
-            found.spent_marks == self.spent_marks,
-            "{name}: the spent marks are {}, not {}",
-            found.spent_marks,
-            self.spent_marks,
+            found.checksum == self.checksum,
+            "{name}: the checksum is {}, not {}",
+            found.checksum,
+            self.checksum,
         );
         Ok(())
     }

@@ -3,17 +3,29 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::chain::Chain;
 use super::contents::Contents;
-use super::recipe::{Phases, Recipe};
 use super::restore::Dump;
-use super::sync::{SyncRun, sync};
-use super::workbench::Workbench;
+use super::sync::{Input, SyncRun};
+use super::workbench::{Database, Workbench};
 use super::{median, print_table, verdict};
 
 const RESTORE_SPEEDUP: f64 = 1.0;
-const RECIPE_SPEEDUP: f64 = 1.5;
 const ROW_TIME_GROWTH: f64 = 1.25;
+const NOT_MEASURED: &str = "-";
+
+/// Each phase's name and seconds.
+pub type Phases = Vec<(&'static str, f64)>;
+type Replay = Box<dyn Fn(&Database) -> Result<Phases>>;
+
+/// Another program's way to write the same rows.
+pub struct Rival {
+    pub name: &'static str,
+    /// How many times faster chainsink is to be.
+    pub target: f64,
+    /// It sits out any further runs.
+    pub runs: usize,
+    pub replay: Replay,
+}
 
 #[derive(Default)]
 pub struct Results {
@@ -22,38 +34,49 @@ pub struct Results {
     database_bytes: u64,
     ours: Vec<SyncRun>,
     restore: Vec<f64>,
-    recipe: Vec<Phases>,
+    rival: Option<(&'static str, f64)>,
+    rival_runs: Vec<Phases>,
     tenth_rows: u64,
     tenth: Vec<f64>,
 }
 
 #[derive(Clone, Copy)]
-enum Contender {
+enum Contender<'a> {
     Ours,
     Restore,
-    Recipe,
+    Rival(&'a Rival),
 }
 
-pub fn measure(bench: &Workbench, chain: &Chain, tenth: Option<&Chain>, runs: usize) -> Result<Results> {
-    let label = &chain.label;
+/// `rival` is given a database that chainsink has finished.
+pub fn measure<I: Input>(
+    bench: &Workbench,
+    input: &I,
+    tenth: Option<&I>,
+    runs: usize,
+    rival: impl FnOnce(&Database, &Contents) -> Result<Option<Rival>>,
+) -> Result<Results> {
+    let label = input.label();
     eprintln!("{label}: loading once, untimed, for the baselines' inputs");
     let finished = bench.new_database("finished")?;
-    sync(&finished, chain, None)?;
-    let contents = Contents::of(&finished)?;
+    input.load(&finished, None)?;
+    let contents = Contents::of(&finished, input.checksum())?;
     let database_bytes = finished.session()?.value("SELECT pg_database_size(current_database())")?;
-    let (dump, recipe) = (Dump::of(&finished, &contents)?, Recipe::of(&finished, &contents)?);
+    let (dump, rival) = (Dump::of(&finished, &contents)?, rival(&finished, &contents)?);
     drop(finished);
 
     let mut results =
         Results { label: label.clone(), rows: contents.rows(), database_bytes, ..Results::default() };
-    let mut order = [Contender::Ours, Contender::Restore, Contender::Recipe];
+    results.rival = rival.as_ref().map(|rival| (rival.name, rival.target));
+    let mut order = vec![Contender::Ours, Contender::Restore];
+    order.extend(rival.as_ref().map(Contender::Rival));
     for run in 1..=runs {
-        for contender in order {
+        order.retain(|contender| !matches!(contender, Contender::Rival(rival) if run > rival.runs));
+        for &contender in &order {
             let database = bench.new_database(contender.name())?;
             let seconds = match contender {
-                Contender::Ours => results.ours.push_mut(sync(&database, chain, None)?).seconds,
+                Contender::Ours => results.ours.push_mut(input.load(&database, None)?).seconds,
                 Contender::Restore => *results.restore.push_mut(dump.restore(&database)?),
-                Contender::Recipe => total(results.recipe.push_mut(recipe.replay(&database)?)),
+                Contender::Rival(rival) => total(results.rival_runs.push_mut((rival.replay)(&database)?)),
             };
             contents.expect_in(&database)?;
             eprintln!("{label}: run {run} of {runs}, {} took {seconds:.2} s", contender.name());
@@ -62,14 +85,14 @@ pub fn measure(bench: &Workbench, chain: &Chain, tenth: Option<&Chain>, runs: us
         order.rotate_left(1);
         if let Some(tenth) = tenth {
             let database = bench.new_database("tenth")?;
-            results.tenth.push(sync(&database, tenth, None)?.seconds);
-            results.tenth_rows = Contents::of(&database)?.rows();
+            results.tenth.push(tenth.load(&database, None)?.seconds);
+            results.tenth_rows = Contents::of(&database, tenth.checksum())?.rows();
         }
     }
     Ok(results)
 }
 
-/// Prints a column for each chain.
+/// Prints a column for each input.
 pub fn print(results: &[Results], runs: usize) {
     let columns: Vec<_> = results.iter().map(Results::cells).collect();
     let Some(first) = columns.first() else { return };
@@ -79,12 +102,12 @@ pub fn print(results: &[Results], runs: usize) {
     print_table(&format!("Until indexed and analysed; median of {runs} (fastest to slowest)"), rows);
 }
 
-impl Contender {
+impl Contender<'_> {
     fn name(self) -> &'static str {
         match self {
             Self::Ours => "chainsink",
             Self::Restore => "restore",
-            Self::Recipe => "recipe",
+            Self::Rival(_) => "rival",
         }
     }
 }
@@ -93,19 +116,18 @@ impl Results {
     /// Each row's heading and value.
     fn cells(&self) -> Vec<(String, String)> {
         let ours: Vec<f64> = self.ours.iter().map(|run| run.seconds).collect();
-        let recipe: Vec<f64> = self.recipe.iter().map(total).collect();
         let our_time = median(ours.iter().copied());
-        let speedup = |baseline: &[f64], target: f64| {
-            let ratio = median(baseline.iter().copied()) / our_time;
-            format!("{ratio:.2}x, {}", verdict(ratio >= target))
+        let against = |name: &str, baseline: &[f64], target: f64| {
+            let speedup = of_median(baseline, |seconds| {
+                format!("{:.2}x, {}", seconds / our_time, verdict(seconds / our_time >= target))
+            });
+            [(name.to_owned(), spread(baseline)), (format!("speed-up over it; target {target}x"), speedup)]
         };
         let row_time = our_time / self.rows as f64;
-        let [tenth, growth] = if self.tenth.is_empty() {
-            ["-", "-"].map(String::from)
-        } else {
-            let growth = row_time / (median(self.tenth.iter().copied()) / self.tenth_rows as f64);
-            [spread(&self.tenth), format!("{growth:.2}x, {}", verdict(growth <= ROW_TIME_GROWTH))]
-        };
+        let growth = of_median(&self.tenth, |seconds| {
+            let growth = row_time / (seconds / self.tenth_rows as f64);
+            format!("{growth:.2}x, {}", verdict(growth <= ROW_TIME_GROWTH))
+        });
         let peak_rss = self.ours.iter().map(|run| run.peak_rss).max().unwrap_or(0);
         let of_our_runs = |figure: fn(&SyncRun) -> f64| median(self.ours.iter().map(figure));
 
@@ -114,19 +136,22 @@ impl Results {
             ("rows".into(), self.rows.to_string()),
             ("database size".into(), ByteSize(self.database_bytes).display().si().to_string()),
             ("chainsink".into(), spread(&ours)),
-            ("pg_restore and ANALYZE".into(), spread(&self.restore)),
-            (format!("speed-up over it; target {RESTORE_SPEEDUP}x"), speedup(&self.restore, RESTORE_SPEEDUP)),
-            ("the unlogged recipe".into(), spread(&recipe)),
-            (format!("speed-up over it; target {RECIPE_SPEEDUP}x"), speedup(&recipe, RECIPE_SPEEDUP)),
-            ("chainsink on a tenth".into(), tenth),
+        ];
+        cells.extend(against("pg_restore and ANALYZE", &self.restore, RESTORE_SPEEDUP));
+        if let Some((name, target)) = self.rival {
+            cells.extend(against(name, &Vec::from_iter(self.rival_runs.iter().map(total)), target));
+        }
+        cells.extend([
+            ("chainsink on a tenth".into(), spread(&self.tenth)),
             (format!("time a row against it; limit {ROW_TIME_GROWTH}x"), growth),
             ("chainsink: time a row".into(), format!("{:.2} µs", row_time * 1e6)),
             ("chainsink: own CPU time".into(), format!("{:.2} s", of_our_runs(|run| run.cpu_seconds))),
             ("chainsink: peak RSS".into(), ByteSize(peak_rss).display().si().to_string()),
             ("chainsink: cores busy".into(), format!("{:.0}%", of_our_runs(|run| run.busy) * 100.0)),
-        ];
-        for (phase, (name, _)) in self.recipe[0].iter().enumerate() {
-            let seconds = median(self.recipe.iter().map(|run| run[phase].1));
+        ]);
+        let phases = self.rival_runs.first().filter(|phases| phases.len() > 1);
+        for (phase, (name, _)) in phases.into_iter().flatten().enumerate() {
+            let seconds = median(self.rival_runs.iter().map(|run| run[phase].1));
             cells.push((format!("recipe: {name}"), format!("{seconds:.2} s")));
         }
         cells
@@ -137,8 +162,12 @@ fn total(phases: &Phases) -> f64 {
     phases.iter().map(|(_, seconds)| seconds).sum()
 }
 
+fn of_median(seconds: &[f64], text: impl FnOnce(f64) -> String) -> String {
+    if seconds.is_empty() { NOT_MEASURED.to_owned() } else { text(median(seconds.iter().copied())) }
+}
+
 fn spread(seconds: &[f64]) -> String {
     let fastest = seconds.iter().copied().fold(f64::INFINITY, f64::min);
     let slowest = seconds.iter().copied().fold(0.0, f64::max);
-    format!("{:.2} s ({fastest:.2} to {slowest:.2})", median(seconds.iter().copied()))
+    of_median(seconds, |median| format!("{median:.2} s ({fastest:.2} to {slowest:.2})"))
 }

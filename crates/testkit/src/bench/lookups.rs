@@ -8,7 +8,7 @@ use super::chain::Chain;
 use super::contents::Contents;
 use super::recipe::Recipe;
 use super::session::Session;
-use super::sync::sync;
+use super::sync::Input;
 use super::workbench::Workbench;
 use super::{median, print_table, verdict};
 
@@ -95,8 +95,8 @@ const LOOKUPS: [Lookup; 9] = [
 pub fn report(bench: &Workbench, chain: &Chain) -> Result<()> {
     eprintln!("{}: loading for look-ups", chain.label);
     let ours = bench.new_database("chainsink")?;
-    sync(&ours, chain, None)?;
-    let contents = Contents::of(&ours)?;
+    chain.load(&ours, None)?;
+    let contents = Contents::of(&ours, chain.checksum())?;
     let classic = bench.new_database("recipe")?;
     Recipe::of(&ours, &contents)?.replay(&classic)?;
     contents.expect_in(&classic)?;

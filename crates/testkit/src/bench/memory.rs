@@ -3,28 +3,27 @@
 use anyhow::Result;
 use bytesize::ByteSize;
 
-use super::chain::Chain;
 use super::contents::Contents;
-use super::sync::{SyncRun, sync};
+use super::sync::{Input, SyncRun};
 use super::workbench::Workbench;
 use super::{print_table, verdict};
 
 const DEFAULT_LIMIT: ByteSize = ByteSize::gb(4);
 
-pub fn report(bench: &Workbench, chain: &Chain, limit: ByteSize) -> Result<()> {
-    eprintln!("{}: loading with the default limit", chain.label);
+pub fn report(bench: &Workbench, input: &impl Input, limit: ByteSize) -> Result<()> {
+    eprintln!("{}: loading with the default limit", input.label());
     let database = bench.new_database("roomy")?;
-    let roomy = sync(&database, chain, None)?;
-    let contents = Contents::of(&database)?;
+    let roomy = input.load(&database, None)?;
+    let contents = Contents::of(&database, input.checksum())?;
     drop(database);
 
-    eprintln!("{}: loading within {}", chain.label, limit.display().si());
+    eprintln!("{}: loading within {}", input.label(), limit.display().si());
     let database = bench.new_database("limited")?;
-    let limited = sync(&database, chain, Some(limit))?;
+    let limited = input.load(&database, Some(limit))?;
     contents.expect_in(&database)?;
 
     let headings = ["--memory", "peak RSS", "time", "own CPU time", "key store"].map(String::from).to_vec();
-    let title = format!("Memory: {}; {} rows, one run each", chain.label, contents.rows());
+    let title = format!("Memory: {}; {} rows, one run each", input.label(), contents.rows());
     print_table(&title, [headings, row(limit, &limited), row(DEFAULT_LIMIT, &roomy)]);
     Ok(())
 }

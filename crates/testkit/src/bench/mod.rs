@@ -1,5 +1,6 @@
 //! The benchmark: chainsink against a restore and against the best published recipe, on one server.
 
+mod bitcoin;
 mod chain;
 mod contents;
 mod load;
@@ -19,12 +20,13 @@ use bytesize::ByteSize;
 use clap::{Args, ValueEnum, value_parser};
 
 use chain::Chain;
+use recipe::Recipe;
 use workbench::Workbench;
 
 #[derive(Args)]
 pub struct Options {
     /// The parts to run
-    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,tip")]
+    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,seed,bitcoin,tip")]
     only: Vec<Part>,
     /// Also measure a real chain: a folder that holds config.json and db/
     #[arg(long, value_name = "FOLDER")]
@@ -41,11 +43,13 @@ pub struct Options {
     /// The size of the memory run's chain
     #[arg(long, value_name = "N", default_value_t = 1_500_000)]
     memory_transactions: u64,
-    /// The limit of the memory run
+    /// The limit of the memory runs
     #[arg(long, value_name = "SIZE", default_value = "256MB")]
     memory: ByteSize,
     #[command(flatten)]
     tip: tip::Options,
+    #[command(flatten)]
+    bitcoin: bitcoin::Options,
     /// The seed of the generated chains
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -62,6 +66,8 @@ enum Part {
     Load,
     Memory,
     Lookups,
+    Seed,
+    Bitcoin,
     Tip,
 }
 
@@ -78,10 +84,11 @@ pub fn run(options: &Options) -> Result<()> {
     if options.only.contains(&Part::Load) {
         let mut results = Vec::new();
         if let Some(real) = &real {
-            results.push(load::measure(&bench, real, None, runs)?);
+            results.push(load::measure(&bench, real, None, runs, Recipe::rival)?);
         }
         for size in usual_size.into_iter().chain(options.large.then_some(options.large_transactions)) {
-            results.push(load::measure(&bench, &generate(size)?, Some(&generate(size / 10)?), runs)?);
+            let (whole, tenth) = (generate(size)?, generate(size / 10)?);
+            results.push(load::measure(&bench, &whole, Some(&tenth), runs, Recipe::rival)?);
         }
         load::print(&results, runs);
     }
@@ -93,6 +100,12 @@ pub fn run(options: &Options) -> Result<()> {
         for chain in real.into_iter().chain(usual_size.map(generate).transpose()?) {
             lookups::report(&bench, &chain)?;
         }
+    }
+    if options.only.contains(&Part::Seed) {
+        bitcoin::report_seed(&bench, &options.bitcoin, options.seed, runs, options.memory)?;
+    }
+    if options.only.contains(&Part::Bitcoin) {
+        bitcoin::report_sync(&bench, &options.bitcoin, options.seed, runs, options.memory)?;
     }
     // Last, because it holds blocks and rows in memory, and a child's peak RSS starts from its parent's.
     if options.only.contains(&Part::Tip) {

@@ -11,6 +11,7 @@ use std::time::Instant;
 use anyhow::Result;
 
 use super::contents::Contents;
+use super::load::{Phases, Rival};
 use super::session::Session;
 use super::workbench::{Database, output_of, warm};
 use crate::postgres::psql;
@@ -42,10 +43,15 @@ pub struct Recipe {
     files: Vec<PathBuf>,
 }
 
-/// The name and the seconds of each phase.
-pub type Phases = Vec<(&'static str, f64)>;
+const SPEEDUP: f64 = 1.5;
 
 impl Recipe {
+    pub fn rival(finished: &Database, contents: &Contents) -> Result<Option<Rival>> {
+        let recipe = Self::of(finished, contents)?;
+        let replay = Box::new(move |target: &Database| recipe.replay(target));
+        Ok(Some(Rival { name: "the unlogged recipe", target: SPEEDUP, runs: usize::MAX, replay }))
+    }
+
     /// Exports the rows of `finished` as text, without spent marks, and plans their load.
     pub fn of(finished: &Database, contents: &Contents) -> Result<Self> {
         let mut session = finished.session()?;

@@ -15,15 +15,21 @@ pub struct Dump {
 
 impl Dump {
     pub fn of(finished: &Database, contents: &Contents) -> Result<Self> {
+        Ok(Self { analyze: contents.analyze_statements(), ..Self::without_rows_of(finished, &[])? })
+    }
+
+    /// Restoring it analyses nothing.
+    pub fn without_rows_of(finished: &Database, tables: &[&str]) -> Result<Self> {
         let bench = finished.bench;
         let folder = TempDir::with_prefix_in("dump-", bench.folder.path())?;
         output_of(
             (bench.program("pg_dump"))
                 .args(["--format=directory", "--compress=0", &format!("--jobs={}", bench.cores)])
+                .args(tables.iter().map(|table| format!("--exclude-table-data={table}")))
                 .args(["--dbname", &finished.url(), "--file"])
                 .arg(folder.path()),
         )?;
-        Ok(Self { folder, analyze: contents.analyze_statements() })
+        Ok(Self { folder, analyze: Vec::new() })
     }
 
     /// Returns the seconds until `target` is indexed and analysed.

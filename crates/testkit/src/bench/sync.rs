@@ -10,8 +10,7 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use wait4::Wait4;
 
-use super::chain::Chain;
-use super::workbench::{Database, warm};
+use super::workbench::Database;
 
 pub struct SyncRun {
     pub seconds: f64,
@@ -23,24 +22,37 @@ pub struct SyncRun {
     pub log: String,
 }
 
-pub fn sync(database: &Database, chain: &Chain, memory: Option<ByteSize>) -> Result<SyncRun> {
-    warm(&chain.db)?;
-    sync_from(database, &chain.config, &["--node-db".as_ref(), chain.db.as_ref()], memory)
+/// Something that chainsink loads.
+pub trait Input {
+    fn label(&self) -> String;
+
+    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun>;
+
+    /// A query for one value that any other way to load it must give too.
+    fn checksum(&self) -> &'static str;
 }
 
-/// `source` is the flags that say where the blocks come from.
+/// Cardano. `source` is the flags that say where the blocks come from.
 pub fn sync_from(
     database: &Database,
     config: &Path,
     source: &[&OsStr],
     memory: Option<ByteSize>,
 ) -> Result<SyncRun> {
+    let command = ["sync", "cardano", "--node-config"].map(OsStr::new);
+    run(database, [&command[..], &[config.as_os_str()], source].concat(), memory)
+}
+
+pub fn run<'a>(
+    database: &Database,
+    args: impl IntoIterator<Item = &'a OsStr>,
+    memory: Option<ByteSize>,
+) -> Result<SyncRun> {
     let bench = database.bench;
     let data_dir = tempfile::tempdir_in(bench.folder.path())?;
     let log = tempfile::NamedTempFile::new_in(bench.folder.path())?;
     let mut command = Command::new(&bench.chainsink);
-    command.args(["sync", "cardano", "--database", &database.url()]);
-    command.arg("--node-config").arg(config).args(source);
+    command.args(args).args(["--database", &database.url()]);
     command.arg("--data-dir").arg(data_dir.path());
     command.args(memory.map(|limit| format!("--memory={}B", limit.as_u64())));
     command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);

@@ -78,6 +78,14 @@ impl Workbench {
         Ok(Database { bench: self, name })
     }
 
+    /// Runs one of this program's generators on a new folder.
+    pub fn generate<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Result<TempDir> {
+        let folder = TempDir::with_prefix_in("input-", self.folder.path())?;
+        // In another process: a child's peak RSS starts from its parent's, so this one must stay small.
+        output_of(Command::new(env::current_exe()?).args(args).arg(folder.path()))?;
+        Ok(folder)
+    }
+
     pub fn program(&self, name: &str) -> Command {
         Command::new(self.server.installation().program(name))
     }

@@ -12,6 +12,7 @@ use super::Options;
 use super::by_row::{Replay, RowCounts};
 use super::figures::{Figures, Rollback};
 use super::follower::{self, Follower};
+use crate::bench::chain::SPENT_MARKS;
 use crate::bench::contents::Contents;
 use crate::bench::sync::sync_from;
 use crate::bench::workbench::{Database, Workbench, warm};
@@ -94,7 +95,7 @@ impl<'a> Scenario<'a> {
         figures.full_by_row = Replay::of(&ours, &baseline, &self.row_counts)?.write(&baseline)?;
         let catching_up = figures.full_by_row.split_off(2 * self.options.full_blocks as usize);
         figures.catch_up_by_row = catching_up.iter().sum();
-        Contents::of(&ours)?.expect_in(&baseline)?;
+        Contents::of(&ours, SPENT_MARKS)?.expect_in(&baseline)?;
         drop(baseline);
 
         figures.deep = (0..runs).map(|_| self.deep_rollback(&ours)).collect::<Result<_>>()?;
@@ -117,7 +118,7 @@ impl<'a> Scenario<'a> {
             for source in [Source::Socket, Source::Peer, Source::Files] {
                 let (database, seconds) = load(source, "history")?;
                 figures.history[source as usize].push(seconds);
-                let contents = Contents::of(&database)?.without("public.epoch_sync_time");
+                let contents = Contents::of(&database, SPENT_MARKS)?.without("public.epoch_sync_time");
                 expected.get_or_insert(contents).expect_in(&database)?;
                 if figures.history[Source::Files as usize].len() == runs {
                     return Ok(database);

@@ -7,8 +7,10 @@ mod miner;
 pub mod network;
 mod piece;
 mod script;
+pub mod snapshot;
 pub mod source;
 pub mod tables;
+pub mod teranode;
 pub mod tx;
 pub mod wire;
 

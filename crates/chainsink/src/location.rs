@@ -51,6 +51,10 @@ impl Options {
         self.data_dir.clone().map_or_else(chainsink_server::default_data_dir, Ok)
     }
 
+    pub fn database(&self) -> Option<&str> {
+        self.database.as_deref()
+    }
+
     fn external(&self) -> Result<Option<Location>> {
         let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         if self.database.is_none() && is_set("PGSERVICE") {

@@ -35,7 +35,7 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::parse_from(commands::seed::with_two_dashes(std::env::args_os()));
     let console = Console::install(&cli.console);
     match stop_on_signals(&cli.command).and_then(|stop| cli.command.run(&cli.location, &console, &stop)) {
         Ok(code) => code,

@@ -16,6 +16,7 @@ mod rewind;
 mod sink;
 mod staging;
 mod target;
+pub mod teranode;
 mod verify;
 mod write;
 

@@ -1,6 +1,7 @@
 //! A file for each command.
 
 mod rollback;
+pub mod seed;
 mod serve;
 mod sql;
 mod status;
@@ -19,6 +20,8 @@ use crate::location;
 pub enum Command {
     /// Load a chain into PostgreSQL and follow its tip, from wherever the last run ended
     Sync(sync::Options),
+    /// Fill Teranode's PostgreSQL stores from a UTXO snapshot, in place of teranode-cli seeder
+    Seed(seed::Options),
     /// Show what a database holds, and how far behind it is
     Status(status::Options),
     /// Check a database's links, references, spent marks and balances, and print a digest of each table
@@ -40,6 +43,7 @@ impl Command {
     pub fn run(&self, location: &location::Options, console: &Console, stop: &Stop) -> Result<ExitCode> {
         match self {
             Self::Sync(options) => sync::run(options, location, console, stop)?,
+            Self::Seed(options) => seed::run(options, location, console, stop)?,
             Self::Status(options) => status::run(options, location, stop)?,
             Self::Verify(options) => verify::run(options, location, stop)?,
             Self::Rollback(options) => rollback::run(options, location, stop)?,

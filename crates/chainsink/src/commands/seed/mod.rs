@@ -1,0 +1,84 @@
+//! `chainsink seed`
+
+mod files;
+mod flags;
+mod seeding;
+mod stores;
+
+use std::time::Instant;
+
+use anyhow::Result;
+use chainsink_bitcoin::snapshot::{Checksum, Cursor, Piece, Snapshot};
+use chainsink_bitcoin::teranode::Settings;
+use chainsink_engine::{Phase, RawBlocks, Stop, check_stop};
+use tracing::{info, warn};
+
+use files::Paths;
+pub use flags::{Options, with_two_dashes};
+use seeding::Seeding;
+use stores::{SetStores, SqlStore};
+
+use crate::console::Console;
+use crate::location;
+use crate::run::Run;
+
+pub fn run(options: &Options, location: &location::Options, console: &Console, stop: &Stop) -> Result<()> {
+    let began = Instant::now();
+    let paths = Paths::find(options)?;
+    if options.skip_headers && options.skip_utxos {
+        info!("-skipHeaders and -skipUTXOs leave nothing to do");
+        return Ok(());
+    }
+    let settings = read_settings()?;
+    let run = Run::start(&options.run, location, console, stop)?;
+    if options.skip_checksum {
+        warn!("-skipChecksum: the files are not verified against their checksum sidecars");
+    }
+    let checksum = if options.skip_checksum { Checksum::Skip } else { Checksum::Verify };
+    let open_export = || paths.open(checksum, settings.get("network")?.as_deref(), &run);
+
+    if settings.is_on("skipStore")? {
+        open_export()?.set.map_or(Ok(()), |set| console.show(&run.progress, || decode_only(&set, &run)))?;
+        info!("done in {:.1?}: skipStore is on, so nothing was written", began.elapsed());
+        return Ok(());
+    }
+    let blockchain = &SqlStore::blockchain(location.database(), &settings)?;
+    let set_stores =
+        (!options.skip_utxos).then(|| SetStores::new(location.database(), &settings)).transpose()?;
+    let export = &open_export()?;
+    let seeding = Seeding { options, run: &run, export, blockchain, set_stores: set_stores.as_ref() };
+    run.keep_trying(false, |has_opened| {
+        seeding.try_once().inspect_err(|_| *has_opened = seeding.has_opened_all())
+    })?;
+    info!("done in {:.1?}", began.elapsed());
+    Ok(())
+}
+
+fn read_settings() -> Result<Settings> {
+    let settings = Settings::load()?;
+    let files: Vec<_> = settings.files.iter().map(|path| path.display().to_string()).collect();
+    if !files.is_empty() {
+        info!("settings for the context {} come from {}", settings.context(), files.join(", "));
+    }
+    let meaningless = settings.meaningless();
+    if !meaningless.is_empty() {
+        info!("these settings mean nothing here, and are ignored: {}", meaningless.join(", "));
+    }
+    Ok(settings)
+}
+
+fn decode_only(set: &Snapshot, run: &Run<'_>) -> Result<()> {
+    let mut cursor = Cursor::default();
+    let mut source = set.source(&cursor)?;
+    run.progress.begin(Phase::Importing, set.extent(&cursor).1);
+    loop {
+        check_stop(run.stop)?;
+        let mut pieces = RawBlocks::default();
+        source.read(&mut pieces, run.budget.read_bytes, run.stop)?;
+        let Some(last) = pieces.iter().last() else { break };
+        let before = std::mem::replace(&mut cursor, Piece::decode(last)?.cursor);
+        run.progress.advance(cursor.offset - before.offset);
+    }
+    info!("read {} transactions with {} outputs", cursor.records, cursor.outputs);
+    Ok(())
+}

@@ -1,0 +1,74 @@
+//! Where Teranode's stores are.
+
+use std::cell::Cell;
+
+use anyhow::{Context, Result};
+use chainsink_bitcoin::teranode::{Marker, Settings};
+use chainsink_postgres::Target;
+use chainsink_postgres::teranode::{BLOCKS, Layout, TeranodeStore, UTXOS};
+use tracing::info;
+
+use crate::run::Run;
+
+pub struct SqlStore {
+    setting: &'static str,
+    layout: &'static Layout,
+    pub target: Target,
+    has_opened: Cell<bool>,
+}
+
+/// All that only the loading of a set needs.
+pub struct SetStores {
+    pub utxos: SqlStore,
+    pub marker: Option<Marker>,
+    pub retention: u32,
+}
+
+impl SqlStore {
+    pub fn blockchain(database: Option<&str>, settings: &Settings) -> Result<Self> {
+        Self::named("blockchain_store", &BLOCKS, database, settings)
+    }
+
+    fn named(
+        setting: &'static str,
+        layout: &'static Layout,
+        database: Option<&str>,
+        settings: &Settings,
+    ) -> Result<Self> {
+        let target = match database {
+            Some(url) => Target::from_url(url)?,
+            None => Target::from_url(&settings.sql_store(setting)?)
+                .with_context(|| format!("cannot use the setting {setting}"))?,
+        };
+        info!("{setting} is {target}");
+        Ok(Self { setting, layout, target, has_opened: Cell::new(false) })
+    }
+
+    pub fn open(&self, run: &Run<'_>) -> Result<TeranodeStore> {
+        let opened = TeranodeStore::open(
+            &self.target,
+            self.layout,
+            run.budget.writers,
+            self.has_opened.get(),
+            run.stop,
+        );
+        let store = opened.with_context(|| format!("cannot open {}", self.setting))?;
+        self.has_opened.set(true);
+        run.progress.set_trouble(None);
+        Ok(store)
+    }
+
+    pub fn has_opened(&self) -> bool {
+        self.has_opened.get()
+    }
+}
+
+impl SetStores {
+    pub fn new(database: Option<&str>, settings: &Settings) -> Result<Self> {
+        Ok(Self {
+            utxos: SqlStore::named("utxostore", &UTXOS, database, settings)?,
+            marker: settings.get("blockstore")?.map_or(Ok(None), |url| Marker::in_store(&url))?,
+            retention: settings.retention()?,
+        })
+    }
+}

@@ -1,0 +1,85 @@
+//! Runs a layout's steps on loaded tables. Each is noted as it commits, so an interrupted run resumes.
+
+use std::collections::HashMap;
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use chainsink_engine::{Phase, Progress, refuse};
+use itertools::Itertools;
+use parking_lot::Mutex;
+use tracing::{debug, info, warn};
+
+use super::layout::{Layout, OnRepeat, Step};
+use crate::connection::{Connection, args};
+use crate::pool::{Pool, on_threads};
+
+const UNIQUE_VIOLATION: &str = "23505";
+
+/// For statements that read whole tables.
+const IN_BULK: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;
+    SET LOCAL enable_mergejoin = on";
+
+/// Context for rows that no further run can index.
+#[derive(Debug)]
+pub struct RepeatedKey;
+
+impl std::fmt::Display for RepeatedKey {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("bad snapshot")
+    }
+}
+
+pub fn run(pool: &Pool, layout: &Layout, progress: &Progress) -> Result<()> {
+    let began = Instant::now();
+    let mut connection = pool.lease()?;
+    connection.run("CREATE TABLE IF NOT EXISTS steps_done (name text PRIMARY KEY)")?;
+    let (done,): (Vec<String>,) = connection.one("SELECT array(TABLE steps_done)", args![])?;
+    let sizes = "SELECT relname::text, pg_relation_size(oid) FROM pg_class
+                 WHERE relnamespace = $1::regnamespace AND relkind = 'r'";
+    let bytes: HashMap<String, i64> = connection.all(sizes, args![layout.staging])?.into_iter().collect();
+    drop(connection);
+
+    let cost = |step: &Step| bytes.get(step.cost.0).map_or(0, |&bytes| bytes as u64) * step.cost.1;
+    let is_left = |step: &&Step| !done.iter().any(|name| name == step.name);
+    progress.begin(Phase::Indexing, layout.rounds.iter().copied().flatten().filter(is_left).map(cost).sum());
+    for round in layout.rounds {
+        // Largest first, so that no long step is left to run alone at the end.
+        let queue = round.iter().filter(is_left).sorted_by_key(|step| cost(step)).collect_vec();
+        let (threads, queue) = (pool.size().min(queue.len()), Mutex::new(queue));
+        on_threads(threads, || {
+            while let Some(step) = { queue.lock().pop() } {
+                let ran = pool.lease().and_then(|mut connection| run_step(&mut connection, step));
+                ran.inspect_err(|_| queue.lock().clear())?;
+                progress.advance(cost(step));
+            }
+            Ok(())
+        })?;
+    }
+    info!("indexed {} in {:.1?}", layout.tables[0].0, began.elapsed());
+    Ok(())
+}
+
+fn run_step(connection: &mut Connection, step: &Step) -> Result<()> {
+    let began = Instant::now();
+    let Step { name, sql, cost: (table, _), on_repeat } = step;
+    // A lost step is done again, and publishing waits for the disk.
+    let sql = format!(
+        "{IN_BULK}; SET LOCAL synchronous_commit = off; {sql}; INSERT INTO steps_done VALUES ('{name}')"
+    );
+    let ran = connection.run_expecting(&sql, UNIQUE_VIOLATION);
+    match (ran.with_context(|| format!("cannot index the table {table}"))?, on_repeat) {
+        (None, _) => {}
+        (Some(detail), OnRepeat::Mend(mend)) => {
+            warn!("the set repeats a txid, so only its first record is kept: {detail}");
+            connection.run(&format!("{IN_BULK}; {mend}"))?;
+            connection.run(&sql)?;
+        }
+        (Some(detail), OnRepeat::Refuse) => return refuse_repeat(&detail).context(RepeatedKey),
+    }
+    debug!("{:.3?}: {name}", began.elapsed());
+    Ok(())
+}
+
+fn refuse_repeat(detail: &str) -> Result<()> {
+    refuse!("a transaction has one output index twice: {detail}"; "download, copy or export the set again")
+}

@@ -63,7 +63,7 @@ impl Generator {
         let subsidy = FIRST_SUBSIDY.checked_shr(self.height / HALVING_INTERVAL).unwrap_or(0);
         let value = subsidy + fees.iter().sum::<u64>();
         let (kind, script) = self.traffic.payees.choose(&mut self.random);
-        let pool = POOLS[self.random.skewed(POOLS.len() as u64, 2) as usize];
+        let pool = POOLS[self.random.index(POOLS.len())];
         let tag = [pool.as_bytes(), &self.random.bytes::<8>()].concat();
         let coinbase = forge::coinbase(self.height, &tag, vec![forge::output(value, script)]);
 

@@ -37,7 +37,9 @@ pub struct Totals {
 
 #[derive(Clone)]
 pub struct Ledger {
-    flavour: Flavour,
+    /// None under BTC's rules.
+    genesis_upgrade: Option<u32>,
+    next_height: u32,
     unspent: BTreeMap<Txid, Record>,
     pub totals: Totals,
 }
@@ -45,16 +47,27 @@ pub struct Ledger {
 impl Ledger {
     /// The blocks start at genesis. Panics if one spends what is not there.
     pub fn of(flavour: Flavour, blocks: &[Block]) -> Self {
-        let mut ledger = Self { flavour, unspent: BTreeMap::new(), totals: Totals::default() };
+        let mut ledger = Self::starting_at(0, (flavour == Flavour::Bsv).then_some(GENESIS_UPGRADE), []);
         blocks.iter().for_each(|block| ledger.apply(block));
         ledger
     }
 
+    /// From a snapshot of the block before `next_height`.
+    pub fn starting_at(
+        next_height: u32,
+        genesis_upgrade: Option<u32>,
+        records: impl IntoIterator<Item = Record>,
+    ) -> Self {
+        let unspent = records.into_iter().map(|record| (record.txid, record)).collect();
+        Self { genesis_upgrade, next_height, unspent, totals: Totals::default() }
+    }
+
     pub fn apply(&mut self, block: &Block) {
         for tx in &block.txdata {
-            self.apply_transaction(tx, self.totals.blocks as u32);
+            self.apply_transaction(tx, self.next_height);
         }
         self.totals.blocks += 1;
+        self.next_height += 1;
     }
 
     /// By the bytes of their txids, which is the order of a node's database.
@@ -91,9 +104,9 @@ impl Ledger {
     fn keeps(&self, script: &Script, height: u32) -> bool {
         let is_false_return = script.as_bytes().starts_with(&[0, 0x6a]);
         let core_drops = script.is_op_return() || script.len() > LONGEST_SCRIPT;
-        let is_dropped = match self.flavour {
-            Flavour::Btc => core_drops,
-            Flavour::Bsv => is_false_return || (core_drops && height < GENESIS_UPGRADE),
+        let is_dropped = match self.genesis_upgrade {
+            None => core_drops,
+            Some(upgrade) => is_false_return || (core_drops && height < upgrade),
         };
         height > 0 && !is_dropped
     }

@@ -10,16 +10,18 @@ use rand_chacha::ChaCha20Rng;
 
 use super::Record;
 
+const COIN: u64 = 100_000_000;
 const MUHASH_BYTES: usize = 384;
 
-/// By Core's names, with amounts in satoshis. The records must be in the order of their txids' bytes.
+/// As Core names and prints them. The records must be in the order of their txids' bytes.
 pub fn figures<'a>(records: impl Iterator<Item = &'a Record> + Clone) -> BTreeMap<&'static str, String> {
     let outputs = || records.clone().flat_map(|record| &record.outputs).map(|(_, output)| output);
     let coins: Vec<Vec<u8>> = records.clone().flat_map(hashed_forms).collect();
+    let amount: u64 = outputs().map(|output| output.value.to_sat()).sum();
     BTreeMap::from([
         ("txouts", coins.len().to_string()),
         ("transactions", records.clone().count().to_string()),
-        ("total_amount", outputs().map(|output| output.value.to_sat()).sum::<u64>().to_string()),
+        ("total_amount", format!("{}.{:08}", amount / COIN, amount % COIN)),
         ("bogosize", outputs().map(|output| 50 + output.script_pubkey.len()).sum::<usize>().to_string()),
         ("hash_serialized_3", sha256d::Hash::hash(&coins.concat()).to_string()),
         ("muhash", muhash_of(&coins.iter().fold(1u8.into(), |product, coin| times(product, coin)))),

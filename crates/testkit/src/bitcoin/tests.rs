@@ -21,7 +21,7 @@ fn payments_neither_make_nor_lose_money() {
     let ledger = Chain::new(2, Flavour::Btc, 140, 50).ledger();
     assert_eq!(ledger.totals.transactions, 141 + 40 * 50);
     assert!(ledger.totals.fees > 0);
-    assert_eq!(set_hashes::figures(ledger.records())["total_amount"], (140 * 5_000_000_000u64).to_string());
+    assert_eq!(set_hashes::figures(ledger.records())["total_amount"], "7000.00000000");
 }
 
 #[test]

@@ -9,6 +9,9 @@ pub enum Moment {
     Copying(u64),
     /// While that batch commits.
     Committing(u64),
+    /// While a row that meets the condition is copied.
+    #[allow(dead_code, reason = "only the tests of Bitcoin use it")]
+    CopyingRow { table: &'static str, condition: &'static str },
     /// After a command on an object in `public`, and before its commit.
     Defining { command: &'static str, object: &'static str },
 }
@@ -21,16 +24,18 @@ impl<'a> Gate<'a> {
     /// Starts the sync, and returns once it is held.
     #[track_caller]
     pub fn hold(sync: Invocation, database: &'a TestDatabase, moment: Moment) -> (Self, Running) {
-        let on_block = |height: u64, when: &str| {
+        let on_row = |table: &'static str, condition: &str, when: &str| {
             let trigger = format!(
-                "CREATE CONSTRAINT TRIGGER gate AFTER INSERT ON public.block {when} FOR EACH ROW
-                 WHEN (NEW.block_no = {height}) EXECUTE FUNCTION gate.on_row()"
+                "CREATE CONSTRAINT TRIGGER gate AFTER INSERT ON public.{table} {when} FOR EACH ROW
+                 WHEN ({condition}) EXECUTE FUNCTION gate.on_row()"
             );
-            ("CREATE TABLE", "block", trigger)
+            ("CREATE TABLE", table, trigger)
         };
+        let on_block = |height: u64, when| on_row("block", &format!("NEW.block_no = {height}"), when);
         let (command, object, action) = match moment {
             Moment::Copying(height) => on_block(height, ""),
             Moment::Committing(height) => on_block(height, "INITIALLY DEFERRED"),
+            Moment::CopyingRow { table, condition } => on_row(table, condition, ""),
             Moment::Defining { command, object } => (command, object, "PERFORM gate.wait()".to_owned()),
         };
         database.query(&format!(

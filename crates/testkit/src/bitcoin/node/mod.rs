@@ -96,10 +96,6 @@ impl MockNode {
         self.rpc.address
     }
 
-    pub fn asset_url(&self) -> String {
-        format!("http://{}", self.asset.address)
-    }
-
     pub fn cookie_path(&self) -> PathBuf {
         self.folder.path().join(".cookie")
     }
@@ -107,16 +103,18 @@ impl MockNode {
     /// chainsink's flags for this node, with the password in the URL.
     pub fn password_flags(&self) -> Vec<String> {
         let url = format!("http://{USER}:{PASSWORD_IN_URL}@{}", self.rpc.address);
-        vec![format!("--rpc={url}"), format!("--asset-url={}", self.asset_url())]
+        [format!("--rpc={url}")].into_iter().chain(self.asset_flag()).collect()
     }
 
     pub fn cookie_flags(&self) -> Vec<String> {
         let cookie = format!("--rpc-cookie={}", self.cookie_path().display());
-        vec![
-            format!("--rpc=http://{}", self.rpc.address),
-            format!("--asset-url={}", self.asset_url()),
-            cookie,
-        ]
+        [format!("--rpc=http://{}", self.rpc.address), cookie].into_iter().chain(self.asset_flag()).collect()
+    }
+
+    /// Teranode must have it, or chainsink would try the default port. It tells chainsink that a node is one.
+    fn asset_flag(&self) -> Option<String> {
+        (self.state.lock().program == Program::Teranode)
+            .then(|| format!("--asset-url=http://{}", self.asset.address))
     }
 
     pub fn tip(&self) -> BlockHash {
@@ -143,6 +141,11 @@ impl MockNode {
     /// As `invalidateblock` does to the active block at this height.
     pub fn invalidate_from(&self, height: u32) {
         self.state.lock().tree.invalidate_from(height as usize);
+    }
+
+    /// Receives a child of its tip, and finds it invalid. The tip stays.
+    pub fn reject(&self, block: &Block) {
+        self.state.lock().tree.reject(block);
     }
 
     /// The next so many blocks that it serves end halfway.

@@ -38,6 +38,11 @@ impl Tree {
         }
     }
 
+    pub fn reject(&mut self, block: &Block) {
+        self.known
+            .insert(block.block_hash(), Stored { is_invalid: true, ..Stored::of(block, self.active.len()) });
+    }
+
     pub fn tip(&self) -> BlockHash {
         self.active[self.height()]
     }

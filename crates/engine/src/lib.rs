@@ -35,5 +35,5 @@ pub use progress::{Phase, Progress, Snapshot};
 pub use rollback::{Back, roll_back};
 pub use rows::{Lap, Rows};
 pub use sink::{Position, Sink, Stage, Staged, Store, Stored};
-pub use source::{History, Located, RawBlocks, Source};
+pub use source::{History, Located, NoHistory, RawBlocks, Source};
 pub use sync::Syncer;

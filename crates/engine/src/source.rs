@@ -57,6 +57,15 @@ pub trait History {
     }
 }
 
+/// Syncing with it only finishes what is stored.
+pub struct NoHistory;
+
+impl History for NoHistory {
+    fn after(&self, _: Option<&Point>) -> Result<Located> {
+        Ok(Located::Behind)
+    }
+}
+
 pub enum Located {
     /// `bytes` is about how much the source will give.
     Found { source: Box<dyn Source>, bytes: u64 },

@@ -202,6 +202,17 @@ impl Store for Database<'_> {
 
     fn create(&self) -> Result<()> {
         self.pool.in_transaction(|connection| {
+            if self.requests.resync {
+                connection.run(&format!("DROP SCHEMA IF EXISTS {SNAPSHOT_SCHEMA} CASCADE"))?;
+            } else if connection
+                .run(&format!("SELECT FROM pg_namespace WHERE nspname = '{SNAPSHOT_SCHEMA}'"))?
+                > 0
+            {
+                refuse!(
+                    "this database holds part of a snapshot";
+                    "pass that --snapshot again to go on with it, or --resync-from-genesis to drop it"
+                );
+            }
             if !self.has_tables.load(Ordering::Relaxed) {
                 connection
                     .run(&format!("{};\n{}", books::CREATE, ddl::create_schema(self.schema, &[])))

@@ -75,7 +75,12 @@ pub fn all() -> Vec<Network> {
         bech32_prefix: Some("bcrt".to_owned()),
         ..network("btc-regtest", "regtest", 0xfabf_b5da, [1_296_688_602, 0x207f_ffff, 2])
     };
-    let stn = Network { magic: 0xfbce_c4f9_u32.to_be_bytes(), folder: "stn", ..testnet3.clone() };
+    let stn = Network {
+        magic: 0xfbce_c4f9_u32.to_be_bytes(),
+        folder: "stn",
+        easiest_bits: regtest.easiest_bits,
+        ..testnet3.clone()
+    };
     // Only Teranode runs it, so it has no block files and no magic for them.
     let teratestnet = network("", "", 0, [1_755_606_836, DIFFICULTY_ONE, 0x411f_6c9c]);
     let of_bsv = [

@@ -103,6 +103,13 @@ impl Network {
         }
     }
 
+    /// Whether, by the block `tip`, a later coinbase with its txid has taken the place of the one at `height`.
+    pub fn is_replaced(&self, height: u64, tip: u64) -> bool {
+        const REPEATED_ON_MAINNET: [(u64, u64); 2] = [(91_722, 91_880), (91_812, 91_842)];
+        REPEATED_ON_MAINNET.iter().any(|&(first, again)| first == height && again <= tip)
+            && Self::known_as("btc").is_ok_and(|mainnet| mainnet.genesis == self.genesis)
+    }
+
     /// The heights at which [`check_block`](Self::check_block) has something to say.
     pub fn landmarks(&self) -> impl Iterator<Item = u64> + use<> {
         std::iter::once(0).chain(self.fork.map(|fork| fork.height))

@@ -8,6 +8,7 @@ mod packed;
 mod piece;
 mod reader;
 mod sidecar;
+mod start;
 #[cfg(test)]
 mod tests;
 pub(crate) mod utxo_set;
@@ -23,6 +24,7 @@ use files::Files;
 use input::Input;
 pub use piece::{Cursor, Output, Piece, Record};
 pub use sidecar::Checksum;
+pub use start::Start;
 
 /// The block at which a snapshot is complete. Hashes are in digest order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

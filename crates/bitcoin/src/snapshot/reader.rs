@@ -58,7 +58,7 @@ impl Reader {
             if self.ended {
                 self.input.verify_digest()?;
             }
-            if !piece.is_empty() {
+            if self.ended || !piece.is_empty() {
                 self.cursor.offset = self.input.offset();
                 self.cursor.midstate = self.input.midstate();
                 self.cursor.is_last = self.ended;

@@ -2,7 +2,7 @@
 
 use chainsink_engine::schema::Check;
 
-pub static ALL: [Check; 5] = [
+pub static ALL: [Check; 6] = [
     Check {
         fault: "do not follow the block before them",
         table: "block",
@@ -30,6 +30,13 @@ pub static ALL: [Check; 5] = [
         table: "input",
         query: "SELECT i.id FROM input i JOIN output o ON o.id = i.output_id
                 WHERE (o.spent_by_tx_id, o.value) IS DISTINCT FROM (i.tx_id, i.value)",
+    },
+    Check {
+        fault: "are unspent twice",
+        table: "output",
+        query: "SELECT max(o.id) FROM (SELECT txid FROM tx GROUP BY 1 HAVING count(*) > 1) AS repeated
+                JOIN tx USING (txid) JOIN output o ON o.tx_id = tx.id
+                WHERE spendable AND spent_by_tx_id IS NULL GROUP BY txid, o.index HAVING count(*) > 1",
     },
     Check {
         // Until a first load ends, a mark may name a transaction that is still to come.

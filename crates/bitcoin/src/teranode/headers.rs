@@ -84,6 +84,14 @@ impl Headers {
     }
 }
 
+/// The genesis that a headers file starts from, if it can be read and has one.
+pub fn genesis_in(path: &Path) -> Option<Hash> {
+    let mut bytes = Vec::new();
+    HeaderRecords::open(&Files::at(path).ok()?, None, 1 << 20).ok()?.append(&mut bytes).ok()?;
+    let HeaderRecord { height, header, .. } = HeaderRecord::decode(&bytes).ok()?;
+    [header.hash, header.parent()].get(height as usize).copied()
+}
+
 fn network_of(files: &Files, longest_coinbase: usize, setting: Option<&str>) -> Result<SeedNetwork> {
     let mut bytes = Vec::new();
     HeaderRecords::open(files, None, longest_coinbase)?.append(&mut bytes)?;

@@ -13,6 +13,7 @@ use chainsink_engine::schema::Group;
 
 pub use blocks::BlocksImport;
 pub use headers::Headers;
+pub(crate) use headers::genesis_in;
 pub use marker::Marker;
 pub use settings::Settings;
 pub use utxos::UtxosImport;

@@ -15,8 +15,6 @@ const KNOWN: [(&str, &str, u32); 5] = [
     ("teratestnet", "bsv-teratestnet", 0),
     ("regtest", "bsv-regtest", 576),
 ];
-/// The STN starts from testnet's genesis, but Teranode lets its blocks be as easy as regtest's.
-const STN_EASIEST_BITS: u32 = 0x207f_ffff;
 
 #[derive(Clone)]
 pub struct SeedNetwork {
@@ -75,7 +73,7 @@ impl SeedNetwork {
                     genesis,
                     genesis_coinbase: coinbase.to_vec(),
                     csv_height,
-                    easiest_bits: if name == "stn" { STN_EASIEST_BITS } else { genesis.bits() },
+                    easiest_bits: network.easiest_bits.unwrap_or(genesis.bits()),
                     fork: network.fork,
                 });
             }

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use anyhow::Result;
 use chainsink_bitcoin::Bitcoin;
 use chainsink_bitcoin::network::Network;
+use chainsink_bitcoin::snapshot::{BadSnapshot, Start};
 use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode};
-use chainsink_engine::{History, refuse};
+use chainsink_engine::{Hash, History, refuse};
 
 use super::Job;
 use crate::run::Run;
@@ -56,12 +57,38 @@ impl Options {
             BlockFiles::open(folder, &network, node_tip, &run.budget, run.stop)
         });
         let files = files.transpose()?;
+        let locate = |hash: &Hash| {
+            let in_files = files.as_ref().and_then(|files| files.height_of(hash));
+            in_files.or_else(|| node.as_ref()?.height_of(hash).ok()?)
+        };
+        let start = match &self.snapshot {
+            Some(path) if path.exists() => {
+                Some(starting_from(Start::open(path, &network, &run.budget, locate)?))
+            }
+            Some(path) => Some(missing(path.clone())),
+            None => None,
+        };
         Ok(Job {
-            start: None,
+            start,
             chain: Bitcoin::new(network),
             history: files.map(|files| Box::new(files) as Box<dyn History>),
             live: node.map(|node| node.live(once)),
             with_groups: Vec::new(),
         })
     }
+}
+
+fn starting_from(start: Start) -> Box<super::Start> {
+    Box::new(move |database, importer| {
+        let staging = database.staging(start.fingerprint())?;
+        match start.load(importer, &staging) {
+            Err(error) if error.is::<BadSnapshot>() => staging.discard().and(Err(error)),
+            loaded => database.start_from(&staging, loaded?),
+        }
+    })
+}
+
+/// A snapshot may be deleted once it is loaded, and its flag stay in a service file.
+fn missing(path: PathBuf) -> Box<super::Start> {
+    Box::new(move |_, _| refuse!("there is no file {}", path.display(); "check the path given to --snapshot"))
 }

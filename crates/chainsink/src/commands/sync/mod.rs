@@ -7,7 +7,7 @@ mod cardano;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use chainsink_engine::{Chain, History, Importer, Live, Stop, Syncer, name_of};
+use chainsink_engine::{Chain, History, Importer, Live, NoHistory, Stop, Store, Syncer, name_of};
 use chainsink_postgres::{Database, Opening, Settings};
 use tracing::info;
 
@@ -113,14 +113,22 @@ impl<C: Chain> Job<C> {
         let database = Database::open_to_sync(&settings, &opening, chain.schema(), chain.identity(), stop)?;
         progress.set_trouble(None);
         let is_first = !std::mem::replace(has_opened, true);
-        start.as_ref().map_or(Ok(()), |start| start(&database, &run.importer()))?;
+        match start {
+            Some(start) if database.stored()?.is_none() => start(&database, &run.importer())?,
+            Some(_) if is_first => info!("the database is under way, so the snapshot is not loaded"),
+            _ => {}
+        }
         if is_first {
             advice::give(&database, history.as_deref(), location)?;
         }
         let syncer =
             Syncer { chain, sink: &database, budget, progress, stop, stop_at_height: options.stop_at_height };
         syncer.announce()?;
-        history.as_deref().map_or(Ok(()), |history| syncer.sync(history))?;
+        match history {
+            Some(history) => syncer.sync(&**history)?,
+            None if live.is_none() => syncer.sync(&NoHistory)?,
+            None => {}
+        }
         live.as_ref().map_or(Ok(()), |live| syncer.follow(live))
     }
 }

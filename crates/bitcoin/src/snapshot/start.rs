@@ -1,0 +1,159 @@
+//! A snapshot as the first state of Bitcoin's own tables.
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use chainsink_engine::journal::{self, Page};
+use chainsink_engine::schema::{Row, Schema};
+use chainsink_engine::{Budget, Import, Importer, Rows, Source, Store, refuse};
+use serde::{Deserialize, Serialize};
+use tracing::info;
+
+use super::fault::{damaged, fault};
+use super::{Base, Checksum, Cursor, Piece, Snapshot};
+use crate::chain::point;
+use crate::hash::{Hash, double_sha256, to_hex};
+use crate::network::Network;
+use crate::script::Payees;
+use crate::tables::{self, block, coins, tx};
+use crate::teranode;
+
+pub struct Start {
+    snapshot: Snapshot,
+    network: Network,
+    schema: Schema,
+    /// Core's files do not tell their height.
+    height: Option<u64>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Loaded {
+    cursor: Cursor,
+    /// The id of the last transaction, unless it was left out.
+    tx_id: Option<u64>,
+    top_height: u64,
+}
+
+impl Start {
+    /// `locate` gives a block's height, if the sources of blocks know it.
+    pub fn open(
+        path: &Path,
+        network: &Network,
+        budget: &Budget,
+        locate: impl Fn(&Hash) -> Option<u64>,
+    ) -> Result<Self> {
+        let snapshot = Snapshot::open(path, Checksum::Verify, budget.item_bytes)?;
+        let height = snapshot.base.height.map(u64::from).or_else(|| locate(&snapshot.base.hash));
+        check_network(&snapshot, network)
+            .with_context(|| format!("{} is not a snapshot of {}", path.display(), network.name))?;
+        Ok(Self { snapshot, network: network.clone(), schema: tables::schema(), height })
+    }
+
+    pub fn fingerprint(&self) -> Hash {
+        double_sha256(&[&self.snapshot.fingerprint(), &self.network.identity().genesis])
+    }
+
+    /// Returns the page with which the journal begins.
+    pub fn load(&self, importer: &Importer<'_>, store: &dyn Store) -> Result<Page> {
+        info!("starting from the snapshot at block {}", to_hex(&self.snapshot.base.hash));
+        let (loaded, next_ids) = importer.run(self, store)?;
+        let base = point(self.height_of(&loaded), &self.snapshot.base.hash);
+        info!(
+            "loaded {} outputs, which are unspent at {base}",
+            next_ids[self.schema.place_of(coins::Output::table())] - 1
+        );
+        journal::first_page(base, &next_ids, &block::Totals::default())
+    }
+
+    /// The last block's coinbase is too young to have been spent.
+    fn height_of(&self, loaded: &Loaded) -> u64 {
+        self.height.unwrap_or(loaded.top_height)
+    }
+}
+
+fn check_network(snapshot: &Snapshot, network: &Network) -> Result<()> {
+    let Base { magic, height, .. } = snapshot.base;
+    if let Some(magic) = magic.filter(|magic| *magic != network.magic) {
+        let theirs = Network::known().into_iter().find(|known| known.magic == magic);
+        let theirs = theirs.map_or("a file with that magic".to_owned(), |known| known.name);
+        refuse!("its magic is {}", const_hex::encode(magic); "pass --network {theirs}");
+    }
+    let is_teranodes = height.is_some();
+    let is_before_fork =
+        height.zip(network.fork).is_some_and(|(height, fork)| u64::from(height) < fork.height);
+    if network.fork.is_some() && is_teranodes != network.is_bsv() && !is_before_fork {
+        refuse!("Teranode's sets are of BSV, and dumptxoutset's files of BTC"; "pass the other --network");
+    }
+    let headers = snapshot.files.plain_path().with_extension("utxo-headers");
+    // Only the headers beside a set can tell its network, and they are not needed otherwise.
+    teranode::genesis_in(&headers).map_or(Ok(()), |genesis| network.check_block(0, &genesis))
+}
+
+impl Import for Start {
+    type Piece<'a> = (Piece<'a>, Payees);
+    type State = Loaded;
+
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn start(&self, _: &mut Rows) -> Result<Loaded> {
+        Ok(Loaded::default())
+    }
+
+    fn open(&self, loaded: &Loaded) -> Result<Box<dyn Source>> {
+        self.snapshot.source(&loaded.cursor)
+    }
+
+    fn extent(&self, loaded: &Loaded) -> (u64, u64) {
+        self.snapshot.extent(&loaded.cursor)
+    }
+
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Self::Piece<'a>> {
+        let piece = Piece::decode(bytes)?;
+        let scripts = piece.records().flat_map(|record| record.outputs()).map(|output| output.script);
+        let payees = Payees::of(scripts, &self.network);
+        Ok((piece, payees))
+    }
+
+    fn apply(&self, (piece, payees): &Self::Piece<'_>, loaded: &mut Loaded, rows: &mut Rows) -> Result<()> {
+        let mut payees = payees.iter();
+        for record in piece.records() {
+            let height = u64::from(record.height);
+            if self.height.is_some_and(|base| height > base) {
+                return Err(damaged(format!(
+                    "{} is of block {height}, after the snapshot's own",
+                    to_hex(record.txid)
+                )));
+            }
+            loaded.top_height = loaded.top_height.max(height);
+            if !record.continues {
+                let is_lost = record.coinbase && self.network.is_replaced(height, self.height.unwrap_or(0));
+                loaded.tx_id = (!is_lost).then(|| tx::write_stub(record.txid, height, record.coinbase, rows));
+            }
+            for (super::Output { index, value, script }, payee) in record.outputs().zip(&mut payees) {
+                let Some(tx_id) = loaded.tx_id else { continue };
+                // Teranode keeps some outputs that nothing can spend.
+                let spendable = self.network.is_spendable(script, height);
+                coins::write_output(
+                    &crate::tx::Output { value, script },
+                    payee,
+                    (tx_id, index),
+                    spendable,
+                    rows,
+                );
+            }
+        }
+        loaded.cursor = piece.cursor.clone();
+        if piece.cursor.is_last {
+            if self.height.is_none() && piece.cursor.outputs == 0 {
+                return Err(fault(
+                    "it has no coins to tell its height by",
+                    "add --rpc or --blocks-dir, or leave out --snapshot",
+                ));
+            }
+            block::write_base(self.height_of(loaded), &self.snapshot.base.hash, rows);
+        }
+        Ok(())
+    }
+}

@@ -43,10 +43,18 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
         return Ok(());
     }
     let blockchain = &SqlStore::blockchain(location.database(), &settings)?;
-    let set_stores =
-        (!options.skip_utxos).then(|| SetStores::new(location.database(), &settings)).transpose()?;
+    let set_stores = (!options.skip_utxos)
+        .then(|| SetStores::new(location.database(), &settings, blockchain))
+        .transpose()?;
     let export = &open_export()?;
-    let seeding = Seeding { options, run: &run, export, blockchain, set_stores: set_stores.as_ref() };
+    let mut seeding = Seeding {
+        options,
+        run: &run,
+        export,
+        blockchain,
+        set_stores: set_stores.as_ref(),
+        is_recorded: false,
+    };
     run.keep_trying(false, |has_opened| {
         seeding.try_once().inspect_err(|_| *has_opened = seeding.has_opened_all())
     })?;

@@ -21,6 +21,8 @@ pub struct Seeding<'a> {
     pub export: &'a Export,
     pub blockchain: &'a SqlStore,
     pub set_stores: Option<&'a SetStores>,
+    /// Keeps a further try from taking this run's own `BlockAssembler` state for an earlier one's.
+    pub is_recorded: bool,
 }
 
 impl Seeding<'_> {
@@ -28,7 +30,14 @@ impl Seeding<'_> {
         self.blockchain.has_opened() && self.set_stores.is_none_or(|stores| stores.utxos.has_opened())
     }
 
-    pub fn try_once(&self) -> Result<()> {
+    pub fn try_once(&mut self) -> Result<()> {
+        self.is_recorded = self.is_recorded || self.load()?;
+        let noted = self.set_stores.filter(|_| self.is_recorded);
+        noted.map_or(Ok(()), |stores| stores.utxos.open(self.run)?.forget_published_set())
+    }
+
+    /// Says whether a set was recorded.
+    fn load(&self) -> Result<bool> {
         let assembler_height = self.inspect_blockchain()?;
         let mut published = None;
         if let Some((set, stores)) = self.export.set.as_ref().zip(self.set_stores)
@@ -39,7 +48,7 @@ impl Seeding<'_> {
         if let Some(headers) = self.headers_to_load() {
             self.publish_headers(headers)?;
         }
-        published.map_or(Ok(()), |(base, stores)| self.record_set(base, stores))
+        published.map_or(Ok(false), |(base, stores)| self.record_set(base, stores).map(|()| true))
     }
 
     fn headers_to_load(&self) -> Option<&Headers> {
@@ -131,9 +140,7 @@ impl Seeding<'_> {
                  Teranode's UTXO persister starts at block 0"
             ),
         }
-        blockchain.set_assembler(&block)?;
-        drop(blockchain);
-        stores.utxos.open(self.run)?.forget_published_set()
+        blockchain.set_assembler(&block)
     }
 }
 

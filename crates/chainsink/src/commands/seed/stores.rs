@@ -1,6 +1,7 @@
 //! Where Teranode's stores are.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use chainsink_bitcoin::teranode::{Marker, Settings};
@@ -14,7 +15,8 @@ pub struct SqlStore {
     setting: &'static str,
     layout: &'static Layout,
     pub target: Target,
-    has_opened: Cell<bool>,
+    /// Shared by two stores in one database.
+    has_opened: Rc<Cell<bool>>,
 }
 
 /// All that only the loading of a set needs.
@@ -41,7 +43,7 @@ impl SqlStore {
                 .with_context(|| format!("cannot use the setting {setting}"))?,
         };
         info!("{setting} is {target}");
-        Ok(Self { setting, layout, target, has_opened: Cell::new(false) })
+        Ok(Self { setting, layout, target, has_opened: Rc::default() })
     }
 
     pub fn open(&self, run: &Run<'_>) -> Result<TeranodeStore> {
@@ -64,9 +66,13 @@ impl SqlStore {
 }
 
 impl SetStores {
-    pub fn new(database: Option<&str>, settings: &Settings) -> Result<Self> {
+    pub fn new(database: Option<&str>, settings: &Settings, blockchain: &SqlStore) -> Result<Self> {
+        let mut utxos = SqlStore::named("utxostore", &UTXOS, database, settings)?;
+        if utxos.target.to_string() == blockchain.target.to_string() {
+            utxos.has_opened = Rc::clone(&blockchain.has_opened);
+        }
         Ok(Self {
-            utxos: SqlStore::named("utxostore", &UTXOS, database, settings)?,
+            utxos,
             marker: settings.get("blockstore")?.map_or(Ok(None), |url| Marker::in_store(&url))?,
             retention: settings.retention()?,
         })

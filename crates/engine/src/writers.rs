@@ -6,6 +6,7 @@ use anyhow::Result;
 use crossbeam_channel::{Receiver, Sender};
 
 use crate::in_order::Turnstile;
+use crate::source::LARGE_RUN_BYTES;
 use crate::{Batch, Budget, Progress, Rows, Stop, Stopped, Store};
 
 /// The first batch is small, so that the store has work at once; each next one is twice as large.
@@ -16,6 +17,8 @@ struct Commit {
     batch: Batch,
     /// If the batch ends inside a block, those that follow it up to the end of a block.
     rest: Option<Receiver<Batch>>,
+    /// Hangs up when the batch is freed.
+    _alive: Sender<()>,
 }
 
 /// Cuts rows into batches, and hands them to the writers.
@@ -54,8 +57,14 @@ impl Batches<'_> {
         } else {
             let rest;
             (self.open, rest) = rows.in_block.then(|| crossbeam_channel::bounded(0)).unzip();
-            self.commits.send(Commit { number: self.sent, batch, rest }).map_err(|_| Stopped)?;
+            let is_outsize = rest.is_none() && batch.row_bytes > self.max_bytes + LARGE_RUN_BYTES;
+            let (_alive, freed) = crossbeam_channel::bounded(0);
+            self.commits.send(Commit { number: self.sent, batch, rest, _alive }).map_err(|_| Stopped)?;
             self.sent += 1;
+            if is_outsize {
+                // Memory is not shared out for several of these at once.
+                _ = freed.recv();
+            }
         }
         Ok(())
     }
@@ -94,7 +103,7 @@ fn write(
     stop: &Stop,
 ) {
     let _stop_reading = stop.clone().drop_guard();
-    for Commit { number, mut batch, rest } in &queue {
+    for Commit { number, mut batch, rest, _alive } in &queue {
         batch.node_height = progress.snapshot().node_height;
         let ticket = turns.ticket(number);
         let staged = store.stage(&batch);

@@ -14,6 +14,8 @@ use tokio::runtime::Runtime;
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
 const SILENCE: Duration = Duration::from_secs(120);
 const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
+/// A connection's buffer stays as large as the longest message it has sent.
+const LONGEST_MESSAGE: usize = 256 << 10;
 const COPY_TRAILER: &[u8] = b"\xff\xff";
 
 /// Arguments for `$1`, `$2` and so on.
@@ -162,13 +164,16 @@ impl Connection {
         self.driver.wait(async {
             let mut copy = self.inner.copy_in_raw(statement).await?;
             // The header shares a message with the first rows: it saves the server a wake-up.
-            let mut pieces = pieces.fuse();
-            let first = pieces.next();
-            copy.send([COPY_HEADER, first.as_ref().map_or(&[], AsRef::as_ref)].concat()).await?;
+            let mut header = Some(COPY_HEADER);
             for piece in pieces {
-                copy.send(piece.as_ref()).await?;
+                for part in piece.as_ref().chunks(LONGEST_MESSAGE) {
+                    match header.take() {
+                        Some(header) => copy.send([header, part].concat()).await?,
+                        None => copy.send(part).await?,
+                    };
+                }
             }
-            copy.send(COPY_TRAILER).await?;
+            copy.send([header.unwrap_or_default(), COPY_TRAILER].concat()).await?;
             Ok(copy.finish().await?)
         })
     }

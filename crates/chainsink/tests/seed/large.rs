@@ -37,6 +37,11 @@ fn a_huge_script_and_a_million_outputs_load_within_the_least_memory() {
 }
 
 #[test]
+fn a_run_of_huge_scripts_loads_within_the_least_memory() {
+    assert_eq!(load_within_the_least_memory((1..=12).map(huge)), format!("12|12|12|{}", 12 * SCRIPT_BYTES));
+}
+
+#[test]
 fn a_script_beyond_the_memory_is_refused_until_there_is_more() {
     let export = Export::of_records([record(1, [(0, output(1, vec![7; 9_000_000]))])]);
     let database = TestDatabase::new();

@@ -11,9 +11,11 @@ use chainsink_testkit::command::{Chainsink, Running};
 use chainsink_testkit::postgres::TcpServer;
 use serde_json::Value;
 
+use crate::support::plan::Phase;
+use crate::support::scenario::{K, Node};
 use crate::support::server::{Contents, start_light};
 use crate::support::session::Session;
-use crate::support::world::{K, World};
+use crate::support::world::World;
 use crate::support::{gate, run};
 
 fn user() -> Chainsink {
@@ -88,12 +90,14 @@ fn a_dump_of_an_unfinished_load_is_finished_elsewhere_from_files_or_from_a_node(
     Session::new(&server, &world.database).query(&format!(
         "{}; {}",
         gate::INSTALL,
-        gate::allow(history as u64 - 1, 0)
+        gate::allow(Phase::Loading, history as u64 - 1)
     ));
     let files = world.files(history);
     let mut running = world.sync(&original, Some(&files), true).spawn();
-    let is_held =
-        format!("SELECT bool_and(horizon IS NOT NULL) AND EXISTS ({}) FROM chainsink.cursor", gate::HELD);
+    let is_held = format!(
+        "SELECT bool_and(horizon IS NOT NULL) AND EXISTS ({}) FROM chainsink.cursor",
+        gate::held(Phase::Loading)
+    );
     await_true(&mut running, &server, &world, &is_held);
 
     for files in [Some(&*files), None] {

@@ -5,9 +5,10 @@ use std::fs;
 use chainsink_testkit::cardano::{ChainSpec, Shape};
 use chainsink_testkit::command::Chainsink;
 
+use crate::support::scenario::{K, Node};
 use crate::support::server::{Contents, start_light};
 use crate::support::session::Session;
-use crate::support::world::{K, World};
+use crate::support::world::World;
 
 #[test]
 fn a_fork_too_large_for_memory_is_followed_without_a_cache_folder() {

@@ -1,27 +1,44 @@
-//! `CHAINSINK_FAULTS` is how many faults to reach, in whole rounds, and `CHAINSINK_SEED` the first round's seed.
-//! A seed fixes the chain and the order of faults, but not the instant at which each lands.
+//! `CHAINSINK_FAULTS` is how many faults each command is to reach, in whole rounds, and `CHAINSINK_SEED` the first
+//! round's seed. A seed fixes the chain and the order of faults, but not the instant at which each lands.
 
 use std::time::Instant;
 
+use crate::support::bitcoin::Bitcoin;
+use crate::support::cardano::Cardano;
+use crate::support::machine::Machine;
 use crate::support::plan::Tally;
-use crate::support::round::{Machine, Round};
+use crate::support::round::Round;
 use crate::support::say;
-
-/// Four rounds, with or without the full disk.
-const QUICK: u64 = 100;
+use crate::support::scenario::Scenario;
+use crate::support::seed::Seed;
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().expect(name))
 }
 
-#[test]
-fn faults_in_every_phase_leave_what_a_straight_load_gives() {
-    let (wanted, mut seed) = (setting("CHAINSINK_FAULTS", QUICK), setting("CHAINSINK_SEED", 0));
+/// `quick` gives the same number of rounds with or without the full disk.
+fn play<S: Scenario>(command: &str, quick: u64, scenario: fn(u64) -> S) {
+    let (wanted, mut seed) = (setting("CHAINSINK_FAULTS", quick), setting("CHAINSINK_SEED", 0));
     let (began, mut machine, mut tally) = (Instant::now(), Machine::new(), Tally::default());
     while (tally.total() as u64) < wanted {
-        Round::new(&mut machine, seed).play(&mut tally);
-        say(&format!("seed {seed}: {} faults so far, in {:.0?}", tally.total(), began.elapsed()));
+        Round::new(&mut machine, &mut scenario(seed), seed).play(&mut tally);
+        say(&format!("{command}, seed {seed}: {} faults so far, in {:.0?}", tally.total(), began.elapsed()));
         seed = seed.wrapping_add(1);
     }
-    say(&tally.to_string());
+    say(&format!("{command}:\n{tally}"));
+}
+
+#[test]
+fn faults_in_every_phase_leave_what_a_straight_load_gives() {
+    play("sync cardano", 100, Cardano::new);
+}
+
+#[test]
+fn faults_in_every_phase_leave_what_a_straight_load_of_bitcoin_gives() {
+    play("sync bitcoin", 50, Bitcoin::new);
+}
+
+#[test]
+fn faults_in_every_phase_leave_what_a_straight_seeding_gives() {
+    play("seed", 10, Seed::new);
 }

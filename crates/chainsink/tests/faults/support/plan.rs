@@ -30,24 +30,30 @@ impl Fault {
         Self::ForkWhileDown,
         Self::CacheDeleted,
     ];
+
+    pub fn needs_node(self) -> bool {
+        matches!(self, Self::NodeCut | Self::NodeRestart | Self::Fork | Self::ForkWhileDown)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
+    Importing,
     Loading,
     Indexing,
     Following,
 }
 
 impl Phase {
-    pub const ALL: [Self; 3] = [Self::Loading, Self::Indexing, Self::Following];
+    pub const ALL: [Self; 4] = [Self::Importing, Self::Loading, Self::Indexing, Self::Following];
 
-    /// As `chainsink.state` has it.
-    pub fn stage(self) -> &'static str {
+    /// As `chainsink.state` has it. That table comes only once an import is done.
+    pub fn stage(self) -> Option<&'static str> {
         match self {
-            Self::Loading => "loading",
-            Self::Indexing => "indexing",
-            Self::Following => "ready",
+            Self::Importing => None,
+            Self::Loading => Some("loading"),
+            Self::Indexing => Some("indexing"),
+            Self::Following => Some("ready"),
         }
     }
 }
@@ -68,7 +74,7 @@ impl Tally {
 
 impl Display for Tally {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        writeln!(f, "{:14}   loading  indexing following", "")?;
+        writeln!(f, "{:14} importing   loading  indexing following", "")?;
         for fault in Fault::ALL {
             let counts =
                 Phase::ALL.map(|phase| format!("{:10}", self.faults.get(&(fault, phase)).unwrap_or(&0)));

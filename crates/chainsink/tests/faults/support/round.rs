@@ -1,146 +1,128 @@
 //! One database's life, from empty to the tip, with every kind of fault in every phase.
 
 use std::fs;
-use std::path::PathBuf;
+use std::ops::RangeInclusive;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 use chainsink_server::PrivateServer;
-use chainsink_testkit::command::{Chainsink, Running};
+use chainsink_testkit::command::Running;
 use nix::sys::signal::Signal;
 
 use super::dice::Dice;
-use super::disk::SmallDisk;
+use super::machine::Machine;
 use super::plan::{Fault, Phase, Tally};
 use super::proxy::Proxy;
 use super::reader::Reader;
-use super::server::{self, Contents};
+use super::scenario::{K, Node, Pace, Scenario};
 use super::session::Session;
-use super::world::{K, World};
-use super::{gate, say};
+use super::{gate, say, server};
 
 /// Only keeps a broken round from hanging.
 const PATIENCE: Duration = Duration::from_secs(120);
-const TRANSACTIONS: u64 = 2_000;
-/// Fewer than the schema has, so that some build is always left to hold.
-const MOST_INDEXES: u64 = 120;
 const WRITERS: &str = "FROM pg_stat_activity WHERE datname = current_database()
     AND backend_type = 'client backend' AND application_name <> 'test'";
 
-/// What all rounds share. Fields drop in order: the server stops before its disk goes.
-pub struct Machine {
-    server: PrivateServer,
-    disk: Option<SmallDisk>,
-    chainsink: Chainsink,
-}
-
-impl Machine {
-    /// The server's data and chainsink's cache share the small disk.
-    pub fn new() -> Self {
-        let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
-        let disk = SmallDisk::mount(chainsink.data_dir());
-        if disk.is_none() {
-            say("skipped the full disk: this user may not mount a tmpfs");
-        }
-        Self { server: server::start_light(chainsink.data_dir()), disk, chainsink }
-    }
-}
-
 pub struct Round<'a> {
     machine: &'a mut Machine,
-    world: World,
+    scenario: &'a mut dyn Scenario,
     dice: Dice,
     seed: u64,
-    files: Option<PathBuf>,
     /// Without one, the server is chainsink's private one, which it must start again by itself.
     proxy: Option<Proxy>,
     session: Session,
     running: Option<Running>,
     phase: Phase,
-    /// What the gate lets through, and the most that it may without ending the load.
-    blocks: u64,
-    indexes: u64,
-    most_blocks: u64,
+    /// What the gate lets through in this phase.
+    allowed: u64,
     /// Sessions that a fault has doomed. They may linger at the gate, and prove no recovery.
     doomed: String,
     history: Vec<String>,
 }
 
 impl<'a> Round<'a> {
-    /// Any eight seeds in a row give every mix of source, protocol and server, and any four every pair.
-    pub fn new(machine: &'a mut Machine, seed: u64) -> Self {
-        let world = World::new(seed, TRANSACTIONS);
-        let history = world.blocks.len() * 9 / 10;
-        let (has_files, is_private) = (seed & 2 == 0, (seed & 7).count_ones() % 2 == 1);
-        Session::new(&machine.server, "postgres").query(&format!("CREATE DATABASE {}", world.database));
-        let mut session = Session::new(&machine.server, &world.database);
+    /// Any eight seeds in a row give each mix of their last two bits both servers.
+    pub fn new(machine: &'a mut Machine, scenario: &'a mut dyn Scenario, seed: u64) -> Self {
+        // Only a sync can use the private server.
+        let is_private = (seed & 7).count_ones() % 2 == 1 && scenario.node().is_some();
+        Session::new(&machine.server, "postgres")
+            .query(&format!("CREATE DATABASE {:?}", scenario.database()));
+        let mut session = Session::new(&machine.server, scenario.database());
         session.query(gate::INSTALL);
         Self {
-            files: has_files.then(|| world.files(history)),
             proxy: (!is_private).then(|| Proxy::to(&machine.server)),
-            most_blocks: history as u64 - 1,
             dice: Dice(!seed),
             running: None,
-            phase: Phase::Loading,
-            blocks: 0,
-            indexes: 0,
+            phase: scenario.phases()[0],
+            allowed: 0,
             doomed: String::new(),
             history: Vec::new(),
             machine,
-            world,
+            scenario,
             seed,
             session,
         }
     }
 
     pub fn play(mut self, tally: &mut Tally) {
-        let reader = Reader::start(Session::new(&self.machine.server, &self.world.database));
+        let database = self.scenario.database().to_owned();
+        let reader =
+            Reader::start(Session::new(&self.machine.server, &database), self.scenario.readers_query());
+        let mut faults = Fault::ALL.to_vec();
+        faults.retain(|&fault| fault != Fault::FullDisk || self.machine.disk.is_some());
+        faults.retain(|fault| !fault.needs_node() || self.is_sync());
         self.start();
-        for phase in Phase::ALL {
-            self.enter(phase);
-            let mut faults = Fault::ALL.to_vec();
-            faults.retain(|&fault| fault != Fault::FullDisk || self.machine.disk.is_some());
+        for &phase in self.scenario.phases() {
+            (self.phase, self.allowed) = (phase, 0);
+            self.await_recovery();
             self.dice.shuffle(&mut faults);
-            for fault in faults {
+            for &fault in &faults {
                 self.strike(fault);
                 *tally.faults.entry((fault, phase)).or_default() += 1;
             }
             self.await_recovery();
+            if phase != Phase::Following {
+                self.session.query(&gate::allow(phase, gate::OPEN));
+            }
         }
-        self.running.take().unwrap().end_with(Signal::SIGTERM).success();
-        let rollbacks = self.ask("SELECT count(*) FROM chainsink.event WHERE kind = 'rollback'");
-        tally.rollbacks += rollbacks.parse::<usize>().unwrap();
-        tally.snapshots += reader.finish(&self.world);
+        let running = self.running.take().unwrap();
+        if self.is_sync() {
+            running.end_with(Signal::SIGTERM).success();
+            let rollbacks = self.ask("SELECT count(*) FROM chainsink.event WHERE kind = 'rollback'");
+            tally.rollbacks += rollbacks.parse::<usize>().unwrap();
+        } else {
+            running.wait().success();
+        }
+        let answers = reader.finish();
+        tally.snapshots += answers.len();
         tally.rounds += 1;
 
-        let server = &self.machine.server;
-        Contents::of(server, &self.world.database).assert_same(&self.world.straight_load(server));
-        assert_eq!(self.world.node.violations(), [""; 0]);
-        Session::new(server, "postgres")
-            .query(&format!("DROP DATABASE {} WITH (FORCE)", self.world.database));
+        self.scenario.assert_seen_whole(&answers);
+        self.scenario.assert_ended_well(&self.machine.server);
+        Session::new(&self.machine.server, "postgres")
+            .query(&format!("DROP DATABASE {database:?} WITH (FORCE)"));
     }
 
-    fn enter(&mut self, phase: Phase) {
-        self.phase = phase;
-        match phase {
-            Phase::Loading => {}
-            Phase::Indexing => self.blocks = gate::OPEN,
-            Phase::Following => self.indexes = gate::OPEN,
-        }
-        self.ask(&gate::allow(self.blocks, self.indexes));
-        self.await_recovery();
+    fn is_sync(&mut self) -> bool {
+        self.scenario.node().is_some()
+    }
+
+    fn node(&mut self) -> &mut dyn Node {
+        self.scenario.node().unwrap()
     }
 
     /// Gives chainsink work, and hits it at some moment of that work.
     fn strike(&mut self, fault: Fault) {
         self.history.push(format!("{fault:?} while {:?}", self.phase));
         // Some faults come while the last is still being mended. A process that was not to end must recover
-        // before it is ended, or a hang would go unseen.
+        // before it is ended, or a hang would go unseen. `seed` does not wait for a server that is down when it starts.
         let ends_process = matches!(fault, Fault::Kill | Fault::Terminate | Fault::ForkWhileDown);
-        if !self.dice.one_in(3) || ends_process || fault == Fault::FullDisk {
+        if !self.dice.one_in(3) || ends_process || fault == Fault::FullDisk || !self.is_sync() {
             self.await_recovery();
         }
-        assert_eq!(self.ask("SELECT stage FROM chainsink.state"), self.phase.stage());
+        if let Some(stage) = self.phase.stage().filter(|_| self.is_sync()) {
+            assert_eq!(self.ask("SELECT stage FROM chainsink.state"), stage);
+        }
         if fault != Fault::FullDisk {
             if self.phase == Phase::Following && self.dice.one_in(3) {
                 self.fork();
@@ -154,13 +136,13 @@ impl<'a> Round<'a> {
             Fault::ForkWhileDown => self.restart(Signal::SIGKILL, Self::fork),
             Fault::ServerCrash => server::crash(&self.machine.server),
             Fault::DatabaseCut => self.cut_database(),
-            Fault::NodeCut => self.world.node.drop_connections(),
+            Fault::NodeCut => self.node().drop_connections(),
             Fault::FullDisk => self.fill_disk(),
             Fault::NodeRestart => {
-                self.world.node.stop();
-                self.world.grow(self.dice.roll(0..=3));
+                self.node().stop();
+                self.grow(0..=3);
                 sleep(Duration::from_millis(self.dice.roll(0..=100)));
-                self.world.node.start();
+                self.node().start();
             }
             Fault::Fork => self.fork(),
             Fault::CacheDeleted => {
@@ -171,32 +153,37 @@ impl<'a> Round<'a> {
         }
         // Only a block that came after the fault proves a recovery.
         if self.phase == Phase::Following {
-            self.world.grow(1);
+            self.node().grow(1);
         }
     }
 
     fn give_work(&mut self) {
-        match self.phase {
-            Phase::Loading => self.blocks = self.most_blocks.min(self.blocks + self.dice.roll(20..=80)),
-            Phase::Indexing => self.indexes = MOST_INDEXES.min(self.indexes + self.dice.roll(4..=18)),
-            Phase::Following => return self.world.grow(self.dice.roll(1..=3)),
+        if self.phase == Phase::Following {
+            return self.grow(1..=3);
         }
+        let Pace { step, most } = self.scenario.pace(self.phase);
+        self.allowed = most.min(self.allowed + self.dice.roll(step));
         // On a full disk this may fail as well.
-        let _ = self.session.try_query(&gate::allow(self.blocks, self.indexes));
+        let _ = self.session.try_query(&gate::allow(self.phase, self.allowed));
+    }
+
+    fn grow(&mut self, blocks: RangeInclusive<u64>) {
+        let blocks = self.dice.roll(blocks);
+        self.node().grow(blocks);
     }
 
     fn fork(&mut self) {
         let depth = [1, K, self.dice.roll(1..=K), self.dice.roll(1..=K)][self.dice.roll(0..=3) as usize];
         self.history.push(format!("  a fork of depth {depth}"));
-        self.world.fork(depth);
+        self.node().fork(depth);
     }
 
     fn start(&mut self) {
-        let mut sync = self.world.sync(&self.machine.chainsink, self.files.as_deref(), self.seed & 1 == 0);
+        let mut command = self.scenario.command(&self.machine.chainsink);
         if let Some(proxy) = &self.proxy {
-            sync = sync.option("--database", proxy.url(&self.world.database));
+            command = command.option("--database", proxy.url(self.scenario.database()));
         }
-        self.running = Some(sync.spawn());
+        self.running = Some(command.spawn());
     }
 
     fn restart(&mut self, signal: Signal, meanwhile: impl FnOnce(&mut Self)) {
@@ -204,7 +191,8 @@ impl<'a> Round<'a> {
         let outcome = self.running.take().unwrap().end_with(signal);
         assert!(!outcome.stderr.contains("panicked"), "{}", outcome.stderr);
         if signal == Signal::SIGTERM {
-            outcome.success();
+            // A seeding that is stopped is not done, so it must not say that it succeeded.
+            assert_eq!(outcome.status.success(), self.is_sync(), "{}", outcome.stderr);
         }
         self.doom_sessions();
         meanwhile(self);
@@ -221,7 +209,7 @@ impl<'a> Round<'a> {
         match &self.proxy {
             Some(proxy) if at_commit => {
                 proxy.cut_at_commit();
-                self.world.grow(1);
+                self.node().grow(1);
                 self.wait_until("a commit is cut", |round| !round.proxy.as_ref().unwrap().awaits_commit());
             }
             Some(proxy) => proxy.cut(),
@@ -244,7 +232,9 @@ impl<'a> Round<'a> {
             looks += 1;
             // Work that waits at the gate has its space already. Done again, it needs more.
             let probe = match round.phase != Phase::Following && looks % 30 == 15 {
-                true => format!("SELECT pg_terminate_backend(pid) FROM ({}) AS held", gate::HELD),
+                true => {
+                    format!("SELECT pg_terminate_backend(pid) FROM ({}) AS held", gate::held(round.phase))
+                }
                 false => "SELECT".to_owned(),
             };
             round.session.try_query(&probe).is_err() || round.log()[told..].contains("No space left")
@@ -257,14 +247,12 @@ impl<'a> Round<'a> {
     }
 
     fn await_recovery(&mut self) {
-        let has_recovered = match self.phase {
-            Phase::Following => self.world.is_at_tip(),
-            phase => format!(
-                "SELECT stage = '{}' AND EXISTS ({} AND pid <> ALL ('{{{}}}'::int[])) FROM chainsink.state",
-                phase.stage(),
-                gate::HELD,
-                self.doomed,
-            ),
+        let is_held =
+            format!("EXISTS ({} AND pid <> ALL ('{{{}}}'::int[]))", gate::held(self.phase), self.doomed);
+        let has_recovered = match (self.scenario.node(), self.phase.stage()) {
+            (Some(node), _) if self.phase == Phase::Following => node.is_at_tip(),
+            (Some(_), Some(stage)) => format!("SELECT stage = '{stage}' AND {is_held} FROM chainsink.state"),
+            _ => format!("SELECT {is_held}"),
         };
         self.wait_until("it is back at work", |round| round.look(&has_recovered).is_some_and(|is| is == "t"));
     }

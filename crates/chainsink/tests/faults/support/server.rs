@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use chainsink_server::PrivateServer;
-use chainsink_testkit::command::{Chainsink, Digests, assert_same, digests_on};
+use chainsink_testkit::command::{Chainsink, Digests, Invocation, assert_same, digests_on};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
@@ -39,6 +39,17 @@ pub fn crash(server: &PrivateServer) {
     }
 }
 
+/// Every index, constraint and storage option in `public`.
+pub fn structure(server: &PrivateServer, database: &str) -> String {
+    Session::new(server, database).query(
+        "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
+         UNION ALL SELECT conname FROM pg_constraint WHERE connamespace = 'public'::regnamespace
+         UNION ALL SELECT relname || reloptions::text FROM pg_class
+             WHERE relnamespace = 'public'::regnamespace AND reloptions IS NOT NULL
+         ORDER BY 1",
+    )
+}
+
 pub struct Contents {
     digests: Digests,
     verified: String,
@@ -51,14 +62,18 @@ impl Contents {
     pub fn of(server: &PrivateServer, database: &str) -> Self {
         let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
         let verify = chainsink.command(["verify", "--connections", "1", "--database", &server.url(database)]);
-        let structure = Session::new(server, database).query(
-            "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
-             UNION ALL SELECT conname FROM pg_constraint WHERE connamespace = 'public'::regnamespace
-             UNION ALL SELECT relname || reloptions::text FROM pg_class
-                 WHERE relnamespace = 'public'::regnamespace AND reloptions IS NOT NULL
-             ORDER BY 1",
-        );
+        let structure = structure(server, database);
         Self { digests: digests_on(server, database), verified: verify.succeeds().stdout, structure }
+    }
+
+    /// What an undisturbed run of the command leaves in an empty database.
+    #[track_caller]
+    pub fn after(server: &PrivateServer, command: impl FnOnce(&Chainsink) -> Invocation) -> Self {
+        let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
+        command(&chainsink).option("--database", server.url("straight")).succeeds();
+        let contents = Self::of(server, "straight");
+        Session::new(server, "postgres").query("DROP DATABASE straight WITH (FORCE)");
+        contents
     }
 
     #[track_caller]

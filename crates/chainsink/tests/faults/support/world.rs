@@ -10,11 +10,9 @@ use chainsink_testkit::node::MockNode;
 use tempfile::TempDir;
 
 use super::dice::Dice;
+use super::scenario::{K, Node, SMALL};
 use super::server::Contents;
-use super::session::Session;
 
-/// The deepest fork.
-pub const K: u64 = 12;
 pub const COUNTED: [&str; 4] = ["tx", "tx_in", "tx_out", "ma_tx_out"];
 
 type Forge = fn(&mut Chain, &mut Dice) -> Block;
@@ -78,10 +76,6 @@ impl World {
         format!("cardano_{}", network.expect(&log))
     }
 
-    pub fn grow(&mut self, blocks: u64) {
-        self.grow_with(blocks, small_block);
-    }
-
     fn grow_with(&mut self, blocks: u64, forge: Forge) {
         for _ in 0..blocks {
             let mut chain = self.recent.back().unwrap().clone();
@@ -94,10 +88,6 @@ impl World {
     }
 
     /// Replaces the last `depth` blocks with a branch that is one longer.
-    pub fn fork(&mut self, depth: u64) {
-        self.fork_with(depth, small_block);
-    }
-
     pub fn fork_with(&mut self, depth: u64, forge: Forge) {
         self.blocks.truncate(self.blocks.len() - depth as usize);
         self.recent.truncate(self.recent.len() - depth as usize);
@@ -111,14 +101,6 @@ impl World {
         self.blocks.push(block);
     }
 
-    /// A query that gives `t` once the database is indexed and at the node's tip.
-    pub fn is_at_tip(&self) -> String {
-        let hash = hex::encode(self.blocks.last().unwrap().hash);
-        format!(
-            "SELECT bool_and(stage = 'ready' AND hash = '\\x{hash}') FROM chainsink.state, chainsink.cursor"
-        )
-    }
-
     /// Writes the first so many blocks as an ImmutableDB, and returns its folder.
     pub fn files(&self, blocks: usize) -> PathBuf {
         let db = tempfile::tempdir_in(&self.folder).unwrap().keep();
@@ -128,10 +110,9 @@ impl World {
         db
     }
 
-    /// Little memory makes for small batches.
     pub fn sync(&self, chainsink: &Chainsink, files: Option<&Path>, by_socket: bool) -> Invocation {
-        let mut sync = chainsink.command(["sync", "cardano", "--memory", "64MB"]);
-        sync = sync.args(["--jobs", "2", "--connections", "3", "--node-config"]).arg(&self.config);
+        let mut sync =
+            chainsink.command(["sync", "cardano"]).args(SMALL).arg("--node-config").arg(&self.config);
         if let Some(files) = files {
             sync = sync.arg("--node-db").arg(files);
         }
@@ -143,11 +124,32 @@ impl World {
 
     /// What one undisturbed load of the winning chain gives.
     pub fn straight_load(&self, server: &PrivateServer) -> Contents {
-        let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
-        let sync = chainsink.sync(&self.config, &self.files(self.blocks.len()));
-        sync.option("--database", server.url("straight")).succeeds();
-        let contents = Contents::of(server, "straight");
-        Session::new(server, "postgres").query("DROP DATABASE straight WITH (FORCE)");
-        contents
+        Contents::after(server, |chainsink| chainsink.sync(&self.config, &self.files(self.blocks.len())))
+    }
+}
+
+impl Node for World {
+    fn grow(&mut self, blocks: u64) {
+        self.grow_with(blocks, small_block);
+    }
+
+    fn fork(&mut self, depth: u64) {
+        self.fork_with(depth, small_block);
+    }
+
+    fn drop_connections(&mut self) {
+        self.node.drop_connections();
+    }
+
+    fn stop(&mut self) {
+        self.node.stop();
+    }
+
+    fn start(&mut self) {
+        self.node.start();
+    }
+
+    fn tip(&self) -> String {
+        hex::encode(self.blocks.last().unwrap().hash)
     }
 }

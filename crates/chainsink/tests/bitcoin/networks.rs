@@ -1,11 +1,11 @@
 //! Blocks, snapshots and databases of another network are told apart.
 
 use chainsink_testkit::bitcoin::node::{MockNode, Program};
-use chainsink_testkit::bitcoin::{Chain, DumpFormat, Flavour, MAINNET_MAGIC};
+use chainsink_testkit::bitcoin::{Chain, DumpFormat, Flavour, MAINNET_MAGIC, SeedFormat};
 use chainsink_testkit::command::{assert_same, digests};
 
 use crate::support::scene::Scene;
-use crate::support::{PAYMENTS, TIP, sample};
+use crate::support::{PAYMENTS, sample};
 
 const FORK: u32 = 110;
 
@@ -38,9 +38,10 @@ fn the_other_side_of_the_fork_block_is_refused_from_files_and_from_a_node() {
 #[test]
 fn a_snapshot_from_the_other_side_of_the_fork_block_is_refused_by_its_nodes_chain() {
     let (scene, other) = split(&sample(Flavour::Bsv));
-    let (dump, node) =
-        (scene.dump(DumpFormat::Core28, &other, TIP), MockNode::new(Program::SvNode, &other.blocks));
-    scene.once(&node).arg("--snapshot").arg(dump).is_refused(&format!("block {FORK} is"), "--network");
+    let set =
+        SeedFormat::default().write(&scene.folder(), &other.blocks, other.ledger().records()).unwrap().set;
+    let node = MockNode::new(Program::SvNode, &other.blocks);
+    scene.once(&node).arg("--snapshot").arg(set).is_refused(&format!("block {FORK} is"), "--network");
     assert_eq!(scene.height(), None, "a snapshot takes hours, so the node is checked first");
 }
 

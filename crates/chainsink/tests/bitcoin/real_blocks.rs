@@ -6,7 +6,7 @@ use std::fs;
 use bitcoin::consensus::deserialize;
 use bitcoin::hashes::Hash;
 use bitcoin::{Block, BlockHash};
-use chainsink_testkit::bitcoin::{Flavour, Ledger, Record, SeedFormat, forge};
+use chainsink_testkit::bitcoin::{DumpFormat, Flavour, Ledger, MAINNET_MAGIC, Record, SeedFormat, forge};
 
 use crate::support::scene::Scene;
 use crate::support::{OP_TRUE, assert_says, shared};
@@ -41,10 +41,16 @@ fn assert_loads(flavour: Flavour, height: u32, recorded: &str, miner: &str) {
         [deserialize(&fs::read(folder.join(format!("{height}.block"))).unwrap()).unwrap()];
     let upgrade = (flavour == Flavour::Bsv).then_some(BSV_GENESIS_UPGRADE);
     let mut ledger = Ledger::starting_at(height, upgrade, spent_by(&blocks[0], height - 1));
-    let (scene, mut set) = (Scene::on_mainnet(flavour), Vec::new());
-    let base = (blocks[0].header.prev_blockhash, height - 1, BlockHash::from_byte_array([1; 32]));
-    SeedFormat::default().write_set(&mut set, base, ledger.records()).unwrap();
-    scene.load(&blocks).arg("--snapshot").arg(scene.file("forged.utxo-set", set)).succeeds();
+    let (scene, parent) = (Scene::on_mainnet(flavour), blocks[0].header.prev_blockhash);
+    let mut set = Vec::new();
+    match flavour {
+        Flavour::Btc => set = DumpFormat::Core28.encode(MAINNET_MAGIC, parent, ledger.records()),
+        Flavour::Bsv => {
+            let base = (parent, height - 1, BlockHash::from_byte_array([1; 32]));
+            SeedFormat::default().write_set(&mut set, base, ledger.records()).unwrap();
+        }
+    }
+    scene.load(&blocks).arg("--snapshot").arg(scene.file("forged", set)).succeeds();
 
     let found = scene.database.query(&format!(
         "SELECT concat_ws(' ', encode(hash, 'hex'), tx_count, count(*), (SELECT sum(output_count) FROM tx),

@@ -34,20 +34,25 @@ pub struct Merkle {
     leaves: u64,
     /// The root of a full subtree for each bit of `leaves`, largest first.
     subtrees: Vec<Hash>,
+    has_twins: bool,
 }
 
 impl Merkle {
     pub fn push(&mut self, leaf: Hash) {
         let joined = self.subtrees.drain(self.subtrees.len() - self.leaves.trailing_ones() as usize..);
-        let subtree = joined.rev().fold(leaf, |right, left| double_sha256(&[&left, &right]));
+        let subtree = joined.rev().fold(leaf, |right, left| {
+            self.has_twins |= left == right;
+            double_sha256(&[&left, &right])
+        });
         self.subtrees.push(subtree);
         self.leaves += 1;
     }
 
-    /// A node that has no partner is paired with itself.
+    /// A node that has no partner is paired with itself. Repeating the last leaves would then keep the root, so
+    /// a tree with two equal partners has none.
     pub fn root(&self) -> Option<Hash> {
         let mut lefts = self.subtrees.iter().rev();
-        let mut root = *lefts.next()?;
+        let mut root = *lefts.next().filter(|_| !self.has_twins)?;
         let mut nodes = self.leaves >> self.leaves.trailing_zeros();
         while nodes > 1 {
             root = double_sha256(&[if nodes % 2 == 1 { &root } else { lefts.next()? }, &root]);

@@ -5,7 +5,7 @@ use std::io::{Seek, SeekFrom};
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use chainsink_engine::{Feed, News, Point, Unusable, WithHint};
@@ -18,6 +18,8 @@ use crate::hash::{Hash, reversed};
 use crate::piece::{Cutter, TooLarge};
 
 const POLL_PERIOD: Duration = Duration::from_millis(100);
+/// A node that is behind may reject our next block without moving its tip. Asking it that is costly.
+const RECHECK_PERIOD: Duration = Duration::from_secs(2);
 
 /// `None` if the node's chain no longer reaches that height.
 type Download = Result<Option<SpooledTempFile>>;
@@ -30,6 +32,7 @@ pub struct NodeFeed {
     node_height: u64,
     /// The node's tip when we last said that it has nothing for us.
     idle_at: Option<Hash>,
+    compared: Instant,
     /// Heights that are still to be asked for.
     wanted: Range<u64>,
     downloads: VecDeque<Receiver<Download>>,
@@ -45,6 +48,7 @@ impl NodeFeed {
             ours: known.iter().rev().flatten().copied().collect(),
             node_height,
             idle_at: None,
+            compared: Instant::now(),
             wanted: 0..0,
             downloads: VecDeque::new(),
             block: None,
@@ -59,11 +63,13 @@ impl NodeFeed {
     /// `None` if there are blocks to get.
     fn compare_chains(&mut self, wait: Duration) -> Result<Option<News<'static>>> {
         let best = self.node.best_hash()?;
-        if self.idle_at == Some(best) {
+        let is_due = self.next_height() > self.node_height.saturating_add(1)
+            && self.compared.elapsed() > RECHECK_PERIOD;
+        if self.idle_at == Some(best) && !is_due {
             std::thread::sleep(wait.min(POLL_PERIOD));
             return Ok(Some(News::Nothing));
         }
-        self.idle_at = None;
+        (self.idle_at, self.compared) = (None, Instant::now());
         self.node_height = self.node.height_of(&best)?.context("it lacks its own tip")?;
         let shared = self.ours.partition_point(|ours| ours.height <= self.node_height);
         let mut kept = shared;

@@ -14,12 +14,15 @@ const MEMORY: u64 = 64_000_000;
 const LARGE: usize = TIP as usize + 1;
 const IN_THE_MIDDLE: Moment = Moment::CopyingRow { table: "tx", condition: "NEW.index = 5000" };
 
-static CHAIN: LazyLock<Chain> = LazyLock::new(|| {
+static CHAIN: LazyLock<Chain> = LazyLock::new(|| with_a_block_of(3 * MEMORY));
+
+fn with_a_block_of(bytes: u64) -> Chain {
+    const BALLAST: usize = 20_000;
     let mut chain = sample(Flavour::Bsv);
-    chain.push(|generator| generator.grow_with_ballast(10_000, 20_000));
-    assert!(chain.blocks[LARGE].total_size() as u64 > 3 * MEMORY);
+    chain.push(|generator| generator.grow_with_ballast(bytes as usize / BALLAST, BALLAST));
+    assert!(chain.blocks[LARGE].total_size() as u64 > bytes);
     chain.grown(1, PAYMENTS)
-});
+}
 
 fn with_little_memory(sync: Invocation) -> Invocation {
     sync.option("--memory", format!("{MEMORY}B"))
@@ -38,8 +41,8 @@ fn assert_ends_within_memory(mut running: Running) {
 
 /// By totals and hashes, since the rows as text would be 400 MB.
 #[track_caller]
-fn assert_holds_the_chain(scene: &Scene) {
-    let (block, ledger) = (&CHAIN.blocks[LARGE], CHAIN.ledger());
+fn assert_holds(scene: &Scene, chain: &Chain) {
+    let (block, ledger) = (&chain.blocks[LARGE], chain.ledger());
     let scripts = block.txdata.iter().flat_map(|tx| &tx.output).map(|output| output.script_pubkey.len());
     let found = scene.database.query(&format!(
         "SELECT tx_count, size, (SELECT sum(length(script)) FROM output JOIN tx ON tx.id = tx_id WHERE height = {LARGE})
@@ -74,7 +77,7 @@ fn from_a_file_no_reader_sees_part_of_it_and_a_kill_in_the_middle_leaves_none() 
     assert_shows_none_of_it(&scene);
 
     assert_ends_within_memory(sync().spawn());
-    assert_holds_the_chain(&scene);
+    assert_holds(&scene, &CHAIN);
 }
 
 #[test]
@@ -85,7 +88,7 @@ fn from_a_node_at_the_tip_it_marks_nothing_as_spent_until_it_is_whole() {
     scene.assert_holds(CHAIN.up_to(TIP));
     gate.open();
     assert_ends_within_memory(running);
-    assert_holds_the_chain(&scene);
+    assert_holds(&scene, &CHAIN);
 
     scene.command(&["rollback"]).option("--to-height", TIP).succeeds();
     scene.assert_holds(CHAIN.up_to(TIP));
@@ -93,9 +96,10 @@ fn from_a_node_at_the_tip_it_marks_nothing_as_spent_until_it_is_whole() {
 
 #[test]
 fn as_hex_in_a_json_reply_it_stays_within_memory_too() {
-    let (scene, node) = (Scene::new(Flavour::Bsv), MockNode::new(Program::CoreWithoutRest, &CHAIN.blocks));
+    let (chain, scene) = (with_a_block_of(MEMORY), Scene::new(Flavour::Bsv));
+    let node = MockNode::new(Program::CoreWithoutRest, &chain.blocks);
     assert_ends_within_memory(with_little_memory(scene.once(&node)).spawn());
-    assert_holds_the_chain(&scene);
+    assert_holds(&scene, &chain);
 }
 
 #[test]

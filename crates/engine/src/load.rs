@@ -55,6 +55,18 @@ impl Limit {
     }
 }
 
+/// A piece may fail only because its block is damaged, which the source finds at the block's end. So its
+/// error waits until then.
+#[derive(Default)]
+pub struct Doubt(Option<Error>);
+
+impl Doubt {
+    pub fn around(&mut self, ends_block: bool, work: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.0 = self.0.take().or_else(|| work().err());
+        self.0.take_if(|_| ends_block).map_or(Ok(()), Err)
+    }
+}
+
 /// All that is carried from block to block.
 pub struct Resolver<'a, C: Chain> {
     pub rows: Rows<'a>,
@@ -64,6 +76,7 @@ pub struct Resolver<'a, C: Chain> {
 /// The part of a load that runs in chain order.
 struct Applier<'r, 'a, C: Chain> {
     chain: &'a C,
+    doubt: Doubt,
     resolver: &'r mut Resolver<'a, C>,
     batches: Batches<'r>,
 }
@@ -103,13 +116,13 @@ impl<C: Chain> Applier<'_, '_, C> {
     fn apply(&mut self, block: &C::Block<'_>, bytes: usize) -> Result<()> {
         let point = self.chain.header(block).point;
         let Resolver { rows, state } = &mut *self.resolver;
-        let applied = self
-            .chain
-            .apply(block, state, rows)
-            .context(BadBlock)
-            .map_err(|error| self.chain.schema().doubt_network(error));
-        rows.checked(applied).with_context(|| format!("cannot apply {point}"))?;
-        if self.chain.ends_block(block) {
+        let ends_block = self.chain.ends_block(block);
+        self.doubt.around(ends_block, || {
+            let applied = self.chain.apply(block, state, rows).context(BadBlock);
+            rows.checked(applied.map_err(|error| self.chain.schema().doubt_network(error)))
+                .with_context(|| format!("cannot apply {point}"))
+        })?;
+        if ends_block {
             rows.end_block(Some(point), state, bytes)?;
         } else {
             rows.end_piece(bytes);
@@ -129,7 +142,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
         with_writers(self.sink, self.budget, self.progress, self.stop, |batches, budget, stop| {
             self.decode_and_apply(
                 source,
-                Applier { chain: self.chain, resolver, batches },
+                Applier { chain: self.chain, doubt: Doubt::default(), resolver, batches },
                 limit,
                 budget,
                 stop,

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use bitcoin::Block;
 use bitcoin::consensus::deserialize;
+use chainsink_bitcoin::{hash, header::Header, network::Network};
 use chainsink_testkit::bitcoin::node::{MockNode, Program};
 use chainsink_testkit::bitcoin::{Flavour, read_block_file};
 
@@ -143,4 +144,34 @@ fn teranodes_own_set_loads() {
     scene.load_snapshot(&folder.join(format!("{hash}.utxo-set"))).succeeds();
     assert_eq!(summary(&scene), format!("101 {hash} 101 0 101 101 101 505000000000"));
     assert_eq!(scene.database.query("SELECT count(DISTINCT height) FROM utxo WHERE coinbase"), "101");
+}
+
+#[test]
+fn real_headers_link_and_have_their_networks_work() {
+    let Some(folder) = shared("headers") else { return };
+    for (file, network, count, last) in [
+        ("mainnet-from-0", "btc", 10_237, "000000004f74d42205b9d7ae1cb5c1591e723894a71358fce73b7e0919628161"),
+        (
+            "signet-from-0",
+            "btc-signet",
+            2016,
+            "000000c0a3841a6ae64c45864ae25314b40fd522bfb299a4b6bd5ef288cae74d",
+        ),
+        (
+            "bsv-mainnet-886001",
+            "bsv",
+            2000,
+            "000000000000000004026d10802cf1132fc67cc7a0c340eb4686869edaf48f38",
+        ),
+    ] {
+        let (bytes, network) = (
+            fs::read(folder.join(file).with_extension("headers")).unwrap(),
+            Network::named(network).unwrap(),
+        );
+        let headers: Vec<Header> = bytes.as_chunks().0.iter().map(Header::new).collect();
+        assert!(
+            headers.windows(2).all(|pair| pair[1].parent() == pair[0].hash && network.has_work(&pair[1]))
+        );
+        assert_eq!((headers.len(), &*hash::to_hex(&headers[count - 1].hash)), (count, last));
+    }
 }

@@ -9,7 +9,7 @@ use self::spenders::Spenders;
 use crate::in_order::for_each_run;
 use crate::journal::Marked;
 use crate::keys::{KeyHasher, KeyMap, ShortKey};
-use crate::load::{Limit, MISSING_BLOCKS};
+use crate::load::{Doubt, Limit, MISSING_BLOCKS};
 use crate::schema::Schema;
 use crate::{Chain, Detail, Phase, Position, Source, Syncer, refuse};
 
@@ -162,7 +162,7 @@ impl<C: Chain> Syncer<'_, C> {
             pass.follow(&outline.events, schema)?;
         }
 
-        for_each_run(source, self.budget, self.stop, &mut pass, |run, ticket| {
+        for_each_run(source, self.budget, self.stop, (&mut pass, Doubt::default()), |run, ticket| {
             let mut outline = Outline { hasher, events: Vec::new() };
             let (blocks, failure) = run.decode(self.chain, Detail::Outline);
             let outlined = blocks.into_iter().map(|(block, bytes)| {
@@ -176,7 +176,7 @@ impl<C: Chain> Syncer<'_, C> {
                 )
             });
             let blocks: Vec<_> = outlined.collect();
-            ticket.take(|pass| {
+            ticket.take(|(pass, doubt)| {
                 let at_end = blocks.is_empty();
                 for (height, ends_block, events, bytes) in blocks {
                     if limit.is_reached(pass.seen.horizon.blocks, pass.whole) {
@@ -188,7 +188,7 @@ impl<C: Chain> Syncer<'_, C> {
                     {
                         refuse!("block {height} does not follow block {before}"; "{MISSING_BLOCKS}");
                     }
-                    pass.follow(&outline.events[events], schema)?;
+                    doubt.around(ends_block, || pass.follow(&outline.events[events], schema))?;
                     if ends_block {
                         pass.seen.horizon.blocks += 1;
                         pass.whole = pass.height;

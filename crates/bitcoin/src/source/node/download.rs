@@ -152,3 +152,24 @@ fn read_hex_result(reply: impl Read, block: &mut impl Write) -> Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::network::Network;
+
+    #[test]
+    fn teranodes_summary_of_a_block_is_told_from_the_block() {
+        let block = Network::named("bsv-regtest").unwrap().genesis_block.unwrap();
+        let (head, coinbase) = block.split_at(HEADER_BYTES + 1);
+        let summary = |subtrees: u8| {
+            [head, &[0xfd, 0x1d, 0x01, subtrees], &vec![7; 32 * usize::from(subtrees)], coinbase, &[9]]
+                .concat()
+        };
+        for (bytes, expected) in [(summary(0), true), (summary(2), true), (block.clone(), false)] {
+            let mut file = tempfile::spooled_tempfile(BYTES_IN_MEMORY);
+            file.write_all(&bytes).and_then(|()| file.rewind()).unwrap();
+            assert_eq!(is_teranodes_summary(&mut file, 9).unwrap(), expected);
+        }
+    }
+}

@@ -91,6 +91,17 @@ impl RpcNode {
         Live { nodes: vec![Box::new(self.clone())], finality: DEEPEST_FORK, tip_blocks: TIP_BLOCKS, once }
     }
 
+    /// Returns the node's height. Another network's node is [`Unusable`].
+    pub fn check_network(&self) -> Result<u64> {
+        let node_height = self.height_of(&self.best_hash()?)?.context("it lacks its own tip")?;
+        for height in self.0.network.landmarks().filter(|&height| height <= node_height) {
+            if let Some(hash) = self.hash_at(height)? {
+                self.0.network.check_block(height, &hash).context(Unusable)?;
+            }
+        }
+        Ok(node_height)
+    }
+
     pub fn best_hash(&self) -> Result<Hash> {
         parse_hash(&self.0.client.call::<String>("getbestblockhash", json!([]))?.context("it has no tip")?)
     }
@@ -134,13 +145,7 @@ impl fmt::Display for RpcNode {
 
 impl Node for RpcNode {
     fn connect(&self, known: &[Option<Point>], _: &Stop) -> Result<Box<dyn Feed>> {
-        let node_height = self.height_of(&self.best_hash()?)?.context("it lacks its own tip")?;
-        for height in self.0.network.landmarks().filter(|&height| height <= node_height) {
-            if let Some(hash) = self.hash_at(height)? {
-                self.0.network.check_block(height, &hash).context(Unusable)?;
-            }
-        }
-        Ok(Box::new(NodeFeed::new(self.clone(), known, node_height)))
+        Ok(Box::new(NodeFeed::new(self.clone(), known, self.check_network()?)))
     }
 
     fn is_trusted(&self) -> bool {

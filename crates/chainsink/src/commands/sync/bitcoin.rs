@@ -7,7 +7,7 @@ use chainsink_bitcoin::Bitcoin;
 use chainsink_bitcoin::network::Network;
 use chainsink_bitcoin::snapshot::{BadSnapshot, Start};
 use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode};
-use chainsink_engine::{Hash, History, refuse};
+use chainsink_engine::{Hash, History, Unusable, refuse};
 
 use super::Job;
 use crate::run::Run;
@@ -51,8 +51,14 @@ impl Options {
             (self.rpc_cookie.as_deref(), self.asset_url.as_deref(), self.blocks_dir.as_deref());
         let access = self.rpc.as_deref().map(|rpc| Access { rpc, cookie, asset, blocks_dir });
         let node = access.map(|access| RpcNode::new(&access, &network, &run.budget)).transpose()?;
+        // A wrong node is refused before hours of loading. One that is down is reported once it is needed.
+        if let Some(node) = &node
+            && let Err(error) = node.check_network()
+            && error.is::<Unusable>()
+        {
+            return Err(error.context(node.to_string()));
+        }
         let files = blocks_dir.map(|folder| {
-            // A node that is down is reported once it is needed.
             let node_tip = node.as_ref().and_then(|node| node.best_hash().ok());
             BlockFiles::open(folder, &network, node_tip, &run.budget, run.stop)
         });

@@ -1,12 +1,14 @@
 //! Credentials, stake accounts and payment addresses.
 
+use serde::{Deserialize, Serialize};
+
 use super::byron;
 use crate::bech32;
 use crate::cbor::{Reader, Result};
 use crate::hash::Hash28;
 
 /// Ordered as in the ledger, which decides what a redeemer's index points at.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Credential {
     Script(Hash28),
     Key(Hash28),
@@ -71,6 +73,8 @@ pub enum StakeReference {
     None,
     Account(Account),
     Pointer(Pointer),
+    /// A Byron pre-sale address, which has no stake either.
+    Unredeemed,
 }
 
 pub struct Address {
@@ -86,7 +90,7 @@ impl Address {
         const ALPHABET: &[u8; 58] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
         let digits = num_bigint::BigUint::from_bytes_be(bytes).to_radix_be(58);
         let text = digits.into_iter().map(|digit| char::from(ALPHABET[usize::from(digit)])).collect();
-        Self { text, payment: None, stake: StakeReference::None }
+        Self { text, payment: None, stake: byron::stake_of(bytes) }
     }
 
     /// The text is that of the address as the ledger holds it: without trailing bytes, which were allowed

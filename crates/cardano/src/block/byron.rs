@@ -3,11 +3,12 @@
 use minicbor::data::Tag;
 use sha3::{Digest, Sha3_256};
 
-use super::{Address, Block, Detail, Era, Input, Output, Producer, Tx, TxBytes};
+use super::{Address, Block, Detail, Era, Input, Output, Producer, StakeReference, Tx, TxBytes};
 use crate::cbor::{self, EncodeError, Encoder, Reader, Result};
 use crate::hash::{Hash32, blake2b};
 
 const ENCODED_CBOR: Tag = Tag::new(24);
+const REDEEM: u64 = 2;
 
 /// A block's hash covers its header behind the block's kind.
 fn header_hash(kind: u8, header: &[u8]) -> Hash32 {
@@ -161,9 +162,17 @@ fn write_attributes<'e>(
         .try_fold(out.map(attributes.len() as u64)?, |out, (key, value)| out.u8(*key)?.bytes(value))
 }
 
+/// Takes a canonical address, whose payload ends with its kind.
+pub fn stake_of(address: &[u8]) -> StakeReference {
+    let mut reader = Reader::new(address);
+    match reader.array().and_then(|_| reader.embedded()) {
+        Ok([.., kind]) if u64::from(*kind) == REDEEM => StakeReference::Unredeemed,
+        _ => StakeReference::None,
+    }
+}
+
 /// The address from which the holder of a pre-sale key redeems it. Only test networks have a magic.
 pub fn redeem_address(key: &[u8], magic: Option<u32>) -> Vec<u8> {
-    const REDEEM: u64 = 2;
     const MAGIC_ATTRIBUTE: u8 = 2;
     let magic = magic.map(|magic| cbor::encode(|out| out.u32(magic)));
     let attributes: Vec<_> = magic.iter().map(|magic| (MAGIC_ATTRIBUTE, &magic[..])).collect();

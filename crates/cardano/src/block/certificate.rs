@@ -2,6 +2,8 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
+use serde::{Deserialize, Serialize};
+
 use super::{Account, Anchor, Credential, Ratio};
 use crate::cbor::{Reader, Result, Type};
 use crate::hash::{Hash28, Hash32};
@@ -40,18 +42,20 @@ pub enum Certificate {
     DRep {
         credential: Credential,
         deposit: Option<i128>,
+        /// A deposit of zero has no sign to say so.
+        retires: bool,
         anchor: Option<Anchor>,
     },
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum DRep {
     Credential(Credential),
     AlwaysAbstain,
     AlwaysNoConfidence,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Pot {
     Reserves,
     Treasury,
@@ -105,14 +109,21 @@ impl Certificate {
                 16 => Self::DRep {
                     credential: credential(reader)?,
                     deposit: Some(reader.signed()?),
+                    retires: false,
                     anchor: anchor(reader)?,
                 },
                 17 => Self::DRep {
                     credential: credential(reader)?,
                     deposit: Some(-reader.signed()?),
+                    retires: true,
                     anchor: None,
                 },
-                18 => Self::DRep { credential: credential(reader)?, deposit: None, anchor: anchor(reader)? },
+                18 => Self::DRep {
+                    credential: credential(reader)?,
+                    deposit: None,
+                    retires: false,
+                    anchor: anchor(reader)?,
+                },
                 _ => return reader.unexpected("kind of certificate"),
             })
         })

@@ -8,7 +8,7 @@ use crate::tables::types::{ActionType, Vote};
 /// The proposing transaction, and the proposal's place in it.
 pub type ActionId = Input;
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub struct Anchor {
     pub url: String,
     pub hash: Hash32,
@@ -21,7 +21,7 @@ impl Anchor {
 }
 
 /// Ordered as in the ledger.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Voter {
     Committee(Credential),
     DRep(Credential),

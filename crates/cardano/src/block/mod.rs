@@ -27,8 +27,11 @@ pub use witness::{Metadatum, Redeemer, Script};
 use crate::cbor::Reader;
 use crate::hash::{Hash28, Hash32, blake2b};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Era {
+    #[default]
     Byron,
     Shelley,
     Allegra,
@@ -62,6 +65,8 @@ pub enum Producer<'a> {
         issuer_key: &'a [u8],
         issuer: Hash28,
         vrf_key: String,
+        /// The one that feeds the epoch's nonce.
+        vrf_output: &'a [u8],
         hot_key: &'a Hash32,
         counter: u64,
     },

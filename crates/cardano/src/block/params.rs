@@ -17,6 +17,13 @@ pub struct Ratio {
 }
 
 impl Ratio {
+    pub const ZERO: Self = Self { numerator: 0, denominator: 1 };
+
+    /// Whether this share of a whole is at least the ratio.
+    pub fn is_reached_by(self, share: u64, whole: u64) -> bool {
+        u128::from(share) * u128::from(self.denominator) >= u128::from(self.numerator) * u128::from(whole)
+    }
+
     /// `None` if the ratio is negative, or does not fit even in lowest terms.
     pub fn new(numerator: num_bigint::BigInt, denominator: num_bigint::BigInt) -> Option<Self> {
         let reduced = (!denominator.is_zero()).then(|| BigRational::new(numerator, denominator))?;
@@ -38,7 +45,7 @@ impl Ratio {
 /// A language's number, where 0 is Plutus V1, and its costs.
 pub type CostModel = (u64, Vec<i128>);
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Param {
     Number(u64),
     Numbers(Vec<u64>),
@@ -49,7 +56,7 @@ pub enum Param {
 }
 
 /// New values, by the numbers that the ledger gives the parameters.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ParamUpdate(pub BTreeMap<u64, Param>);
 
 impl ParamUpdate {
@@ -58,11 +65,24 @@ impl ParamUpdate {
     pub const MAX_HEADER_SIZE: u64 = 4;
     pub const KEY_DEPOSIT: u64 = 5;
     pub const POOL_DEPOSIT: u64 = 6;
+    pub const OPTIMAL_POOLS: u64 = 8;
+    pub const INFLUENCE: u64 = 9;
+    pub const EXPANSION: u64 = 10;
+    pub const TREASURY_CUT: u64 = 11;
+    pub const DECENTRALISATION: u64 = 12;
     pub const ENTROPY: u64 = 13;
     pub const PROTOCOL_VERSION: u64 = 14;
+    pub const MIN_UTXO_VALUE: u64 = 15;
+    pub const COINS_PER_SIZE: u64 = 17;
     pub const COST_MODELS: u64 = 18;
     pub const PRICES: u64 = 19;
+    pub const POOL_THRESHOLDS: u64 = 25;
+    pub const DREP_THRESHOLDS: u64 = 26;
+    pub const MIN_COMMITTEE_SIZE: u64 = 27;
+    pub const MAX_COMMITTEE_TERM: u64 = 28;
     pub const ACTION_LIFETIME: u64 = 29;
+    pub const DREP_DEPOSIT: u64 = 31;
+    pub const DREP_ACTIVITY: u64 = 32;
 
     pub(super) fn decode(reader: &mut Reader<'_>) -> Result<Self> {
         let entries = reader.sorted_map(|reader| {
@@ -89,6 +109,18 @@ impl ParamUpdate {
 
     pub fn number(&self, key: u64) -> Option<u64> {
         self.nth_number(key, 0)
+    }
+
+    pub fn version(&self) -> Option<[u64; 2]> {
+        Some([self.nth_number(Self::PROTOCOL_VERSION, 0)?, self.nth_number(Self::PROTOCOL_VERSION, 1)?])
+    }
+
+    pub fn entropy(&self) -> Option<&Hash32> {
+        if let Param::Nonce(nonce) = self.0.get(&Self::ENTROPY)? { nonce.as_ref() } else { None }
+    }
+
+    pub fn cost_models(&self) -> Option<&[CostModel]> {
+        if let Param::CostModels(models) = self.0.get(&Self::COST_MODELS)? { Some(models) } else { None }
     }
 
     pub fn nth_number(&self, key: u64, place: usize) -> Option<u64> {

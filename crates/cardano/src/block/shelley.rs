@@ -12,6 +12,7 @@ pub struct Header<'a> {
     pub parent: Option<&'a Hash32>,
     issuer_key: &'a [u8],
     vrf_key: &'a [u8],
+    vrf_output: &'a [u8],
     body_size: u64,
     pub body_hash: &'a [u8],
     hot_key: &'a Hash32,
@@ -30,7 +31,7 @@ pub fn header<'a>(reader: &mut Reader<'a>, era: Era) -> Result<Header<'a>> {
 fn header_body<'a>(reader: &mut Reader<'a>, era: Era) -> Result<Header<'a>> {
     let (height, slot, parent) = (reader.u64()?, reader.u64()?, reader.nullable(Reader::fixed)?);
     let (issuer_key, vrf_key) = (reader.bytes()?, reader.bytes()?);
-    reader.skip()?;
+    let (vrf_output, _proof) = reader.record(|reader| Ok((reader.bytes()?, reader.skip()?)))?;
     if era < Era::Babbage {
         reader.skip()?;
     }
@@ -43,7 +44,19 @@ fn header_body<'a>(reader: &mut Reader<'a>, era: Era) -> Result<Header<'a>> {
     } else {
         (reader.record(certificate)?, reader.record(protocol)?)
     };
-    Ok(Header { height, slot, parent, issuer_key, vrf_key, body_size, body_hash, hot_key, counter, protocol })
+    Ok(Header {
+        height,
+        slot,
+        parent,
+        issuer_key,
+        vrf_key,
+        vrf_output,
+        body_size,
+        body_hash,
+        hot_key,
+        counter,
+        protocol,
+    })
 }
 
 pub fn block<'a>(reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<Block<'a>> {
@@ -68,6 +81,7 @@ pub fn block<'a>(reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<Bl
             } else {
                 String::new()
             },
+            vrf_output: header.vrf_output,
             hot_key: header.hot_key,
             counter: header.counter,
         };

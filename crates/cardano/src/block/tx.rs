@@ -49,6 +49,8 @@ pub struct Tx<'a> {
     pub reference_inputs: Vec<Input>,
     pub votes: Vec<(Voter, Vec<(Input, Ballot)>)>,
     pub proposals: Vec<Proposal>,
+    /// What it says that the treasury holds.
+    pub treasury: Option<u64>,
     pub donation: u64,
     pub scripts: Vec<Script<'a>>,
     pub auxiliary_scripts: Vec<Script<'a>>,
@@ -133,6 +135,7 @@ impl<'a> Tx<'a> {
                     reader.sorted_map(|reader| Ok((Voter::decode(reader)?, Ballot::decode_all(reader)?)))?
             }
             20 => self.proposals = reader.list(Proposal::decode)?,
+            21 => self.treasury = Some(reader.u64()?),
             22 => self.donation = reader.u64()?,
             _ => reader.skip()?,
         }

@@ -1,6 +1,7 @@
 //! A node's configuration, and the genesis files that it names.
 
 mod byron;
+mod ledger;
 mod public;
 mod shelley;
 
@@ -10,13 +11,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 pub use byron::ByronGenesis;
 use chainsink_engine::{WithHint, refuse};
+pub use ledger::{ConwayGenesis, LedgerGenesis};
 pub use public::{GENESIS_URL, NETWORKS, PublicNetwork};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 pub use shelley::ShelleyGenesis;
 
-use crate::block::Ratio;
+use crate::block::{ParamUpdate, Ratio};
 use crate::hash::{Hash32, blake2b};
+
+const GET_AGAIN: &str = "get the network's genesis files again";
 
 #[derive(Deserialize)]
 #[serde(rename_all = "PascalCase")]
@@ -42,6 +46,7 @@ pub struct Genesis {
     pub fingerprint: Hash32,
     pub byron: ByronGenesis,
     pub shelley: ShelleyGenesis,
+    pub ledger: LedgerGenesis,
     /// Of memory and of steps.
     pub prices: [Ratio; 2],
     pub action_lifetime: Option<u64>,
@@ -62,27 +67,6 @@ struct Checkpoint {
     block_no: u64,
     #[serde(with = "const_hex")]
     hash: Hash32,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct AlonzoGenesis {
-    execution_prices: Prices,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Prices {
-    #[serde(alias = "prMem", deserialize_with = "ratio")]
-    price_memory: Ratio,
-    #[serde(alias = "prSteps", deserialize_with = "ratio")]
-    price_steps: Ratio,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct ConwayGenesis {
-    gov_action_lifetime: Option<u64>,
 }
 
 impl Genesis {
@@ -107,17 +91,23 @@ impl Genesis {
         let byron_hash = byron.check(byron::canonical_hash(byron.parse()?), &config.byron_genesis_hash)?;
         let byron =
             ByronGenesis::new(byron.parse()?, byron_hash, with_magic).with_context(|| byron.invalid())?;
-        let shelley = file(&config.shelley_genesis_file)?;
-        let shelley_hash = shelley.check_bytes(&config.shelley_genesis_hash)?;
-        let shelley = ShelleyGenesis::new(shelley.parse()?).with_context(|| shelley.invalid())?;
+        let shelley_file = file(&config.shelley_genesis_file)?;
+        let shelley_hash = shelley_file.check_bytes(&config.shelley_genesis_hash)?;
+        let shelley = ShelleyGenesis::new(shelley_file.parse()?).with_context(|| shelley_file.invalid())?;
         let alonzo = file(&config.alonzo_genesis_file)?;
         alonzo.check_bytes(&config.alonzo_genesis_hash)?;
-        let Prices { price_memory, price_steps } = alonzo.parse::<AlonzoGenesis>()?.execution_prices;
-        let mut action_lifetime = None;
-        if let Some(conway) = config.conway_genesis_file.as_deref().map(file).transpose()? {
-            conway.check_bytes(&config.conway_genesis_hash)?;
-            action_lifetime = conway.parse::<ConwayGenesis>()?.gov_action_lifetime;
+        let alonzo =
+            ledger::alonzo_params(&alonzo.parse()?).with_context(|| alonzo.invalid()).hint(GET_AGAIN)?;
+        let prices = [0, 1].map(|place| alonzo.nth_ratio(ParamUpdate::PRICES, place).unwrap_or(Ratio::ZERO));
+        let (mut action_lifetime, mut conway) = (None, None);
+        if let Some(file) = config.conway_genesis_file.as_deref().map(file).transpose()? {
+            file.check_bytes(&config.conway_genesis_hash)?;
+            let json: serde_json::Value = file.parse()?;
+            (action_lifetime, conway) = (json["govActionLifetime"].as_u64(), ConwayGenesis::new(&json).ok());
         }
+        let ledger = LedgerGenesis::new((shelley_file.parse()?, &shelley, shelley_hash), alonzo, conway)
+            .with_context(|| shelley_file.invalid())
+            .hint(GET_AGAIN)?;
 
         let fingerprint: Hash32 = blake2b(&[&byron_hash, &shelley_hash]);
         let network = match NETWORKS.iter().find(|public| public.hashes[0] == const_hex::encode(byron_hash)) {
@@ -132,12 +122,12 @@ impl Genesis {
             );
         }
         let checkpoints = config.checkpoints_file.map(|name| (beside(&name), config.checkpoints_file_hash));
-        let prices = [price_memory, price_steps];
         Ok(Self {
             network,
             fingerprint,
             byron,
             shelley,
+            ledger,
             prices,
             action_lifetime,
             first_shelley_epoch,
@@ -179,7 +169,7 @@ impl GenesisFile {
     fn parse<T: DeserializeOwned>(&self) -> Result<T> {
         serde_json::from_str(&encoding_rs::UTF_8.decode(&self.bytes).0)
             .with_context(|| self.invalid())
-            .hint("get the network's genesis files again")
+            .hint(GET_AGAIN)
     }
 
     fn check_bytes(&self, expected: &Option<String>) -> Result<Hash32> {

@@ -50,7 +50,7 @@ pub fn write_all(
             Certificate::CommitteeResignation { cold, ref anchor } => {
                 committee::resign(cold, anchor.as_ref(), index, place, rows);
             }
-            Certificate::DRep { credential, deposit, ref anchor } => {
+            Certificate::DRep { credential, deposit, ref anchor, .. } => {
                 committee::register_drep(credential, deposit, anchor.as_ref(), index, place, rows);
             }
             Certificate::GenesisDelegation => {}

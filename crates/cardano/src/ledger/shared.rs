@@ -1,0 +1,79 @@
+//! Values that are copied only when they change, so that keeping an earlier ledger costs little.
+
+use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+#[derive(Clone, Default)]
+pub struct Shared<T>(Arc<T>);
+
+impl<T> Shared<T> {
+    pub fn new(value: T) -> Self {
+        Self(Arc::new(value))
+    }
+}
+
+impl<T> Deref for Shared<T> {
+    type Target = T;
+
+    #[inline]
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+impl<T: Clone> DerefMut for Shared<T> {
+    #[inline]
+    fn deref_mut(&mut self) -> &mut T {
+        Arc::make_mut(&mut self.0)
+    }
+}
+
+impl<T: Serialize> Serialize for Shared<T> {
+    fn serialize<S: Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        T::serialize(self, to)
+    }
+}
+
+impl<'de, T: Deserialize<'de>> Deserialize<'de> for Shared<T> {
+    fn deserialize<D: Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        T::deserialize(from).map(Self::new)
+    }
+}
+
+const PAGE: usize = 256;
+
+/// A value for each small number, which is the default until it is set.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Paged<T>(Vec<Shared<Vec<T>>>);
+
+impl<T: Copy + Default> Paged<T> {
+    #[inline]
+    pub fn get(&self, id: u32) -> T {
+        self.0
+            .get(id as usize / PAGE)
+            .and_then(|page| page.get(id as usize % PAGE))
+            .copied()
+            .unwrap_or_default()
+    }
+
+    #[inline]
+    pub fn get_mut(&mut self, id: u32) -> &mut T {
+        let place = id as usize / PAGE;
+        if self.0.len() <= place {
+            self.0.resize_with(place + 1, Shared::default);
+        }
+        let page = &mut *self.0[place];
+        if page.len() < PAGE {
+            page.resize(PAGE, T::default());
+        }
+        &mut page[id as usize % PAGE]
+    }
+
+    /// In order, without most of those that were never set.
+    pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
+        let pages = self.0.iter().enumerate();
+        pages.flat_map(|(place, page)| ((place * PAGE) as u32..).zip(page.iter()))
+    }
+}

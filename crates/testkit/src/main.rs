@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Result;
-use chainsink_testkit::cardano::{self, ChainSpec, Shape, Start};
+use chainsink_testkit::cardano::{self, ChainSpec, Crowd, Shape, Start};
 use chainsink_testkit::node::MockNode;
 use chainsink_testkit::{bench, bitcoin};
-use clap::{Args, Parser};
+use clap::{Args, Parser, value_parser};
 
 #[derive(Parser)]
 #[command(about, version)]
@@ -30,8 +30,12 @@ enum Command {
 #[derive(Args)]
 struct Generate {
     /// How many transactions the chain holds
-    #[arg(long, value_name = "N")]
-    transactions: u64,
+    #[arg(long, value_name = "N", required_unless_present = "delegators")]
+    transactions: Option<u64>,
+    /// Write five epochs with this many delegators instead, and pools and DReps in mainnet's proportion
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(500..))]
+    #[arg(conflicts_with_all = ["transactions", "devnet", "many_keys"])]
+    delegators: Option<u32>,
     /// The same seed gives the same chain
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -46,7 +50,16 @@ struct Generate {
 }
 
 fn generate(options: &Generate) -> Result<()> {
-    let mut spec = ChainSpec::new(options.seed, options.transactions);
+    if let Some(delegators) = options.delegators {
+        let mut crowd = Crowd::new(options.seed, delegators);
+        crowd.write(5 * crowd.blocks_per_epoch(), &options.folder)?;
+        println!(
+            "generated a chain: --node-config {0}/config.json --node-db {0}/db",
+            options.folder.display()
+        );
+        return Ok(());
+    }
+    let mut spec = ChainSpec::new(options.seed, options.transactions.unwrap_or_default());
     spec.start = if options.devnet { Start::Devnet } else { Start::Byron };
     spec.shape = if options.many_keys { Shape::ManyKeys } else { Shape::Mainnet };
     std::fs::create_dir_all(&options.folder)?;

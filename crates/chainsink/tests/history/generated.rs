@@ -19,7 +19,8 @@ fn assert_loads_to_its_totals(sample: &Sample) {
     let (tables, expected) = (digests(&database), &sample.totals);
     let sums = database.query(
         "SELECT sum(fee), sum(deposit), sum(treasury_donation), (SELECT coalesce(sum(fee), 0) FROM redeemer),
-             (SELECT sum(value) || '|' || count(*) FROM tx_out WHERE consumed_by_tx_id IS NULL) FROM tx",
+             (SELECT sum(value) || '|' || count(*) FROM tx_out WHERE consumed_by_tx_id IS NULL),
+             (SELECT coalesce(sum(amount), 0) FROM withdrawal) FROM tx",
     );
     let sums: Vec<u64> = sums.split('|').map(|sum| sum.parse().unwrap()).collect();
     let found = Totals {
@@ -30,6 +31,7 @@ fn assert_loads_to_its_totals(sample: &Sample) {
         redeemer_fees: sums[3],
         unspent_lovelace: sums[4],
         unspent_outputs: sums[5],
+        withdrawn: sums[6],
     };
     assert_eq!(&found, expected);
     for table in ["ada_pots", "epoch_param", "epoch_stake", "reward", "committee", "tx_cbor"] {

@@ -26,7 +26,7 @@ impl Era {
         self as u8 + 1
     }
 
-    /// Conway starts at 10, past the bootstrap phase that forbids most governance actions.
+    /// Conway's is past the bootstrap phase, which a chain goes through only if it comes from Babbage.
     pub(super) fn protocol_major(self) -> u8 {
         [1, 2, 3, 4, 5, 7, 10][self as usize]
     }

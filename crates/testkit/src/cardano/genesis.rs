@@ -11,9 +11,9 @@ use super::block::Era;
 use super::cbor::Cbor;
 use super::hash::{Hash32, blake2b_256, byron_address_hash};
 use super::network::{
-    ACTION_DEPOSIT, ACTION_LIFETIME, ADA, COLLATERAL_PERCENT, DREP_DEPOSIT, FEE_PER_BYTE,
+    ACTION_DEPOSIT, ACTION_LIFETIME, ADA, COLLATERAL_PERCENT, COMMITTEE_TERM, DREP_DEPOSIT, FEE_PER_BYTE,
     FEE_PER_TRANSACTION, GENESIS_KEYS, MAGIC, MIN_POOL_COST, Network, POOL_DEPOSIT, Parameters, Producer,
-    SLOTS_PER_BLOCK, SLOTS_PER_KES_PERIOD, UPDATE_QUORUM, genesis_key_hash,
+    SLOTS_PER_BLOCK, SLOTS_PER_KES_PERIOD, UPDATE_QUORUM, genesis_key_hash, is_private_pool,
 };
 
 const START_TIME: &str = "2021-01-01T00:00:00Z";
@@ -151,8 +151,7 @@ fn shelley(network: &Network) -> Value {
             "nOpt": 100,
             "a0": 0.3,
             "rho": 0.003,
-            // The treasury takes every reward, so that withdrawing zero is right.
-            "tau": 1,
+            "tau": 0.2,
             "decentralisationParam": 0.5,
             "extraEntropy": { "tag": "NeutralNonce" },
         },
@@ -180,7 +179,7 @@ fn staking(network: &Network) -> Value {
                 "vrf": hex::encode(Producer::Pool(number).vrf_key_hash(network.seed)),
                 "pledge": 1_000 * ADA,
                 "cost": MIN_POOL_COST,
-                "margin": 0.02,
+                "margin": if is_private_pool(number) { 1.0 } else { 0.02 },
                 "rewardAccount": { "network": "Testnet", "credential": { "keyHash": hex::encode(owner) } },
                 "owners": [hex::encode(owner)],
                 "relays": [],
@@ -218,13 +217,14 @@ fn conway(network: &Network) -> Value {
     if let Some(script) = network.guardrail {
         constitution["script"] = json!(hex::encode(script));
     }
-    let term_end = network.first_epoch(Era::Conway) + 100;
+    let term_end = network.first_epoch(Era::Conway) + COMMITTEE_TERM;
+    // The committee alone decides on hard forks and treasury withdrawals, so no stake need be known.
     json!({
         "poolVotingThresholds": {
             "motionNoConfidence": 0.55,
             "committeeNormal": 0.55,
             "committeeNoConfidence": 0.55,
-            "hardForkInitiation": 0.55,
+            "hardForkInitiation": 0,
             "ppSecurityGroup": 0.55,
         },
         "dRepVotingThresholds": {
@@ -232,15 +232,15 @@ fn conway(network: &Network) -> Value {
             "committeeNormal": 0.7,
             "committeeNoConfidence": 0.65,
             "updateToConstitution": 0.8,
-            "hardForkInitiation": 0.65,
+            "hardForkInitiation": 0,
             "ppNetworkGroup": 0.7,
             "ppEconomicGroup": 0.7,
             "ppTechnicalGroup": 0.7,
             "ppGovGroup": 0.8,
-            "treasuryWithdrawal": 0.7,
+            "treasuryWithdrawal": 0,
         },
         "committeeMinSize": 0,
-        "committeeMaxTermLength": 100,
+        "committeeMaxTermLength": COMMITTEE_TERM,
         "govActionLifetime": ACTION_LIFETIME,
         "govActionDeposit": ACTION_DEPOSIT,
         "dRepDeposit": DREP_DEPOSIT,

@@ -4,13 +4,17 @@
 //! random bytes, and no script would run. No code is shared with chainsink's decoder, so the two check
 //! each other.
 //!
-//! [`generate`] writes a whole chain and [`Chain`] yields one block by block. [`Network`], [`BlockPlan`]
-//! and [`ImmutableWriter`] forge odd ones by hand.
+//! It obeys the ledger's accounting too. Rewards are earned, but only by accounts that never withdraw, so
+//! every balance that is withdrawn is known here.
+//!
+//! [`Crowd`] is a chain whose ledger has mainnet's size. [`generate`] writes a whole chain and [`Chain`]
+//! yields one block by block. [`Network`], [`BlockPlan`] and [`ImmutableWriter`] forge odd ones by hand.
 
 mod block;
 mod byron;
 mod cbor;
 mod chain;
+mod crowd;
 mod genesis;
 mod hash;
 mod immutable;
@@ -29,6 +33,7 @@ use anyhow::{Context, Result};
 pub use block::{Block, BlockPlan, Era, Tip, TxParts};
 pub use cbor::Cbor;
 pub use chain::Chain;
+pub use crowd::{Crowd, MAINNET_DELEGATORS};
 pub use hash::{Hash28, Hash32, blake2b_224, blake2b_256};
 pub use immutable::ImmutableWriter;
 pub use network::{MAGIC, Network, Producer, genesis_tx_id};

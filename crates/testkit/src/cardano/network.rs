@@ -20,6 +20,10 @@ pub const DREP_DEPOSIT: u64 = 400 * ADA;
 pub const ACTION_DEPOSIT: u64 = 1_000 * ADA;
 /// In epochs.
 pub const ACTION_LIFETIME: u64 = 3;
+/// In epochs.
+pub const COMMITTEE_TERM: u64 = 100;
+/// The protocol version of Conway's bootstrap phase, which forbids most governance actions.
+pub const BOOTSTRAP_MAJOR: u8 = 9;
 pub const COLLATERAL_PERCENT: u64 = 150;
 
 /// The protocol parameters that change along the chain.
@@ -121,6 +125,11 @@ pub fn genesis_tx_id(address: &[u8]) -> Hash32 {
 
 pub fn genesis_key_hash(seed: u64, number: u32) -> Hash28 {
     Random::derive(seed, Domain::GenesisKey, number).bytes()
+}
+
+/// A private pool has a margin of 1, so its members earn nothing.
+pub fn is_private_pool(number: u32) -> bool {
+    number.is_multiple_of(2)
 }
 
 pub struct ByronKeys {

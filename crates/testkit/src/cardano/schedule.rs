@@ -40,8 +40,12 @@ pub struct Turn {
 impl Turn {
     fn at(network: &Network, (epoch, place): (u64, u64), transactions: u64, random: &mut Random) -> Self {
         let era = network.era_of(epoch);
-        let slot_in_epoch =
-            if era == Era::Byron { place } else { place * SLOTS_PER_BLOCK + random.below(SLOTS_PER_BLOCK) };
+        // Shelley's first block comes before any pool, so it needs a slot of the genesis delegates.
+        let slot_in_epoch = if era == Era::Byron || (epoch, place) == (network.first_epoch(Era::Shelley), 0) {
+            place
+        } else {
+            place * SLOTS_PER_BLOCK + random.below(SLOTS_PER_BLOCK)
+        };
         let slot = network.first_slot(epoch) + slot_in_epoch;
         let is_early = place < network.byron_epoch_length() / 4;
         Turn { era, epoch, slot, opens_epoch: place == 0, is_early, transactions }

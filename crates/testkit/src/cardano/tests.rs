@@ -109,7 +109,11 @@ fn no_lovelace_is_made_or_lost() {
         chain.by_ref().for_each(drop);
         let totals = chain.totals();
         let accounted = totals.unspent_lovelace + totals.fees + totals.donations;
-        assert_eq!(accounted.checked_add_signed(totals.net_deposits), Some(supply), "{spec:?}");
+        assert_eq!(
+            accounted.checked_add_signed(totals.net_deposits),
+            Some(supply + totals.withdrawn),
+            "{spec:?}"
+        );
     }
 }
 

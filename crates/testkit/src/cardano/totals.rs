@@ -18,6 +18,8 @@ pub struct Totals {
     pub redeemer_fees: u64,
     /// The sum of `tx.treasury_donation`.
     pub donations: u64,
+    /// The sum of `withdrawal.amount`.
+    pub withdrawn: u64,
 }
 
 const COUNTED_TABLES: [&str; 38] = [

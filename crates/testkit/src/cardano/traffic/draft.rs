@@ -98,9 +98,10 @@ pub struct Draft {
     /// Deposits less refunds.
     pub deposit: i64,
     pub donation: u64,
+    pub stated_treasury: Option<u64>,
     /// Sorted by asset.
     pub mint: Vec<(Asset, i64)>,
-    pub withdrawals: Vec<Credential>,
+    pub withdrawals: Vec<(Credential, u64)>,
     pub certificates: Vec<Vec<u8>>,
     pub update: Option<Vec<u8>>,
     pub votes: Option<Vec<u8>>,
@@ -116,6 +117,10 @@ pub struct Draft {
 }
 
 impl Draft {
+    pub fn withdrawn(&self) -> u64 {
+        self.withdrawals.iter().map(|(_, lovelace)| lovelace).sum()
+    }
+
     pub fn needs_consent(&mut self, credential: Credential, purpose: Purpose, index: usize) {
         self.script_uses.extend(credential.script().map(|script| ScriptUse { script, purpose, index }));
     }

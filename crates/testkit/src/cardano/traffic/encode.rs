@@ -33,9 +33,9 @@ pub fn body(draft: &Draft, context: &mut Context) -> Vec<u8> {
     if !draft.withdrawals.is_empty() {
         // Keys come first on the wire, and last in the order that redeemers count in.
         let accounts = draft.withdrawals.iter().rev();
-        body.field(5)
-            .map(accounts.len())
-            .each(accounts, |c, &account| c.bytes(&catalog.reward_address(account)).uint(0u8));
+        body.field(5).map(accounts.len()).each(accounts, |c, &(account, lovelace)| {
+            c.bytes(&catalog.reward_address(account)).uint(lovelace)
+        });
     }
     if let Some(update) = &draft.update {
         body.field(6).raw(update);
@@ -74,6 +74,9 @@ pub fn body(draft: &Draft, context: &mut Context) -> Vec<u8> {
         body.field(19).raw(votes);
     }
     body.set(20, &draft.proposals, tagged);
+    if let Some(treasury) = draft.stated_treasury {
+        body.field(21).uint(treasury);
+    }
     if draft.donation > 0 {
         body.field(22).uint(draft.donation);
     }

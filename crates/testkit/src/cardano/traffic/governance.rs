@@ -1,26 +1,26 @@
-//! Conway's proposals and the votes on them.
+//! Conway's proposals.
 //!
-//! Nothing is ever ratified: the committee never votes yes, and nobody does where the committee has no
-//! say. So every proposal lives out its lifetime, and none has a predecessor.
+//! The committee approves the hard fork that ends the bootstrap phase, and some treasury withdrawals. All
+//! other proposals live out their lifetime, since nobody who could decide them votes yes.
 
-use super::Context;
 use super::coins::OutputRef;
 use super::draft::{Draft, Purpose, ScriptUse};
-use super::representatives::{Representatives, anchor, optional_anchor};
+use super::representatives::{Representatives, anchor};
 use super::scripts::{Credential, Script};
 use super::staking::Staking;
+use super::{Context, votes};
+use crate::cardano::Start;
 use crate::cardano::block::Era;
 use crate::cardano::cbor::Cbor;
-use crate::cardano::hash::{Hash28, Hash32};
-use crate::cardano::network::{ACTION_DEPOSIT, ACTION_LIFETIME, ADA};
+use crate::cardano::hash::Hash32;
+use crate::cardano::network::{ACTION_DEPOSIT, ACTION_LIFETIME, ADA, COMMITTEE_TERM};
 
-const NO: u8 = 0;
-const YES: u8 = 1;
-const ABSTAIN: u8 = 2;
+/// Votes are counted in the epoch after theirs, and take effect when that one ends.
+const EPOCHS_TO_TAKE_EFFECT: u64 = 2;
 
 /// Numbered as on the wire.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Action {
+pub enum Action {
     ParameterChange,
     HardFork,
     TreasuryWithdrawal,
@@ -40,65 +40,50 @@ impl Action {
         Action::NewConstitution,
         Action::Info,
     ];
-
-    fn is_open_to(self, role: Role) -> bool {
-        match role {
-            Role::Committee => !matches!(self, Action::NoConfidence | Action::UpdateCommittee),
-            Role::DRep => true,
-            // Each parameter change here touches the block size, on which pools have a say.
-            Role::Pool => !matches!(self, Action::TreasuryWithdrawal | Action::NewConstitution),
-        }
-    }
-}
-
-/// In the order that the ledger sorts voters.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Role {
-    Committee,
-    DRep,
-    Pool,
-}
-
-struct Voter {
-    role: Role,
-    hash: Hash28,
-    script: Option<Script>,
 }
 
 #[derive(Clone, Copy)]
-struct Proposal {
-    id: OutputRef,
-    action: Action,
+pub struct Proposal {
+    pub id: OutputRef,
+    pub action: Action,
     last_epoch: u64,
 }
 
 #[derive(Clone, Default)]
 pub struct Governance {
     pub representatives: Representatives,
+    /// Open to votes, and not approved.
     live: Vec<Proposal>,
     /// Those of the transaction being built, which has no id yet.
     drafted: Vec<Action>,
     proposed: usize,
+    /// The first epoch after the bootstrap phase, once that is known.
+    full_from_epoch: Option<u64>,
+    enacted_hard_fork: Option<OutputRef>,
 }
 
 impl Governance {
+    pub fn new(start: Start) -> Self {
+        Governance { full_from_epoch: (start == Start::Devnet).then_some(0), ..Governance::default() }
+    }
+
     pub fn begin_epoch(&mut self, epoch: u64) {
         self.live.retain(|proposal| epoch <= proposal.last_epoch);
     }
 
     pub fn act(&mut self, staking: &mut Staking, draft: &mut Draft, context: &mut Context) {
         self.representatives.certify(draft, context);
-        if self.proposed == 0 {
-            // However small the chain, it has a proposal of each kind.
-            Action::ALL.iter().for_each(|_| self.propose(staking, draft, context));
-        } else if context.random.chance(0.002) {
-            self.propose(staking, draft, context);
-        }
-        if context.random.chance(0.02) {
-            self.vote(staking, draft, context);
+        match self.full_from_epoch {
+            None => self.end_bootstrap(staking, draft, context),
+            Some(epoch) if epoch <= context.epoch => self.govern(staking, draft, context),
+            Some(_) => {}
         }
         if context.random.chance(0.002) {
             draft.donation = context.random.between(1, 50 * ADA);
+        }
+        // Later, the treasury depends on the rewards.
+        if context.epoch == 0 && context.random.chance(0.1) {
+            draft.stated_treasury = Some(0);
         }
     }
 
@@ -112,12 +97,42 @@ impl Governance {
         }
     }
 
-    fn propose(&mut self, staking: &mut Staking, draft: &mut Draft, context: &mut Context) {
-        let action = Action::ALL[self.proposed % Action::ALL.len()];
-        self.proposed += 1;
+    fn end_bootstrap(&mut self, staking: &mut Staking, draft: &mut Draft, context: &mut Context) {
+        let Some(fork) = self.live.pop() else {
+            return self.propose(Action::HardFork, staking, draft, context);
+        };
+        votes::approve(fork, &mut self.representatives, draft, context);
+        self.enacted_hard_fork = Some(fork.id);
+        self.full_from_epoch = Some(context.epoch + EPOCHS_TO_TAKE_EFFECT);
+    }
+
+    fn govern(&mut self, staking: &mut Staking, draft: &mut Draft, context: &mut Context) {
+        // However small the chain, it has a proposal of each kind.
+        let count = if self.proposed == 0 { Action::ALL.len() } else { context.random.chance(0.002).into() };
+        for _ in 0..count {
+            self.propose(Action::ALL[self.proposed % Action::ALL.len()], staking, draft, context);
+            self.proposed += 1;
+        }
+        let withdrawal = self.live.iter().position(|proposal| proposal.action == Action::TreasuryWithdrawal);
+        if let Some(position) = withdrawal
+            && context.epoch < COMMITTEE_TERM
+            && context.random.chance(0.02)
+        {
+            votes::approve(self.live.remove(position), &mut self.representatives, draft, context);
+        } else if context.random.chance(0.02) {
+            votes::cast(&self.live, &self.representatives, &staking.pools, draft, context);
+        }
+    }
+
+    fn propose(&mut self, action: Action, staking: &mut Staking, draft: &mut Draft, context: &mut Context) {
         self.drafted.push(action);
         let payee = staking.payee(draft, context);
-        let (account, encoded) = (context.catalog.reward_address(payee), self.encode(action, payee, context));
+        // Nothing can end an info action early, so it is known when its deposit comes back.
+        let refund_epoch = context.epoch + ACTION_LIFETIME + EPOCHS_TO_TAKE_EFFECT;
+        let spender = (action == Action::Info)
+            .then(|| staking.pay_a_spender(ACTION_DEPOSIT, refund_epoch, &mut context.random));
+        let account = context.catalog.reward_address(spender.flatten().unwrap_or(payee));
+        let encoded = self.encode(action, payee, context);
         if matches!(action, Action::ParameterChange | Action::TreasuryWithdrawal) {
             let index = draft.proposals.len();
             draft.script_uses.push(ScriptUse {
@@ -148,7 +163,12 @@ impl Governance {
                 c.label(9).ratio(random.between(1, 9), 10).bytes(&guardrail)
             }
             Action::HardFork => {
-                c.array(3).label(label).null().array(2).uint(Era::Conway.protocol_major() + 1).uint(0u8)
+                match self.enacted_hard_fork {
+                    Some(parent) => parent.encode(c.array(3).label(label)),
+                    None => c.array(3).label(label).null(),
+                };
+                let major = Era::Conway.protocol_major() + u8::from(self.full_from_epoch.is_some());
+                c.array(2).uint(major).uint(0u8)
             }
             Action::TreasuryWithdrawal => {
                 c.array(3).label(label).map(1).bytes(&catalog.reward_address(payee));
@@ -167,65 +187,4 @@ impl Governance {
             Action::Info => c.array(1).label(label),
         })
     }
-
-    fn vote(&self, staking: &Staking, draft: &mut Draft, context: &mut Context) {
-        let mut ballots = Vec::new();
-        for voter in self.voters(staking, context) {
-            let count = context.random.weighted(&[(7, 1), (3, 3)]);
-            let mut proposals: Vec<_> = (0..count).filter_map(|_| context.random.pick(&self.live)).collect();
-            proposals.retain(|proposal| proposal.action.is_open_to(voter.role));
-            proposals.sort_by_key(|proposal| proposal.id);
-            proposals.dedup_by_key(|proposal| proposal.id);
-            if !proposals.is_empty() {
-                let index = ballots.len();
-                draft.script_uses.extend(voter.script.map(|script| ScriptUse {
-                    script,
-                    purpose: Purpose::Vote,
-                    index,
-                }));
-                context.tally.add("voting_procedure", proposals.len());
-                ballots.push(ballot(&voter, &proposals, context));
-            }
-        }
-        // The wire order is reversed, since a redeemer's index must not depend on it.
-        draft.votes = (!ballots.is_empty()).then(|| {
-            Cbor::encode(|c| c.map(ballots.len()).each(ballots.iter().rev(), |c, ballot| c.raw(ballot)))
-        });
-    }
-
-    /// At most one of each role, in the ledger's order.
-    fn voters(&self, staking: &Staking, context: &mut Context) -> Vec<Voter> {
-        let pool = staking.pools.any_registered(context);
-        let Context { random, catalog, .. } = context;
-        let voter = |role, credential: Credential| Voter {
-            role,
-            hash: catalog.hash(credential),
-            script: credential.script(),
-        };
-        let candidates = [
-            (0.2, self.representatives.any_hot_credential(random).map(|hot| voter(Role::Committee, hot))),
-            (0.8, self.representatives.any_drep(random).map(|drep| voter(Role::DRep, drep))),
-            (
-                0.2,
-                pool.map(|number| Voter { role: Role::Pool, hash: staking.pools.id(number), script: None }),
-            ),
-        ];
-        candidates
-            .into_iter()
-            .filter_map(|(turnout, voter)| voter.filter(|_| random.chance(turnout)))
-            .collect()
-    }
-}
-
-fn ballot(voter: &Voter, proposals: &[Proposal], context: &mut Context) -> Vec<u8> {
-    Cbor::encode(|c| {
-        c.array(2).label(2 * voter.role as u8 + u8::from(voter.script.is_some())).bytes(&voter.hash);
-        c.map(proposals.len()).each(proposals, |c, proposal| {
-            let yes_is_harmless =
-                voter.role != Role::Committee && proposal.action.is_open_to(Role::Committee);
-            let vote =
-                context.random.weighted(&[(if yes_is_harmless { 6 } else { 0 }, YES), (3, NO), (1, ABSTAIN)]);
-            proposal.id.encode(c).array(2).label(vote).raw(&optional_anchor(&mut context.random))
-        })
-    })
 }

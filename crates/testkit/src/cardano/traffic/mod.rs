@@ -4,12 +4,14 @@
 
 mod addresses;
 mod assets;
+mod balances;
 mod coins;
 mod contracts;
 mod data;
 mod draft;
 mod encode;
 mod governance;
+mod instantaneous;
 mod metadata;
 mod origin;
 mod payments;
@@ -19,6 +21,7 @@ mod scripts;
 mod settle;
 mod staking;
 mod updates;
+mod votes;
 
 use std::collections::BTreeMap;
 
@@ -49,6 +52,8 @@ pub struct Context {
     shape: Shape,
     parameters: Parameters,
     era: Era,
+    /// The era of the next epoch.
+    next_era: Era,
     epoch: u64,
     slot: u64,
     tx_index: u64,
@@ -99,14 +104,14 @@ impl Traffic {
             self.governance.begin_epoch(turn.epoch);
         }
         (context.era, context.epoch, context.slot) = (turn.era, turn.epoch, turn.slot);
-        context.is_early = turn.is_early;
+        (context.is_early, context.next_era) = (turn.is_early, network.era_of(turn.epoch + 1));
     }
 
-    /// Pools share the blocks with the genesis delegates until Babbage, and make them all from then on.
+    /// With decentralisation at one half, the even slots are the genesis delegates'. Babbage gives pools all.
     pub fn producer(&mut self) -> Producer {
         let context = &mut self.context;
         match self.staking.pools.any_registered(context) {
-            Some(pool) if context.era >= Era::Babbage || context.random.chance(0.5) => Producer::Pool(pool),
+            Some(pool) if context.era >= Era::Babbage || context.slot % 2 == 1 => Producer::Pool(pool),
             _ => Producer::GenesisDelegate(context.random.below(GENESIS_KEYS.into()) as u32),
         }
     }
@@ -143,7 +148,10 @@ impl Traffic {
             self.minter.move_assets(&mut draft, &mut self.context);
         }
         if is_mainnet {
-            self.decide_failure(&mut draft);
+            // An update must not miss its deadline.
+            if !self.update.as_ref().is_some_and(Update::lacks_supporters) {
+                self.decide_failure(&mut draft);
+            }
             self.publish_script(&mut draft);
             metadata::attach(&mut draft, &mut self.context);
         }

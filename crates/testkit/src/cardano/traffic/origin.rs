@@ -7,6 +7,7 @@ use super::assets::{Minter, TOKENS};
 use super::coins::{Coin, Purse};
 use super::data::DataSource;
 use super::governance::Governance;
+use super::pools::GENESIS_POOLS;
 use super::scripts::{Catalog, Script};
 use super::staking::Staking;
 use super::{Context, Traffic};
@@ -17,7 +18,6 @@ use crate::cardano::{ChainSpec, Start, byron};
 
 const BANK_BALANCE: u64 = 10_000_000_000 * ADA;
 const BALANCES_OF_EACH_KIND: u32 = 12;
-const GENESIS_POOLS: u32 = 3;
 const COMMITTEE_SIZE: u32 = 7;
 
 impl Traffic {
@@ -32,6 +32,7 @@ impl Traffic {
             shape: spec.shape,
             parameters: Parameters::GENESIS,
             era: network.era_of(0),
+            next_era: network.era_of(1),
             epoch: 0,
             slot: 0,
             tx_index: 0,
@@ -47,7 +48,7 @@ impl Traffic {
             contracts: Purse::default(),
             published: BTreeMap::new(),
             staking: Staking::default(),
-            governance: Governance::default(),
+            governance: Governance::new(spec.start),
             update: None,
             context,
         };

@@ -110,7 +110,7 @@ fn fee_allowance(draft: &Draft) -> u64 {
 fn surplus(draft: &Draft) -> i64 {
     let consumed: u64 = draft.inputs.iter().map(|coin| coin.lovelace).sum();
     let produced: u64 = draft.outputs.iter().map(|output| output.lovelace).sum();
-    consumed as i64 - (produced + draft.donation) as i64 - draft.deposit
+    (consumed + draft.withdrawn()) as i64 - (produced + draft.donation) as i64 - draft.deposit
 }
 
 fn contract_output(draft: &mut Draft, context: &mut Context) -> Output {

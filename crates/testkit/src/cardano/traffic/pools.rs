@@ -5,8 +5,10 @@ use super::draft::Draft;
 use super::scripts::Credential;
 use crate::cardano::cbor::Cbor;
 use crate::cardano::hash::Hash28;
-use crate::cardano::network::{ADA, MIN_POOL_COST, POOL_DEPOSIT, Producer};
+use crate::cardano::network::{ADA, MIN_POOL_COST, POOL_DEPOSIT, Producer, is_private_pool};
 use crate::cardano::random::Random;
+
+pub const GENESIS_POOLS: u32 = 3;
 
 #[derive(Clone)]
 struct Pool {
@@ -14,7 +16,7 @@ struct Pool {
     retirement_epoch: Option<u64>,
 }
 
-/// Pool 0 never retires, so that there is always one to delegate to.
+/// The first few never retire, so that there is always one to delegate to.
 #[derive(Clone, Default)]
 pub struct Pools(Vec<Pool>);
 
@@ -33,6 +35,11 @@ impl Pools {
         (!self.is_empty()).then(|| if self.is_registered(number, context.epoch) { number } else { 0 })
     }
 
+    /// Like [`any_registered`](Self::any_registered), of the pools whose members earn nothing.
+    pub fn any_private(&self, context: &mut Context) -> Option<u32> {
+        self.any_registered(context).map(|number| if is_private_pool(number) { number } else { 0 })
+    }
+
     pub fn add(&mut self, context: &mut Context) -> u32 {
         let number = self.0.len() as u32;
         self.0
@@ -43,7 +50,7 @@ impl Pools {
 
     /// Registers a new pool, a live one again, or one that has retired.
     pub fn register(&mut self, reward_account: Credential, draft: &mut Draft, context: &mut Context) {
-        let is_new = self.is_empty() || context.random.chance(0.3);
+        let is_new = self.0.len() < GENESIS_POOLS as usize || context.random.chance(0.3);
         let number = if is_new { self.add(context) } else { context.random.index(self.0.len()) as u32 };
         if is_new || !self.is_registered(number, context.epoch) {
             draft.deposit += POOL_DEPOSIT as i64;
@@ -57,12 +64,15 @@ impl Pools {
         let Context { random, catalog, tally, .. } = context;
         let relays = random.index(4);
         let has_metadata = random.chance(0.9);
+        // The owners delegate nothing, so a pool that pledges anything earns nothing.
+        let pledge = if random.chance(0.8) { 0 } else { random.skewed(1_000_000, 4) * ADA };
+        let margin = if is_private_pool(number) { 1_000 } else { random.below(50) };
         draft.certificates.push(Cbor::encode(|c| {
             c.array(10)
                 .label(3)
                 .bytes(&self.id(number))
                 .bytes(&Producer::Pool(number).vrf_key_hash(catalog.seed));
-            c.uint(random.skewed(1_000_000, 4) * ADA).uint(MIN_POOL_COST).ratio(random.below(50), 1_000);
+            c.uint(pledge).uint(MIN_POOL_COST).ratio(margin, 1_000);
             c.bytes(&catalog.reward_address(reward_account));
             c.set(owners.len(), draft.conway_forms).each(&owners, |c, &owner| c.bytes(&catalog.hash(owner)));
             c.array(relays).each(0..relays, |c, _| relay(c, number, random));
@@ -85,7 +95,7 @@ impl Pools {
 
     pub fn retire(&mut self, draft: &mut Draft, context: &mut Context) {
         let number = context.random.index(self.0.len()) as u32;
-        if number == 0 || !self.is_registered(number, context.epoch) {
+        if number < GENESIS_POOLS || !self.is_registered(number, context.epoch) {
             return;
         }
         let epoch = context.epoch + context.random.between(1, 3);

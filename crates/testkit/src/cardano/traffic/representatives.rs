@@ -21,6 +21,8 @@ pub struct Representatives {
     dreps: Vec<Credential>,
     /// The members who have not resigned.
     committee: Vec<Member>,
+    /// A vote counts only if its hot credential is still in office when the epoch ends.
+    frozen_epoch: Option<u64>,
 }
 
 impl Representatives {
@@ -40,13 +42,28 @@ impl Representatives {
         random.pick(&self.committee)?.hot
     }
 
+    /// Gives every member a hot credential for the rest of the epoch, and lists them in the ledger's order.
+    pub fn convene(&mut self, draft: &mut Draft, context: &mut Context) -> Vec<Credential> {
+        self.frozen_epoch = Some(context.epoch);
+        for position in 0..self.committee.len() {
+            if self.committee[position].hot.is_none() {
+                self.authorize(position, draft, context);
+            }
+        }
+        let mut hot: Vec<_> = self.committee.iter().filter_map(|member| member.hot).collect();
+        hot.sort_by_key(|&credential| context.catalog.ledger_order(credential));
+        hot.dedup();
+        hot
+    }
+
     pub fn certify(&mut self, draft: &mut Draft, context: &mut Context) {
         match context.random.below(1_000) {
             _ if self.dreps.is_empty() => self.register_drep(draft, context),
             0..6 => self.register_drep(draft, context),
             6..9 => self.update_drep(draft, context),
             9..12 => self.retire_drep(draft, context),
-            12..16 => self.authorize_hot_credential(draft, context),
+            _ if self.frozen_epoch == Some(context.epoch) => {}
+            12..16 => self.authorize(context.random.index(self.committee.len()), draft, context),
             16..18 if self.committee.len() > SMALLEST_COMMITTEE => self.resign(draft, context),
             _ => {}
         }
@@ -83,13 +100,12 @@ impl Representatives {
         context.tally.add("drep_registration", 1);
     }
 
-    fn authorize_hot_credential(&mut self, draft: &mut Draft, context: &mut Context) {
+    fn authorize(&mut self, position: usize, draft: &mut Draft, context: &mut Context) {
         let hot = if context.random.chance(0.3) {
             Credential::any_script(context.era, &mut context.random)
         } else {
             context.addresses.new_wallet()
         };
-        let position = context.random.index(self.committee.len());
         let member = &mut self.committee[position];
         member.hot = Some(hot);
         let [cold, hot] = [member.cold, hot].map(|credential| context.catalog.encode_credential(credential));

@@ -88,6 +88,7 @@ impl Traffic {
         tally.totals.fees += draft.fee;
         tally.totals.net_deposits += draft.deposit;
         tally.totals.donations += draft.donation;
+        tally.totals.withdrawn += draft.withdrawn();
         tally.totals.redeemer_fees += redeemer_fees;
         tally.add("withdrawal", draft.withdrawals.len());
         tally.add("ma_tx_mint", draft.mint.len());

@@ -1,18 +1,23 @@
-//! Stake accounts: their certificates, withdrawals and instantaneous rewards.
+//! Stake accounts: their certificates and withdrawals.
+//!
+//! Spenders withdraw and deregister, so they join only private pools. Savers and payees earn rewards, and
+//! never touch them.
 
-use super::Context;
 use super::addresses::Pointer;
+use super::balances::Balances;
 use super::draft::{Draft, Purpose};
 use super::pools::Pools;
 use super::representatives::Representatives;
 use super::scripts::Credential;
+use super::{Context, instantaneous};
 use crate::cardano::block::Era;
 use crate::cardano::cbor::Cbor;
-use crate::cardano::network::ADA;
+use crate::cardano::random::Random;
 use crate::cardano::totals::NumberSet;
 
 const PAYEES: usize = 50;
 
+/// A spender.
 #[derive(Clone, Copy)]
 struct Account {
     credential: Credential,
@@ -37,7 +42,8 @@ pub struct Staking {
     pub latest_registration: Option<Pointer>,
     key_accounts: Vec<Account>,
     script_accounts: Vec<Account>,
-    /// Accounts that the ledger pays into. They never withdraw or deregister, so no balance need be known.
+    balances: Balances,
+    /// The accounts that pools and proposals name.
     payees: Vec<Credential>,
     registered: NumberSet,
 }
@@ -48,7 +54,7 @@ impl Staking {
         self.payees.push(credential);
     }
 
-    pub fn withdraw(&self, draft: &mut Draft, context: &mut Context) {
+    pub fn withdraw(&mut self, draft: &mut Draft, context: &mut Context) {
         if !context.random.chance(0.07) {
             return;
         }
@@ -58,12 +64,17 @@ impl Staking {
                 context.random.pick(if by_script { &self.script_accounts } else { &self.key_accounts });
             let allowed =
                 account.filter(|account| by_script || context.era < Era::Conway || account.has_lasting_vote);
-            draft.withdrawals.extend(allowed.map(|account| account.credential));
+            let with_balance = |spender| (spender, self.balances.in_epoch(spender, context.epoch));
+            draft.withdrawals.extend(allowed.map(|account| with_balance(account.credential)));
         }
-        draft.withdrawals.sort_by_key(|&credential| context.catalog.ledger_order(credential));
+        draft.withdrawals.sort_by_key(|&(credential, _)| context.catalog.ledger_order(credential));
         draft.withdrawals.dedup();
         for index in 0..draft.withdrawals.len() {
-            draft.needs_consent(draft.withdrawals[index], Purpose::Withdrawal, index);
+            let (spender, lovelace) = draft.withdrawals[index];
+            draft.needs_consent(spender, Purpose::Withdrawal, index);
+            if lovelace > 0 && !draft.scripts_fail {
+                self.balances.clear(spender);
+            }
         }
     }
 
@@ -75,9 +86,23 @@ impl Staking {
             45..52 => self.close_account(draft, context),
             52..56 => self.register_pool(draft, context),
             56 => self.pools.retire(draft, context),
-            57..59 if context.era < Era::Conway => self.move_instantaneous_rewards(draft, context),
+            57..65 => instantaneous::certify(self, draft, context),
             _ => {}
         }
+    }
+
+    /// Picks a spender that is owed nothing, whom the caller must have the ledger pay by `due_epoch`.
+    pub fn pay_a_spender(
+        &mut self,
+        lovelace: u64,
+        due_epoch: u64,
+        random: &mut Random,
+    ) -> Option<Credential> {
+        let spender = random.pick(&self.key_accounts)?.credential;
+        (!self.balances.is_owed(spender)).then(|| {
+            self.balances.promise(spender, lovelace, due_epoch);
+            spender
+        })
     }
 
     /// A registered key account that may be paid. Registers one in this transaction if it has to.
@@ -106,7 +131,8 @@ impl Staking {
         while !self.registered.insert(credential.0) {
             credential = context.addresses.new_wallet();
         }
-        let delegation = self.choose_delegation(representatives, context);
+        let is_saver = credential.script().is_none() && context.random.chance(0.4);
+        let delegation = self.choose_delegation(is_saver, representatives, context);
         if context.era == Era::Conway && context.random.chance(0.5) {
             self.register(credential, &delegation, draft, context);
         } else {
@@ -115,7 +141,9 @@ impl Staking {
         }
         let deposit = context.parameters.key_deposit;
         let account = Account { credential, deposit, has_lasting_vote: delegation.vote_lasts };
-        self.accounts(credential.script().is_some()).push(account);
+        if !is_saver {
+            self.accounts(credential.script().is_some()).push(account);
+        }
     }
 
     fn register(
@@ -149,7 +177,7 @@ impl Staking {
     }
 
     fn redelegate(&mut self, representatives: &Representatives, draft: &mut Draft, context: &mut Context) {
-        let delegation = self.choose_delegation(representatives, context);
+        let delegation = self.choose_delegation(false, representatives, context);
         let accounts = self.accounts(context.random.chance(0.05));
         let position = context.random.index(accounts.len());
         if let Some(account) = accounts.get_mut(position) {
@@ -161,11 +189,13 @@ impl Staking {
     }
 
     fn close_account(&mut self, draft: &mut Draft, context: &mut Context) {
-        let accounts = self.accounts(context.random.chance(0.05));
-        if accounts.is_empty() {
+        let of_scripts = context.random.chance(0.05);
+        let position = context.random.index(self.accounts(of_scripts).len());
+        let chosen = self.accounts(of_scripts).get(position).copied();
+        if chosen.is_none_or(|account| self.balances.is_owed(account.credential)) {
             return;
         }
-        let Account { credential, deposit, .. } = accounts.swap_remove(context.random.index(accounts.len()));
+        let Account { credential, deposit, .. } = self.accounts(of_scripts).swap_remove(position);
         self.registered.remove(credential.0);
         let encoded = context.catalog.encode_credential(credential);
         let certificate = if context.era == Era::Conway && context.random.chance(0.5) {
@@ -178,38 +208,20 @@ impl Staking {
         context.tally.add("stake_deregistration", 1);
     }
 
-    fn move_instantaneous_rewards(&mut self, draft: &mut Draft, context: &mut Context) {
-        // They must be in well before the epoch ends, and the treasury is empty until Shelley has run a while.
-        if !context.is_early {
-            return;
-        }
-        let from_treasury = context.era > Era::Allegra && context.random.chance(0.5);
-        let target = if context.era >= Era::Alonzo && context.random.chance(0.25) {
-            context.tally.add("pot_transfer", 1);
-            Cbor::encode(|c| c.uint(context.random.between(ADA, 1_000 * ADA)))
-        } else {
-            let count = self.payees.len().min(1 + context.random.index(8));
-            context.tally.add(if from_treasury { "treasury" } else { "reserve" }, count);
-            Cbor::encode(|c| {
-                c.map(count).each(self.payees.iter().rev().take(count), |c, &payee| {
-                    c.raw(&context.catalog.encode_credential(payee))
-                        .uint(context.random.between(1, 100 * ADA))
-                })
-            })
-        };
-        let certificate =
-            Cbor::encode(|c| c.array(2).label(6).array(2).label(from_treasury.into()).raw(&target));
-        draft.certificates.push(certificate);
-    }
-
-    fn choose_delegation(&self, representatives: &Representatives, context: &mut Context) -> Delegation {
+    fn choose_delegation(
+        &self,
+        is_saver: bool,
+        representatives: &Representatives,
+        context: &mut Context,
+    ) -> Delegation {
         let (to_pool, to_vote) = match context.era {
             Era::Conway => {
                 context.random.weighted(&[(1, (true, false)), (1, (false, true)), (1, (true, true))])
             }
             _ => (true, false),
         };
-        let pool = if to_pool { self.pools.any_registered(context) } else { None };
+        let choose_pool = if is_saver { Pools::any_registered } else { Pools::any_private };
+        let pool = if to_pool { choose_pool(&self.pools, context) } else { None };
         let pool = pool.map(|number| Cbor::encode(|c| c.bytes(&self.pools.id(number))));
         if !to_vote {
             return Delegation { pool, ..Delegation::default() };

@@ -7,7 +7,7 @@ use super::draft::Draft;
 use crate::cardano::block::Era;
 use crate::cardano::cbor::{Cbor, Record};
 use crate::cardano::genesis::cost_model;
-use crate::cardano::network::{ADA, Network, Parameters, UPDATE_QUORUM, genesis_key_hash};
+use crate::cardano::network::{ADA, BOOTSTRAP_MAJOR, Network, Parameters, UPDATE_QUORUM, genesis_key_hash};
 
 /// The update on the table in one epoch. With a quorum, it is in force from the next.
 #[derive(Clone)]
@@ -28,13 +28,13 @@ impl Update {
         match (era, epoch - network.first_epoch(era)) {
             (Era::Byron | Era::Conway, _) => return None,
             _ if next_era != era => {
-                changes.field(14).array(2).uint(next_era.protocol_major()).uint(0u8);
+                changes.field(14).array(2).uint(next_era.protocol_major().min(BOOTSTRAP_MAJOR)).uint(0u8);
             }
             (Era::Shelley, 0) | (Era::Mary, 1) | (Era::Babbage, 4) => {
                 outcome.key_deposit += ADA / 2;
                 changes.field(5).uint(outcome.key_deposit);
             }
-            (Era::Alonzo, 1) => {
+            (Era::Alonzo, 1) | (Era::Babbage, 2) => {
                 changes.field(14).array(2).uint(era.protocol_major() + 1).uint(0u8);
             }
             (Era::Alonzo, 3) | (Era::Babbage, 7) => {
@@ -65,8 +65,12 @@ impl Update {
         })
     }
 
+    pub fn lacks_supporters(&self) -> bool {
+        !self.supporters.is_empty()
+    }
+
     pub fn propose(&mut self, draft: &mut Draft, context: &mut Context) {
-        if !context.is_early || self.supporters.is_empty() {
+        if !context.is_early || !self.lacks_supporters() {
             return;
         }
         let keys: Vec<_> = self.supporters.by_ref().take(self.keys_per_transaction as usize).collect();

@@ -1,21 +1,67 @@
 //! Cardano as the engine sees it.
 
-use anyhow::Result;
-use chainsink_engine::schema::Schema;
-use chainsink_engine::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows};
+use std::sync::Arc;
 
-use crate::block::{Block, Input, Tx};
+use anyhow::Result;
+use chainsink_engine::schema::{Row, Schema};
+use chainsink_engine::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows, Scope};
+
+use crate::block::{AddressForm, Block, Input, MetadataForm, Parts, Tx};
 use crate::config::Genesis;
+use crate::profile::{Addresses, JsonType, Layout};
+use crate::tables::groups::{METADATA, MULTI_ASSET, SCRIPTS, UTXO};
+use crate::tables::output::Shape;
 use crate::{State, tables};
 
 pub struct Cardano {
-    pub genesis: Genesis,
+    pub genesis: Arc<Genesis>,
+    layout: Layout,
     schema: Schema,
 }
 
 impl Cardano {
     pub fn new(genesis: Genesis) -> Self {
-        Self { genesis, schema: tables::schema() }
+        Self { genesis: Arc::new(genesis), layout: Layout::default(), schema: tables::schema() }
+    }
+
+    pub fn in_layout(&self, layout: Layout) -> Self {
+        let schema = tables::schema_in(&layout, self.genesis.shelley.security);
+        Self { genesis: self.genesis.clone(), layout, schema }
+    }
+
+    fn decode_parts<'a>(
+        &self,
+        raw: &'a RawBlocks,
+        parts: Parts<'_>,
+        blocks: &mut Vec<Block<'a>>,
+    ) -> Result<()> {
+        let decoded = Block::decode_all(raw.iter(), self.genesis.byron.epoch_slots, parts, blocks);
+        blocks
+            .iter_mut()
+            .for_each(|block| _ = block.parent.take_if(|parent| *parent == self.genesis.byron.hash));
+        decoded
+    }
+
+    /// A group that is not written still needs what decides its ids.
+    fn parts_for(&self, scope: &Scope) -> Parts<'_> {
+        let writes_outputs = scope.writes(Shape::of(self.layout.addresses).tx_out);
+        Parts {
+            detail: Detail::Full,
+            addresses: match self.layout.addresses {
+                Addresses::Inline if writes_outputs => AddressForm::Text,
+                Addresses::Table if scope.has(&UTXO) => AddressForm::Bytes,
+                _ => AddressForm::None,
+            },
+            assets: scope.has(&MULTI_ASSET),
+            scripts: scope.has(&SCRIPTS),
+            inline_datums: scope.has(&SCRIPTS) || writes_outputs,
+            metadata: scope.has(&METADATA).then_some(&self.layout.metadata_keys),
+            metadata_form: match self.layout.json_type {
+                _ if !scope.writes(tables::tx::TxMetadata::table()) => MetadataForm::Label,
+                JsonType::Jsonb => MetadataForm::Jsonb,
+                JsonType::Text => MetadataForm::Text,
+            },
+        }
     }
 
     /// Must list rows as [`tables`] writes them.
@@ -45,15 +91,15 @@ impl Chain for Cardano {
     }
 
     fn genesis(&self, rows: &mut Rows) -> Result<State> {
-        tables::genesis::write(&self.genesis, rows)
+        tables::genesis::write(&self.genesis, &self.layout, rows)
     }
 
     fn decode<'a>(&self, raw: &'a RawBlocks, detail: Detail, blocks: &mut Vec<Block<'a>>) -> Result<()> {
-        let decoded = Block::decode_all(raw.iter(), self.genesis.byron.epoch_slots, detail, blocks);
-        blocks
-            .iter_mut()
-            .for_each(|block| _ = block.parent.take_if(|parent| *parent == self.genesis.byron.hash));
-        decoded
+        self.decode_parts(raw, detail.into(), blocks)
+    }
+
+    fn decode_for<'a>(&self, raw: &'a RawBlocks, scope: &Scope, blocks: &mut Vec<Block<'a>>) -> Result<()> {
+        self.decode_parts(raw, self.parts_for(scope), blocks)
     }
 
     fn header(&self, block: &Block<'_>) -> Header {
@@ -61,7 +107,7 @@ impl Chain for Cardano {
     }
 
     fn apply(&self, block: &Block<'_>, state: &mut State, rows: &mut Rows) -> Result<()> {
-        tables::block::write(block, &self.genesis, state, rows)
+        tables::block::write(block, &self.genesis, self.layout.addresses, state, rows)
     }
 
     fn outline_genesis(&self, outline: &mut Outline) {

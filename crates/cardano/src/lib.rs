@@ -6,6 +6,7 @@ mod chain;
 pub mod config;
 mod hash;
 mod json;
+pub mod profile;
 pub mod source;
 mod state;
 pub mod tables;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::journal::{Marked, Page};
-use crate::schema::{ColumnType, Id, Row, Table};
+use crate::schema::{Column, ColumnType, Id, Row, Table, turn_json_into_text};
 use crate::{Horizon, Lap, Point};
 
 pub struct Batch {
@@ -15,7 +15,9 @@ pub struct Batch {
     pub tip: Option<Point>,
     /// Set if the rows' marks may point past `tip`.
     pub horizon: Option<Horizon>,
-    /// In the schema's order.
+    /// Set if outputs that the first so many blocks spend were left out.
+    pub pruned_to: Option<u64>,
+    /// In the schema's order. Those of a table that is not written are the rows to amend.
     pub tables: Vec<TableRows>,
     /// Marks on rows of earlier batches, and their values.
     pub marks: Vec<(Marked, u64)>,
@@ -50,8 +52,9 @@ impl Batch {
 pub struct TableRows {
     pub table: &'static Table,
     pub count: u64,
-    /// The id of the first row, for a table with marks.
-    first_id: u64,
+    /// No row has a lower id.
+    pub first_id: u64,
+    json_as_text: bool,
     /// Whole rows without their marks, which a later block of the batch may still set.
     pieces: Vec<Vec<u8>>,
     /// Where each row ends in its piece, for a table with marks.
@@ -66,8 +69,17 @@ const PIECE_BYTES: usize = 64 << 10;
 const ROOM_FOR_A_ROW: usize = 4 << 10;
 
 impl TableRows {
-    pub(crate) fn new(table: &'static Table, first_id: u64) -> Self {
-        Self { table, count: 0, first_id, pieces: Vec::new(), ends: Vec::new(), marks: Vec::new() }
+    pub(crate) fn new(table: &'static Table, first_id: u64, json_as_text: bool) -> Self {
+        let json_as_text = json_as_text && table.columns.iter().any(Column::is_json);
+        Self {
+            table,
+            count: 0,
+            first_id,
+            json_as_text,
+            pieces: Vec::new(),
+            ends: Vec::new(),
+            marks: Vec::new(),
+        }
     }
 
     /// Returns the bytes that the row takes.
@@ -89,7 +101,11 @@ impl TableRows {
         if counted {
             Id::encode(&id, piece);
         }
+        let columns = piece.len();
         row.encode(piece);
+        if self.json_as_text {
+            turn_json_into_text(table.columns, piece, columns);
+        }
         self.count += 1;
         if !table.marks.is_empty() {
             self.ends.push(piece.len());
@@ -98,7 +114,13 @@ impl TableRows {
         piece.len() - start
     }
 
-    /// The mark of the row with this id, unless the row is of an earlier batch.
+    #[inline]
+    pub(crate) fn mark_last(&mut self, column: usize, value: u64) {
+        let row = self.marks.len() - self.table.marks.len();
+        self.marks[row + column] = value;
+    }
+
+    /// The mark of the row with this id, unless the row is of an earlier batch. No id may have been left out.
     #[inline]
     pub(crate) fn mark_mut(&mut self, id: u64, column: usize) -> Option<&mut u64> {
         self.marks.get_mut(id.checked_sub(self.first_id)? as usize * self.table.marks.len() + column)

@@ -36,6 +36,16 @@ impl Budget {
         ((memory.max(MIN_MEMORY) - BASELINE) / BYTES_FOR_A_THREAD) as usize
     }
 
+    /// Shares for following the tip and for a back-fill beside it.
+    pub(crate) fn split(&self) -> (Self, Self) {
+        let eighths = |eighths: usize| Self {
+            batch_bytes: self.batch_bytes / 2,
+            key_bytes: self.key_bytes / 8 * eighths,
+            ..self.clone()
+        };
+        (eighths(1), eighths(7))
+    }
+
     pub fn new(memory: u64, jobs: usize, writers: usize, spill_folder: PathBuf) -> Result<Self> {
         let least = MIN_MEMORY.max(
             BASELINE.saturating_add(BYTES_FOR_A_THREAD.saturating_mul(jobs.saturating_add(writers) as u64)),

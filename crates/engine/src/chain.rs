@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::Schema;
-use crate::{Outline, RawBlocks, Rows};
+use crate::{Outline, RawBlocks, Rows, Scope};
 
 pub type Hash = [u8; 32];
 
@@ -77,6 +77,16 @@ pub trait Chain: Sync {
     /// other pure work belongs here.
     fn decode<'a>(&self, raw: &'a RawBlocks, detail: Detail, blocks: &mut Vec<Self::Block<'a>>)
     -> Result<()>;
+
+    /// The same in full, but what `scope` does not need may be left out.
+    fn decode_for<'a>(
+        &self,
+        raw: &'a RawBlocks,
+        _scope: &Scope,
+        blocks: &mut Vec<Self::Block<'a>>,
+    ) -> Result<()> {
+        self.decode(raw, Detail::Full, blocks)
+    }
 
     fn header(&self, block: &Self::Block<'_>) -> Header;
 

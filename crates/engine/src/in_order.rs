@@ -7,7 +7,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::load::BadBlock;
 use crate::source::LARGE_RUN_BYTES;
-use crate::{Budget, Chain, Detail, RawBlocks, Source, Stop, check_stop};
+use crate::{Budget, RawBlocks, Source, Stop, check_stop};
 
 /// Lets numbered turns at a shared value happen one at a time, in order, until one ends the series.
 pub struct Turnstile<T> {
@@ -77,9 +77,12 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     /// The blocks that can be decoded, each with its size, and what went wrong after them.
-    pub fn decode<C: Chain>(self, chain: &C, detail: Detail) -> (Vec<(C::Block<'a>, usize)>, Option<Error>) {
+    pub fn decode<B>(
+        self,
+        decode: impl FnOnce(&'a RawBlocks, &mut Vec<B>) -> Result<()>,
+    ) -> (Vec<(B, usize)>, Option<Error>) {
         let mut blocks = Vec::with_capacity(self.blocks.ends.len());
-        let failure = chain.decode(self.blocks, detail, &mut blocks).context(BadBlock).err().or(self.failure);
+        let failure = decode(self.blocks, &mut blocks).context(BadBlock).err().or(self.failure);
         (blocks.into_iter().zip(self.blocks.iter().map(<[u8]>::len)).collect(), failure)
     }
 }

@@ -1,6 +1,7 @@
 //! The pipeline that turns a chain's blocks into rows. It knows no chain and no database: a [`Chain`]
 //! says what a block means, a [`Source`] supplies blocks, and a [`Sink`] stores rows.
 
+mod back_fill;
 mod backoff;
 mod batch;
 mod budget;
@@ -18,11 +19,13 @@ mod progress;
 mod rollback;
 mod rows;
 pub mod schema;
+mod scope;
 mod sink;
 mod source;
 mod sync;
 mod writers;
 
+pub use back_fill::{Diverged, Sources};
 pub use backoff::{Backoff, pause};
 pub use batch::{Batch, TableRows};
 pub use budget::Budget;
@@ -34,6 +37,7 @@ pub use node::{Feed, Live, News, Node, Unusable};
 pub use progress::{Phase, Progress, Snapshot};
 pub use rollback::{Back, roll_back};
 pub use rows::{Lap, Rows};
+pub use scope::Scope;
 pub use sink::{Position, Sink, Stage, Staged, Store, Stored};
 pub use source::{History, Located, RawBlocks, Source};
 pub use sync::Syncer;

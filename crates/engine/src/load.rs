@@ -7,7 +7,7 @@ use anyhow::{Context, Error, Result};
 
 use crate::in_order::for_each_run;
 use crate::writers::{Batches, with_writers};
-use crate::{Budget, Chain, Detail, Header, Rows, Source, Stop, Stopped, Syncer, refuse};
+use crate::{Budget, Chain, Header, Rows, Source, Stop, Stopped, Syncer, refuse};
 
 pub const MISSING_BLOCKS: &str =
     "blocks are missing from the source, or it is damaged: restore it and run again";
@@ -145,9 +145,10 @@ impl<'a, C: Chain> Syncer<'a, C> {
         budget: &Budget,
         stop: &Stop,
     ) -> Result<()> {
+        let scope = applier.resolver.rows.scope().clone();
         for_each_run(source, budget, stop, applier, |run, ticket| {
             let (flush, at_end) = (run.blocks.flush, run.blocks.is_end());
-            let (blocks, mut failure) = run.decode(self.chain, Detail::Full);
+            let (blocks, mut failure) = run.decode(|raw, blocks| self.chain.decode_for(raw, &scope, blocks));
             ticket.take(|applier| {
                 applier.resolver.rows.at_tip = flush;
                 applier.fetch_keys(&blocks)?;

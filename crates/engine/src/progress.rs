@@ -1,5 +1,6 @@
 //! How far the work is, for whoever wants to show it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -67,11 +68,12 @@ impl Snapshot {
     }
 }
 
-pub struct Progress(Mutex<Snapshot>);
+/// With that of a back-fill, and the names of its groups.
+pub struct Progress(Mutex<Snapshot>, Mutex<Option<(String, Arc<Progress>)>>);
 
 impl Default for Progress {
     fn default() -> Self {
-        Self(Mutex::new(Snapshot {
+        let start = Snapshot {
             phase: Phase::Starting,
             began: Instant::now(),
             done: 0,
@@ -83,7 +85,8 @@ impl Default for Progress {
             rollbacks: 0,
             last_lap: None,
             trouble: None,
-        }))
+        };
+        Self(Mutex::new(start), Mutex::default())
     }
 }
 
@@ -134,6 +137,19 @@ impl Progress {
         let now = &mut *self.0.lock();
         now.tip = tip;
         now.rollbacks += 1;
+    }
+
+    pub(crate) fn begin_back_fill(&self, groups: &str) -> Arc<Self> {
+        self.1.lock().insert((groups.to_owned(), Arc::default())).1.clone()
+    }
+
+    pub(crate) fn end_back_fill(&self) {
+        *self.1.lock() = None;
+    }
+
+    /// The groups that are being back-filled, and how far that is.
+    pub fn back_fill(&self) -> Option<(String, Snapshot)> {
+        self.1.lock().as_ref().map(|(groups, progress)| (groups.clone(), progress.snapshot()))
     }
 
     pub fn snapshot(&self) -> Snapshot {

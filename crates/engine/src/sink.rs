@@ -3,8 +3,7 @@
 use anyhow::Result;
 
 use crate::keys::{KeySpace, Words};
-use crate::schema::Table;
-use crate::{Back, Batch, Horizon, Point, Progress};
+use crate::{Back, Batch, Horizon, Point, Progress, Scope};
 
 /// Everything needed to go on after a block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +25,15 @@ pub struct Stored {
     /// Set while marks may point past the position.
     pub horizon: Option<Horizon>,
     pub stage: Stage,
+    /// Outputs that the first so many blocks spent are gone.
+    pub pruned_to: u64,
+}
+
+impl Stored {
+    /// Whether some outputs that were unspent at the position are gone, so that keys cannot be read back.
+    pub(crate) fn lacks_keys(&self) -> bool {
+        self.pruned_to > self.position.blocks
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +50,8 @@ pub trait Store: Sync {
     /// `None` before the first commit.
     fn stored(&self) -> Result<Option<Stored>>;
 
-    /// Whether this sink keeps the table's rows. Ids advance either way.
-    fn wants(&self, table: &Table) -> bool;
+    /// What is to be written. Ids advance for the other tables too.
+    fn scope(&self) -> Scope;
 
     /// Creates the tables, before the first batch.
     fn create(&self) -> Result<()>;

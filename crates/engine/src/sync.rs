@@ -10,8 +10,8 @@ use crate::keys::KeyStore;
 use crate::load::{Limit, Resolver};
 use crate::look_ahead::Foresight;
 use crate::{
-    Back, Budget, Chain, History, Horizon, Located, Phase, Point, Progress, RawBlocks, Rows, Sink, Source,
-    Stage, Stop, Stored, name_of, refuse, roll_back,
+    Back, Budget, Chain, History, Horizon, Located, Phase, Point, Position, Progress, RawBlocks, Rows, Sink,
+    Source, Stage, Stop, Stored, name_of, refuse, roll_back,
 };
 
 /// Less than this is quick to add whatever indexes there are.
@@ -52,10 +52,11 @@ impl<'a, C: Chain> Syncer<'a, C> {
         self.leave_lost_fork(history)?;
         let stored = self.sink.stored()?;
         self.progress.start_at(tip_of(&stored));
+        let limit = Limit { blocks: None, height: self.stop_at_height };
         // An interrupted load first ends as it would have, and then goes on to what the history has gained.
         match &stored {
             Some(Stored { horizon: Some(_), .. }) => {
-                self.load_history(history).and_then(|()| self.sink.prepare(self.progress))?
+                self.load_history(history, limit).map(drop).and_then(|()| self.sink.prepare(self.progress))?
             }
             Some(Stored { stage: Stage::Indexing, .. }) => self.sink.prepare(self.progress)?,
             _ => {}
@@ -70,7 +71,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
         {
             self.sink.unprepare()?;
         }
-        self.load_history(history)?;
+        self.load_history(history, limit)?;
         self.sink.prepare(self.progress)
     }
 
@@ -97,43 +98,54 @@ impl<'a, C: Chain> Syncer<'a, C> {
         )
     }
 
-    fn load_history(&self, history: &dyn History) -> Result<()> {
+    /// Returns the resolver at the end, if there was anything to load.
+    pub(crate) fn load_history(
+        &self,
+        history: &dyn History,
+        mut limit: Limit,
+    ) -> Result<Option<Resolver<'a, C>>> {
         let began = Instant::now();
         let stored = self.sink.stored()?;
         let foresight = match &stored {
             // Readers may be using an indexed database, and must not see marks from the future.
             Some(Stored { stage: Stage::Ready, .. }) => None,
-            _ => self.foresee(history, &stored)?,
+            _ => self.foresee(history, &stored, limit)?,
         };
-        let (mut source, mut bytes) = open(history, tip_of(&stored))?;
-        let mut limit = Limit { blocks: None, height: self.stop_at_height };
+        let (mut source, mut bytes) = open(history, start_of(&stored).and_then(|start| start.tip))?;
         if let Some(foresight) = &foresight {
             (limit.blocks, bytes) = (Some(foresight.horizon.blocks), foresight.bytes);
         }
         let before = stored.as_ref().map(|stored| stored.position.blocks);
         let height = tip_of(&stored).map(|tip| tip.height);
         if before.is_some_and(|blocks| bytes == 0 || limit.is_reached(blocks, height)) {
-            return Ok(());
+            return Ok(None);
         }
 
         let mut resolver = self.resolver(stored, foresight)?;
         self.progress.begin(Phase::Loading, bytes);
         self.load(&mut *source, &mut resolver, limit)?;
-        let blocks = resolver.rows.position.blocks - before.unwrap_or(0);
+        resolver.rows.foresight = None;
+        let blocks = resolver.rows.stored_position().blocks - before.unwrap_or(0);
         info!("loaded {blocks} blocks in {:.1?}", began.elapsed());
         if resolver.rows.keys.is_complete() {
             info!("keys: {}", resolver.rows.keys);
         }
-        Ok(())
+        Ok(Some(resolver))
     }
 
     /// Looks ahead to the stored horizon if it still holds, and otherwise as far as this run will go.
-    fn foresee(&self, history: &dyn History, stored: &Option<Stored>) -> Result<Option<Foresight>> {
-        let position = stored.as_ref().map(|stored| &stored.position);
+    fn foresee(
+        &self,
+        history: &dyn History,
+        stored: &Option<Stored>,
+        mut limit: Limit,
+    ) -> Result<Option<Foresight>> {
+        let (position, start) = (stored.as_ref().map(|stored| &stored.position), start_of(stored));
         let promised = stored.as_ref().and_then(|stored| stored.horizon);
-        let limit = Limit { blocks: promised.map(|horizon| horizon.blocks), height: self.stop_at_height };
-        let (mut source, bytes) = open(history, tip_of(stored))?;
-        let mut foresight = self.look_ahead((&mut *source, bytes), position, limit)?;
+        limit.blocks = promised.map(|horizon| horizon.blocks).into_iter().chain(limit.blocks).min();
+        let pruned_to = stored.as_ref().map(|stored| stored.pruned_to);
+        let (mut source, bytes) = open(history, start.and_then(|start| start.tip))?;
+        let mut foresight = self.look_ahead((&mut *source, bytes), start, limit, pruned_to)?;
         if let (Some(promised), Some(position), Some(Foresight { horizon, .. })) =
             (promised, position, &mut foresight)
         {
@@ -155,8 +167,15 @@ impl<'a, C: Chain> Syncer<'a, C> {
         let schema = self.chain.schema();
         let is_ready = stored.as_ref().is_some_and(|stored| stored.stage == Stage::Ready);
         let mut keys = KeyStore::new(schema, self.budget, is_ready.then_some(self.sink));
+        let start = start_of(&stored).cloned();
         match &stored {
             None => self.sink.create()?,
+            Some(stored) if stored.lacks_keys() => {
+                info!(
+                    "outputs are pruned, so the blocks up to {} are read again",
+                    name_of(stored.position.tip)
+                );
+            }
             Some(Stored { position, .. }) if !is_ready => {
                 self.progress.begin(Phase::ReadingKeys, 0);
                 keys.fill(schema, self.sink, position, self.progress)?;
@@ -166,8 +185,9 @@ impl<'a, C: Chain> Syncer<'a, C> {
         if !is_ready && foresight.as_ref().is_none_or(|foresight| foresight.horizon.first_output > 1) {
             self.sink.expect_marks()?;
         }
-        let is_fresh = stored.is_none();
-        let mut rows = Rows::new(schema, self.sink, keys, stored.map(|stored| stored.position));
+        let is_fresh = start.is_none();
+        let mut rows = Rows::new(schema, self.sink, keys, start);
+        rows.replay_to = stored.filter(Stored::lacks_keys).map(|stored| stored.position);
         rows.foresight = foresight;
         let state = if is_fresh {
             let state = self.chain.genesis(&mut rows);
@@ -179,6 +199,19 @@ impl<'a, C: Chain> Syncer<'a, C> {
         };
         Ok(Resolver { rows, state })
     }
+
+    /// For a source that cannot be read twice.
+    pub(crate) fn resolver_without_horizon(&self) -> Result<Resolver<'a, C>> {
+        if let Some(Stored { horizon: Some(_), position, .. }) = self.sink.stored()? {
+            self.sink.drop_horizon(&position)?;
+        }
+        self.resolver(self.sink.stored()?, None)
+    }
+}
+
+/// After which block reading goes on. `None` is before genesis.
+fn start_of(stored: &Option<Stored>) -> Option<&Position> {
+    stored.as_ref().filter(|stored| !stored.lacks_keys()).map(|stored| &stored.position)
 }
 
 fn tip_of(stored: &Option<Stored>) -> Option<Point> {
@@ -186,7 +219,7 @@ fn tip_of(stored: &Option<Stored>) -> Option<Point> {
 }
 
 /// The blocks after `tip`, and their size. There are none if the history does not reach it.
-fn open(history: &dyn History, tip: Option<Point>) -> Result<(Box<dyn Source>, u64)> {
+pub(crate) fn open(history: &dyn History, tip: Option<Point>) -> Result<(Box<dyn Source>, u64)> {
     struct Nothing;
     impl Source for Nothing {
         fn read(&mut self, _: &mut RawBlocks, _: usize, _: &Stop) -> Result<()> {

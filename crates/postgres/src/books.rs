@@ -1,13 +1,12 @@
 //! Our own bookkeeping, in the schema `chainsink`: which chain this is, the cursors, the journal and the events.
 
-use anyhow::{Context, Result, ensure};
-use chainsink_engine::schema::Schema;
-use chainsink_engine::{Horizon, Identity, Point, Stage, Stored, journal, refuse};
+use anyhow::{Context, Result, anyhow};
+use chainsink_engine::schema::{Profile, Schema};
+use chainsink_engine::{Diverged, Horizon, Identity, Point, Stage, Stored, journal};
 
 use crate::connection::{Connection, args};
-
-/// SQL that takes these tables from each format to the next, starting at format 1.
-const MIGRATIONS: &[&str] = &[];
+use crate::roster::{Course, Lane, Roster};
+use crate::{ddl, migrate};
 
 pub const CREATE: &str = "
     CREATE SCHEMA chainsink;
@@ -21,7 +20,10 @@ pub const CREATE: &str = "
         stage text NOT NULL DEFAULT 'loading',
         node_height bigint,
         resync_done boolean NOT NULL,
-        rollback_done_to_slot numeric
+        rollback_done_to_slot numeric,
+        layout text NOT NULL DEFAULT '{}',
+        source text,
+        pruned_to bigint NOT NULL DEFAULT 0
     );
     CREATE TABLE chainsink.cursor (
         table_group text PRIMARY KEY,
@@ -29,14 +31,17 @@ pub const CREATE: &str = "
         height bigint,
         slot bigint,
         hash bytea,
-        horizon bigint[]
+        horizon bigint[],
+        lane smallint NOT NULL DEFAULT 0
     );
     CREATE TABLE chainsink.journal (
-        blocks bigint PRIMARY KEY,
+        blocks bigint NOT NULL,
         height bigint NOT NULL,
-        page bytea NOT NULL
+        page bytea NOT NULL,
+        lane smallint NOT NULL DEFAULT 0,
+        PRIMARY KEY (lane, blocks)
     );
-    CREATE INDEX ON chainsink.journal (height, blocks);
+    CREATE INDEX ON chainsink.journal (lane, height, blocks);
     CREATE TABLE chainsink.event (
         id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
         kind text NOT NULL,
@@ -53,7 +58,8 @@ const STAGES: [(Stage, &str); 3] =
 /// What a database says of itself.
 pub struct Books {
     pub identity: Identity,
-    pub groups: Vec<String>,
+    pub roster: Roster,
+    pub profile: Profile,
     /// Whether any rows are committed.
     pub started: bool,
     pub done: Requests,
@@ -74,64 +80,51 @@ pub fn read_chain(connection: &mut Connection) -> Result<Option<String>> {
     }
 }
 
-/// The SQL that brings the database up to this release, which is empty if it is there already.
-pub fn pending_migrations(connection: &mut Connection, schema: &Schema) -> Result<Vec<&'static str>> {
-    let (format, version): (i32, i32) =
-        connection.one("SELECT format, schema_version FROM chainsink.state", args![])?;
-    let after =
-        |all: &'static [&'static str], stored: i32| all.get(usize::try_from(stored).ok()?.checked_sub(1)?..);
-    let (Some(ours), Some(chains)) = (after(MIGRATIONS, format), after(schema.migrations, version)) else {
-        refuse!(
-            "a newer release of chainsink wrote this database (format {format}.{version}; this one knows {}.{})",
-            MIGRATIONS.len() + 1, schema.migrations.len() + 1;
-            "upgrade chainsink, or point --database at another database"
-        );
-    };
-    Ok([ours, chains].concat())
-}
-
-pub fn migrate(connection: &mut Connection, schema: &Schema) -> Result<()> {
-    let steps = pending_migrations(connection, schema)?;
-    if !steps.is_empty() {
-        let (format, version) = (MIGRATIONS.len() + 1, schema.migrations.len() + 1);
-        tracing::info!("migrating the database to format {format}.{version}");
-        let noted = format!("UPDATE chainsink.state SET format = {format}, schema_version = {version}");
-        connection
-            .run(&format!("{};\n{noted}", steps.join(";\n")))
-            .context("cannot migrate the database; it is as it was")?;
-    }
-    Ok(())
-}
-
 pub fn read(connection: &mut Connection) -> Result<Books> {
-    let (chain, network, genesis, groups, started, resync, slot): (_, _, _, _, _, _, Option<String>) = connection.one(
-        "SELECT chain, network, genesis, array(SELECT table_group FROM chainsink.cursor ORDER BY 1),
+    let (chain, network, genesis, layout, started, resync, slot): (_, _, _, _, _, _, Option<String>) = connection.one(
+        "SELECT chain, network, genesis, layout,
              EXISTS (SELECT FROM chainsink.cursor WHERE blocks IS NOT NULL), resync_done, rollback_done_to_slot::text
          FROM chainsink.state",
         args![],
     )?;
     let done = Requests { resync, rollback_to_slot: slot.and_then(|slot| slot.parse().ok()) };
-    Ok(Books { identity: Identity { chain, network, genesis }, groups, started, done })
+    let roster = Roster::read(connection)?;
+    let profile = Profile { groups: roster.all(), layout };
+    Ok(Books { identity: Identity { chain, network, genesis }, roster, profile, started, done })
 }
 
-/// Names the chain and the groups of a database that has no rows yet.
+/// Names the chain and the profile of a database that has no rows yet.
 pub fn begin(
     connection: &mut Connection,
-    schema: &Schema,
+    Course { schema, roster, scope, .. }: &Course<'_>,
     identity: &Identity,
-    groups: &[String],
+    source: Option<&str>,
     done: Requests,
 ) -> Result<()> {
     connection
         .run("DELETE FROM chainsink.state; DELETE FROM chainsink.cursor; TRUNCATE chainsink.journal")?;
-    let (format, version) = (MIGRATIONS.len() as i32 + 1, schema.migrations.len() as i32 + 1);
+    let (format, version) = migrate::current(schema);
+    let (Identity { chain, network, genesis }, layout) = (identity, &schema.storage.layout);
     connection.execute(
         "WITH cursors AS (INSERT INTO chainsink.cursor (table_group) SELECT unnest($6::text[]))
-         INSERT INTO chainsink.state (format, schema_version, chain, network, genesis, resync_done)
-         VALUES ($1, $2, $3, $4, $5, false)",
-        args![format, version, &identity.chain, &identity.network, identity.genesis, groups],
+         INSERT INTO chainsink.state (format, schema_version, chain, network, genesis, resync_done, layout, source)
+         VALUES ($1, $2, $3, $4, $5, false, $7, $8)",
+        args![format, version, chain, network, genesis, &roster.main, layout, source],
     )?;
+    for column in schema.ties.columns.iter().filter(|column| column.is_required) {
+        connection.run(&ddl::require(column, scope.has(column.needs)))?;
+    }
     note_done(connection, done)
+}
+
+pub fn pruned_to(connection: &mut Connection) -> Result<u64> {
+    Ok(connection.one::<(i64,)>("SELECT pruned_to FROM chainsink.state", args![])?.0 as u64)
+}
+
+pub fn note_pruned_to(connection: &mut Connection, blocks: u64) -> Result<()> {
+    connection
+        .execute("UPDATE chainsink.state SET pruned_to = $1 WHERE pruned_to < $1", args![blocks as i64])
+        .map(drop)
 }
 
 pub fn note_done(connection: &mut Connection, done: Requests) -> Result<()> {
@@ -150,14 +143,16 @@ pub fn note_node_height(connection: &mut Connection, height: Option<u64>) -> Res
     connection.execute(sql, args![height.map(u64::cast_signed)]).map(drop)
 }
 
-pub fn stored(connection: &mut Connection) -> Result<Option<Stored>> {
-    type Row = (i64, Option<[i64; 4]>, String, Option<Vec<u8>>);
+/// A back-fill is always loading: it never looks keys up in the tables, which are ahead of it.
+pub fn stored(connection: &mut Connection, lane: Lane) -> Result<Option<Stored>> {
+    type Row = (i64, Option<[i64; 4]>, String, i64, Option<Vec<u8>>);
     let mut cursors: Vec<Row> = connection.all(
-        "SELECT c.blocks, c.horizon, m.stage, (SELECT page FROM chainsink.journal j WHERE j.blocks = c.blocks)
-         FROM chainsink.state m, chainsink.cursor c WHERE c.blocks IS NOT NULL LIMIT 1",
-        args![],
+        "SELECT c.blocks, c.horizon, m.stage, m.pruned_to,
+             (SELECT page FROM chainsink.journal j WHERE j.lane = c.lane AND j.blocks = c.blocks)
+         FROM chainsink.state m, chainsink.cursor c WHERE c.lane = $1 AND c.blocks IS NOT NULL LIMIT 1",
+        args![lane as i16],
     )?;
-    let Some((blocks, horizon, stage, page)) = cursors.pop() else { return Ok(None) };
+    let Some((blocks, horizon, stage, pruned_to, page)) = cursors.pop() else { return Ok(None) };
     let position = journal::last_position(&page.unwrap_or_default(), blocks as u64)?;
     let horizon = horizon.map(|numbers| {
         let [blocks, first_output, next_output, next_spender] = numbers.map(i64::cast_unsigned);
@@ -167,30 +162,17 @@ pub fn stored(connection: &mut Connection) -> Result<Option<Stored>> {
         .into_iter()
         .find(|(_, name)| *name == stage)
         .context("chainsink.state has an unknown stage")?;
-    Ok(Some(Stored { position, horizon, stage }))
-}
-
-/// Adds pages. A batch's need not wait for its turn.
-pub fn write_journal(connection: &mut Connection, pages: &[journal::Page]) -> Result<()> {
-    let numbers = |of: fn(&journal::Page) -> i64| pages.iter().map(of).collect::<Vec<_>>();
-    connection.execute(
-        "INSERT INTO chainsink.journal SELECT * FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
-        args![
-            numbers(|page| page.blocks as i64),
-            // Genesis comes before height 0.
-            numbers(|page| page.tip.map_or(-1, |tip| tip.height as i64)),
-            pages.iter().map(|page| &page.bytes[..]).collect::<Vec<_>>(),
-        ],
-    )?;
-    Ok(())
+    let stage = if lane == Lane::Main { stage } else { Stage::Loading };
+    Ok(Some(Stored { position, horizon, stage, pruned_to: pruned_to as u64 }))
 }
 
 /// How many blocks lead to a tip, and the tip.
 pub type Cursor = (u64, Option<Point>);
 
-/// Moves every group's cursor, but only from where the caller expects it.
+/// Moves the cursors of a lane's groups, but only from where the caller expects it.
 pub fn move_cursor(
     connection: &mut Connection,
+    lane: Lane,
     from: Option<Cursor>,
     (blocks, tip): Cursor,
     horizon: Option<Horizon>,
@@ -199,7 +181,7 @@ pub fn move_cursor(
         horizon.map(|h| [h.blocks, h.first_output, h.next_output, h.next_spender].map(u64::cast_signed));
     let moved = connection.execute(
         "UPDATE chainsink.cursor SET blocks = $3, height = $4, slot = $5, hash = $6, horizon = $7
-         WHERE (blocks, hash) IS NOT DISTINCT FROM ($1, $2)",
+         WHERE lane = $8 AND (blocks, hash) IS NOT DISTINCT FROM ($1, $2)",
         args![
             from.map(|(blocks, _)| blocks as i64),
             from.and_then(|(_, tip)| tip).map(|tip| tip.hash),
@@ -208,10 +190,14 @@ pub fn move_cursor(
             tip.map(|tip| tip.slot as i64),
             tip.map(|tip| tip.hash),
             horizon,
+            lane as i16,
         ],
     )?;
-    ensure!(moved > 0, "something else has moved the cursor in chainsink.cursor");
-    Ok(())
+    match (moved, lane) {
+        (0, Lane::Main) => Err(anyhow!("something else has moved the cursor in chainsink.cursor")),
+        (0, _) => Err(anyhow!("a rollback has moved the back-fill's cursor").context(Diverged)),
+        _ => Ok(()),
+    }
 }
 
 /// Tells applications of the new tip: that blocks from `first` were added, or else of a rollback. Events are

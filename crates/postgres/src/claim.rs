@@ -1,22 +1,60 @@
 //! Checks, before anything is written, that a database is free or already holds this chain.
 
 use anyhow::Result;
-use chainsink_engine::schema::Schema;
-use chainsink_engine::{Identity, refuse};
+use chainsink_engine::schema::{Profile, Schema};
+use chainsink_engine::{Identity, Stop, refuse};
 use itertools::Itertools;
 
 use crate::books::{self, Books};
 use crate::connection::{Connection, args};
+use crate::{Pool, Target, migrate};
 
-/// Returns the database's books, if it has any, after migrating it.
-pub fn check(connection: &mut Connection, schema: &Schema, identity: &Identity) -> Result<Option<Books>> {
+pub struct Settings<'a> {
+    pub target: &'a Target,
+    /// The most that are open at once. A back-fill has as many again.
+    pub connections: usize,
+}
+
+/// A database that no other writer can take, before it is known which tables it is to have.
+pub struct Claim {
+    pub(crate) pool: Pool,
+    pub(crate) identity: Identity,
+    pub(crate) books: Option<Books>,
+}
+
+impl Claim {
+    /// Creates the database if it is missing, and migrates it if it is old. The schema may be of any layout.
+    /// `again` says that this process has lost the database, and is coming back to it.
+    pub fn take(
+        settings: &Settings<'_>,
+        schema: &Schema,
+        identity: Identity,
+        again: bool,
+        stop: &Stop,
+    ) -> Result<Self> {
+        let pool = Pool::open(settings.target, schema.namespace, settings.connections, again, stop)?;
+        let books = read_books(&mut *pool.lease()?, schema, &identity)?;
+        Ok(Self { pool, identity, books })
+    }
+
+    pub fn profile(&self) -> Option<&Profile> {
+        self.books.as_ref().map(|books| &books.profile)
+    }
+
+    /// Whether the database has rows that will stay.
+    pub fn keeps_rows(&self, resync: bool) -> bool {
+        self.books.as_ref().is_some_and(|books| books.started && (!resync || books.done.resync))
+    }
+}
+
+fn read_books(connection: &mut Connection, schema: &Schema, identity: &Identity) -> Result<Option<Books>> {
     check_server(connection)?;
     match books::read_chain(connection)? {
-        None => check_names_are_free(connection, schema).map(|()| None),
+        None => Ok(None),
         Some(chain) if chain != identity.chain => {
             refuse!("this database holds {chain}, not {}", identity.chain; "point --database at another database")
         }
-        Some(_) => books::migrate(connection, schema).and_then(|()| books::read(connection)).map(Some),
+        Some(_) => migrate::run(connection, schema).and_then(|()| books::read(connection)).map(Some),
     }
 }
 
@@ -54,7 +92,7 @@ fn check_server(connection: &mut Connection) -> Result<()> {
     Ok(())
 }
 
-fn check_names_are_free(connection: &mut Connection, schema: &Schema) -> Result<()> {
+pub fn check_names_are_free(connection: &mut Connection, schema: &Schema) -> Result<()> {
     let tables = schema.tables.iter().map(|table| table.name.to_owned());
     let indexes =
         schema.tables.iter().flat_map(|table| table.all_indexes()).map(|index| index.name.into_owned());

@@ -1,6 +1,8 @@
 //! SQL for what a schema declares.
 
-use chainsink_engine::schema::{Column, Definition, Ids, Index, IndexKind, Schema, SqlType, Table};
+use chainsink_engine::schema::{
+    Column, Definition, Ids, Index, IndexKind, Schema, SqlType, Storage, Table, TiedColumn,
+};
 use itertools::Itertools;
 
 pub fn quote(name: &str) -> String {
@@ -18,7 +20,7 @@ pub fn create_schema(schema: &Schema, existing_types: &[String]) -> String {
         .into_iter()
         .filter(|sql| !existing_types.iter().any(|name| name == sql.name))
         .filter_map(create_type);
-    let tables = schema.tables.iter().map(|table| create_table(table));
+    let tables = schema.tables.iter().map(|table| create_table(table, &schema.storage));
     types.chain(tables).chain([create_views(schema)]).join(";\n")
 }
 
@@ -39,8 +41,9 @@ fn create_type(sql: &SqlType) -> Option<String> {
 }
 
 /// Autovacuum would only get in the load's way. Its being off also marks the table as not yet prepared.
-pub fn create_table(table: &Table) -> String {
-    let columns = table.all_columns().map(|column| define_column(table, column)).join(", ");
+pub fn create_table(table: &Table, storage: &Storage) -> String {
+    let columns = table.all_columns().sorted_by_key(|column| storage.last_columns.contains(&column.name));
+    let columns = columns.map(|column| define_column(table, column, storage)).join(", ");
     let name = quote(table.name);
     // With room on its page, setting a mark later touches no index.
     let room = if table.marks.is_empty() { "" } else { ", fillfactor = 95" };
@@ -61,7 +64,24 @@ fn is_opaque(table: &Table, column: &Column) -> bool {
     }
 }
 
-fn define_column(table: &Table, column: &Column) -> String {
+pub fn type_of(column: &Column, storage: &Storage) -> &'static str {
+    if storage.json_as_text && column.is_json() { "character varying" } else { column.sql.name }
+}
+
+/// The name of a passing constraint, which spares [`require`] reading the table.
+pub fn proof_of(column: &TiedColumn) -> String {
+    quote(&format!("chainsink_has_{}", column.name))
+}
+
+pub fn require(column: &TiedColumn, is_required: bool) -> String {
+    let (table, change) = (quote(column.table.name), if is_required { "SET" } else { "DROP" });
+    let (name, proof) = (quote(column.name), proof_of(column));
+    format!(
+        "ALTER TABLE {table} ALTER {name} {change} NOT NULL; ALTER TABLE {table} DROP CONSTRAINT IF EXISTS {proof}"
+    )
+}
+
+fn define_column(table: &Table, column: &Column, storage: &Storage) -> String {
     let null = if column.nullable { "" } else { " NOT NULL" };
     let source = match column.generated {
         Some(expression) => format!(" GENERATED ALWAYS AS ({expression}) STORED"),
@@ -70,7 +90,7 @@ fn define_column(table: &Table, column: &Column) -> String {
         }
         None => String::new(),
     };
-    format!("{} {}{null}{source}", quote(column.name), column.sql.name)
+    format!("{} {}{null}{source}", quote(column.name), type_of(column, storage))
 }
 
 /// A constraint's index is built first and [attached](attach_constraint) later, since adding a constraint
@@ -101,7 +121,7 @@ pub fn attach_constraint(index: &Index) -> Option<String> {
     Some(format!("ADD CONSTRAINT {name} {kind} USING INDEX {name}", name = quote(&index.name)))
 }
 
-pub fn copy_into(table: &Table) -> String {
+pub fn copy_into(target: &str, table: &Table) -> String {
     let columns = table.copied_columns().map(|column| quote(column.name)).join(", ");
-    format!("COPY {} ({columns}) FROM STDIN (FORMAT binary)", quote(table.name))
+    format!("COPY {target} ({columns}) FROM STDIN (FORMAT binary)")
 }

@@ -8,6 +8,7 @@ use chainsink_engine::schema::Schema;
 use itertools::Itertools;
 
 use crate::connection::{Connection, args};
+use crate::ddl;
 
 const SHOWN: usize = 6;
 
@@ -41,9 +42,12 @@ pub fn check(connection: &mut Connection, schema: &Schema) -> Result<()> {
         }
         let mut found: BTreeMap<&str, &String> = columns.iter().map(String::as_str).zip(types).collect();
         for column in table.all_columns() {
-            let expected = format!("{}{}", column.sql.name, if column.nullable { "" } else { " NOT NULL" });
+            let sql = ddl::type_of(column, &schema.storage);
+            let expected = format!("{sql}{}", if column.nullable { "" } else { " NOT NULL" });
             match found.remove(column.name) {
                 None => faults.push(format!("the column {name}.{} is missing", column.name)),
+                Some(actual)
+                    if schema.ties.requires(table, column) && *actual == format!("{sql} NOT NULL") => {}
                 Some(actual) if *actual != expected => {
                     faults.push(format!("{name}.{} is {actual}, not {expected}", column.name))
                 }

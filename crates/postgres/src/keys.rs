@@ -7,6 +7,7 @@ use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Arguments, Row};
 
 use crate::connection::{Connection, args};
+use crate::ddl::quote;
 
 /// The parts end to end, as one `bytea`.
 fn joined(parts: &[Part]) -> String {
@@ -28,15 +29,21 @@ fn value_of(row: &PgRow) -> Result<Words> {
 }
 
 /// Outputs whose spender is `next_spender` or later count as unspent: that is a mark from a look-ahead.
+/// Of each table in `ends`, only the rows below the id count.
 pub fn scan(
     connection: &mut Connection,
+    ends: &[(&str, u64)],
     space: &KeySpace,
     next_spender: u64,
     each: &mut dyn FnMut(&[u8], Words) -> Result<()>,
 ) -> Result<()> {
     let unspent = space.spent_by.map(|by| format!("WHERE {by} IS NULL OR {by} >= {next_spender}"));
+    let cut = ends.iter().map(|(table, end)| {
+        format!("{table} AS NOT MATERIALIZED (SELECT * FROM {table} WHERE id < {end})", table = quote(table))
+    });
     let sql = format!(
-        "SELECT {}, {} FROM {} {}",
+        "{} SELECT {}, {} FROM {} {}",
+        if ends.is_empty() { String::new() } else { format!("WITH {}", { cut }.join(", ")) },
         joined(space.key),
         joined(space.value),
         space.from,

@@ -14,6 +14,8 @@ const SUPPORTED_VERSIONS: std::ops::RangeInclusive<i32> = 15..=18;
 /// Advisory locks: the writer's first connection holds one, and all its connections share the other.
 pub const WRITER_LOCK: i64 = i64::from_be_bytes(*b"chainsnk");
 const SESSIONS_LOCK: i64 = WRITER_LOCK + 1;
+/// Held by whichever lane commits, while there is a back-fill.
+pub const TURN_LOCK: i64 = WRITER_LOCK + 2;
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// A setting is skipped on servers that lack it.
@@ -89,6 +91,19 @@ impl Pool {
         first.run(&format!("SELECT pg_advisory_xact_lock({SESSIONS_LOCK})"))?;
         let state = Mutex::new(State { idle: vec![first], unopened: size - 1, namespace });
         Ok(Self { target: target.clone(), size, stop: stop.clone(), state, returned: Condvar::new() })
+    }
+
+    /// As many connections again, under this pool's lock. Writers of two lanes that shared a pool could each
+    /// hold what the other waits for.
+    pub(crate) fn sibling(&self, stop: &Stop) -> Self {
+        let state = Mutex::new(State { idle: Vec::new(), unopened: self.size, namespace: self.namespace() });
+        Self {
+            target: self.target.clone(),
+            size: self.size,
+            stop: stop.clone(),
+            state,
+            returned: Condvar::new(),
+        }
     }
 
     /// Checks every idle connection, since any of them may be the one with the writer's lock.

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use chainsink_engine::schema::{Index, IndexKind, Schema, Table};
+use chainsink_engine::schema::{Index, IndexKind, Table};
 use chainsink_engine::{Phase, Progress};
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -14,8 +14,9 @@ use tracing::{debug, info};
 
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
-use crate::index;
 use crate::pool::{Pool, on_threads};
+use crate::roster::Course;
+use crate::{index, prune};
 
 /// A table below this size is not worth spreading over connections.
 const SMALL_TABLE_BYTES: u64 = 1 << 20;
@@ -63,35 +64,49 @@ impl Catalog {
     }
 }
 
-/// Builds the index that marks need, ahead of the others.
-pub fn index_ids(connection: &mut Connection, schema: &Schema) -> Result<()> {
-    let catalog = Catalog::read(connection, schema.namespace)?;
-    for table in schema.tables.iter().filter(|table| !table.marks.is_empty()) {
-        if let Some(index) = table.id_index().filter(|index| !catalog.bytes.contains_key(&*index.name)) {
-            let sql = index::plan(connection, table, &index, 0)?;
+/// Builds the indexes that marks and pruning need, ahead of the others.
+pub fn index_early(connection: &mut Connection, course: &Course<'_>) -> Result<()> {
+    let catalog = Catalog::read(connection, course.schema.namespace)?;
+    let pruning = prune::rule(course).filter(|(_, outputs)| course.scope.writes(outputs));
+    let contents = pruning.map(|(pruning, _)| pruning.contents);
+    for &table in course.scope.written() {
+        let by_output = contents.filter(|(contents, _)| *contents == table).map(|(_, column)| column);
+        let Some(column) = by_output.or((!table.marks.is_empty()).then_some("id")) else { continue };
+        for index in catalog.missing(table).iter().filter(|index| index.columns == [column]) {
+            let sql = index::plan(connection, table, index, 0)?;
             connection.run(&sql)?;
+            if pruning.is_some() {
+                // Or the room of pruned rows would not be used again.
+                connection.run(&format!("ALTER TABLE {} RESET (autovacuum_enabled)", quote(table.name)))?;
+            }
         }
     }
     Ok(())
 }
 
-/// Drops the indexes that no constraint needs. `run` builds them again.
-pub fn drop_spare_indexes(connection: &mut Connection, schema: &Schema) -> Result<()> {
-    let spare = schema
-        .tables
+/// Makes empty tables as they were before the first load, but for their constraints.
+pub fn begin_loading(connection: &mut Connection, tables: &[&Table]) -> Result<()> {
+    drop_spare_indexes(connection, tables)?;
+    let changes = tables
         .iter()
-        .flat_map(|table| table.indexes)
-        .filter(|index| ddl::attach_constraint(index).is_none());
+        .map(|table| format!("ALTER TABLE {} SET (autovacuum_enabled = false);", quote(table.name)));
+    connection.run(&{ changes }.join(" ")).map(drop)
+}
+
+/// Drops the indexes that no constraint needs. `run` builds them again.
+pub fn drop_spare_indexes(connection: &mut Connection, tables: &[&Table]) -> Result<()> {
+    let spare =
+        tables.iter().flat_map(|table| table.indexes).filter(|index| ddl::attach_constraint(index).is_none());
     let drops = spare.map(|index| format!("DROP INDEX IF EXISTS {};", quote(&index.name))).join(" ");
     connection.run(&drops).map(drop)
 }
 
 /// `first` says that the tables have never been prepared; later, only a dropped index makes work.
-pub fn run(pool: &Pool, schema: &Schema, first: bool, progress: &Progress) -> Result<()> {
+pub fn run(pool: &Pool, tables: &[&'static Table], first: bool, progress: &Progress) -> Result<()> {
     let began = Instant::now();
     let catalog = Catalog::read(&mut *pool.lease()?, pool.namespace())?;
     let is_loading = |table: &Table| first && catalog.loading.contains(table.name);
-    let tables = schema.tables.iter().filter(|table| is_loading(table) || !catalog.missing(table).is_empty());
+    let tables = tables.iter().filter(|table| is_loading(table) || !catalog.missing(table).is_empty());
     let tables: Vec<Unprepared> = tables
         .map(|table| {
             let finish = finish(table, &catalog, is_loading(table));

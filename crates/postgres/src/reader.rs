@@ -2,18 +2,28 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::Schema;
-use chainsink_engine::{Identity, Point, Stage, Stop, refuse};
+use chainsink_engine::{Back, Identity, Point, Scope, Stage, Stop, Stored, refuse};
 
 use crate::connection::{Connection, args};
 use crate::ddl::quote;
 use crate::pool::WRITER_LOCK;
+use crate::roster::{Course, Lane, Roster};
 use crate::verify::{self, Report};
-use crate::{Target, books, drift};
+use crate::{Target, books, drift, migrate, pages};
 
 /// Sees the database as it was when it was opened.
 pub struct Reader {
     connection: Connection,
     chain: String,
+    layout: Option<String>,
+    source: Option<String>,
+}
+
+/// Groups that are not whole yet.
+pub struct BackFill {
+    pub groups: Vec<String>,
+    /// `None` until the first block.
+    pub tip: Option<Point>,
 }
 
 pub struct Status {
@@ -26,7 +36,12 @@ pub struct Status {
     pub node_height: Option<u64>,
     /// The age of the last block.
     pub lag_seconds: Option<i64>,
+    /// Those that are at the tip.
     pub groups: Vec<String>,
+    /// In the order of their turns.
+    pub back_fills: Vec<BackFill>,
+    /// The earliest block that a rollback can go back to, if outputs are pruned.
+    pub floor: Option<Point>,
     pub database_bytes: u64,
     /// The tables that have rows: name, rows, and bytes with indexes.
     pub tables: Vec<(&'static str, u64, u64)>,
@@ -41,17 +56,35 @@ impl Reader {
         let Some(chain) = books::read_chain(&mut connection)? else {
             refuse!("nothing has been synced into {target}"; "run chainsink sync first, or name the database that it used");
         };
-        Ok(Self { connection, chain })
+        // The first format has neither column.
+        let sql = "SELECT to_jsonb(s) ->> 'layout', to_jsonb(s) ->> 'source' FROM chainsink.state AS s";
+        let (layout, source) = connection.one(sql, args![])?;
+        Ok(Self { connection, chain, layout, source })
     }
 
     pub fn chain(&self) -> &str {
         &self.chain
     }
 
+    pub fn layout(&self) -> &str {
+        self.layout.as_deref().unwrap_or("{}")
+    }
+
+    /// What the last sync noted of where its blocks came from.
+    pub fn source(&self) -> Option<&str> {
+        self.source.as_deref()
+    }
+
+    fn lanes(&mut self, schema: &Schema, roster: &Roster) -> Result<[(Scope, Option<Stored>); 2]> {
+        let mut read =
+            |lane| books::stored(&mut self.connection, lane).map(|at| (roster.scope(schema, lane), at));
+        Ok([read(Lane::Main)?, read(Lane::BackFill)?])
+    }
+
     /// Readers do not migrate, and refuse what a writer would.
     fn books(&mut self, schema: &Schema) -> Result<books::Books> {
         self.connection.run(&format!("SET search_path = {}", quote(schema.namespace)))?;
-        if !books::pending_migrations(&mut self.connection, schema)?.is_empty() {
+        if !migrate::pending(&mut self.connection, schema)?.is_empty() {
             refuse!("an older release of chainsink wrote this database"; "run chainsink sync, which migrates it");
         }
         drift::check(&mut self.connection, schema)?;
@@ -60,8 +93,8 @@ impl Reader {
 
     pub fn status(&mut self, schema: &Schema) -> Result<Status> {
         let books = self.books(schema)?;
-        let connection = &mut self.connection;
-        let stored = books::stored(connection)?;
+        let lanes = self.lanes(schema, &books.roster)?;
+        let (connection, stored) = (&mut self.connection, &lanes[0].1);
         let stage = stored.as_ref().map_or(Stage::Loading, |stored| stored.stage);
         let names: Vec<&str> = schema.tables.iter().map(|table| table.name).collect();
         let (node_height, running, database_bytes, sizes): (Option<i64>, bool, i64, Vec<i64>) = connection.one(
@@ -77,10 +110,27 @@ impl Reader {
         let age =
             format!("SELECT extract(epoch FROM (now() AT TIME ZONE 'UTC') - ({}))::bigint", schema.tip_time);
         let (lag_seconds,) = if stage == Stage::Ready { connection.one(&age, args![])? } else { (None,) };
-        let next_ids = stored.iter().flat_map(|stored| &stored.position.next_ids);
-        let tables = schema.tables.iter().zip(next_ids).zip(sizes).filter(|((table, next_id), _)| {
-            **next_id > 1 && books.groups.iter().any(|group| group == table.group.name)
-        });
+        let mut tables = Vec::new();
+        for ((place, table), bytes) in schema.tables.iter().enumerate().zip(sizes) {
+            let lane = lanes.iter().find(|(scope, _)| scope.writes(table)).and_then(|(_, at)| at.as_ref());
+            let mut rows = lane.map_or(0, |lane| pages::next_id(&lane.position, place) - 1);
+            if schema.is_pruned(table) {
+                rows = connection
+                    .one::<(i64,)>(&format!("SELECT count(*) FROM {}", quote(table.name)), args![])?
+                    .0 as u64;
+            }
+            tables.extend((rows > 0).then_some((table.name, rows, bytes as u64)));
+        }
+        let main = Course::new(schema, books.roster.clone(), Lane::Main);
+        let floor = match stored.as_ref().map_or(0, |stored| stored.pruned_to) {
+            0 => None,
+            blocks => {
+                pages::find(connection, &main, Back::ToBlocks(blocks))?.and_then(|(_, floor)| floor.tip)
+            }
+        };
+        let Roster { main: groups, back_fill, waiting } = books.roster;
+        let back_fills = [(back_fill, lanes[1].1.as_ref().and_then(|at| at.position.tip)), (waiting, None)];
+        let back_fills = back_fills.into_iter().filter(|(groups, _)| !groups.is_empty());
         Ok(Status {
             stage,
             running,
@@ -88,14 +138,21 @@ impl Reader {
             node_height: node_height.map(i64::cast_unsigned),
             lag_seconds,
             database_bytes: database_bytes as u64,
-            tables: tables.map(|((table, next_id), bytes)| (table.name, next_id - 1, bytes as u64)).collect(),
+            tables,
+            floor,
+            back_fills: back_fills.map(|(groups, tip)| BackFill { groups, tip }).collect(),
             identity: books.identity,
-            groups: books.groups,
+            groups,
         })
     }
 
     pub fn identity(&mut self, schema: &Schema) -> Result<Identity> {
         Ok(self.books(schema)?.identity)
+    }
+
+    /// Those that are not whole yet too.
+    pub fn groups(&mut self, schema: &Schema) -> Result<Vec<String>> {
+        Ok(self.books(schema)?.profile.groups)
     }
 
     /// The other connections see the same moment as this one.
@@ -106,8 +163,8 @@ impl Reader {
         connections: usize,
         stop: &Stop,
     ) -> Result<Report> {
-        let groups = self.books(schema)?.groups;
-        let stored = books::stored(&mut self.connection)?;
+        let roster = self.books(schema)?.roster;
+        let lanes = self.lanes(schema, &roster)?;
         let (snapshot,): (String,) = self.connection.one("SELECT pg_export_snapshot()", args![])?;
         let join = || {
             let mut connection = target.connect(stop)?;
@@ -119,6 +176,6 @@ impl Reader {
             Ok(connection)
         };
         self.connection.run("SET idle_in_transaction_session_timeout = 0")?;
-        verify::run(schema, &groups, stored.as_ref(), connections, &join)
+        verify::run(schema, &lanes, connections, &join)
     }
 }

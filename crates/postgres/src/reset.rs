@@ -32,13 +32,14 @@ fn dependents(connection: &mut Connection, schema: &Schema) -> Result<Vec<String
     Ok(dependents)
 }
 
-/// Begins a transaction in which the tables are made anew. Types stay: users' columns may have them.
+/// Begins a transaction in which the `former` tables make way for new ones. Types stay: users' columns may have them.
 pub fn begin(
     connection: &mut Connection,
+    former: &Schema,
     schema: &Schema,
     confirm: &dyn Fn(&str) -> Result<bool>,
 ) -> Result<()> {
-    let dependents = dependents(connection, schema)?;
+    let dependents = dependents(connection, former)?;
     let listed = dependents.iter().map(|line| format!("\n    {line}")).join("");
     if !dependents.is_empty()
         && !confirm(&format!("These are not chainsink's, and would be dropped too:{listed}"))?
@@ -51,7 +52,7 @@ pub fn begin(
     let cascade = if dependents.is_empty() { "" } else { " CASCADE" };
     connection.run(&format!(
         "BEGIN; {}",
-        drop_statements(schema).iter().map(|drop| format!("{drop}{cascade}")).join("; ")
+        drop_statements(former).iter().map(|drop| format!("{drop}{cascade}")).join("; ")
     ))?;
     let sql =
         "SELECT array(SELECT typname::text FROM pg_type WHERE typnamespace = quote_ident($1)::regnamespace)";

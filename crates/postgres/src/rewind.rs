@@ -1,95 +1,84 @@
 //! Rollback: delete each table's rows from an id up, and clear the marks that the undone blocks set.
 //! The journal has both, so the cost follows the rows undone and not the size of the database.
 
-use anyhow::Result;
-use chainsink_engine::journal::{self, Marked, Page, Step};
-use chainsink_engine::schema::{Schema, Spends};
-use chainsink_engine::{Back, Point, Position, Stage, Stored, WithHint, refuse};
+use anyhow::{Context, Result};
+use chainsink_engine::journal::Page;
+use chainsink_engine::schema::Spends;
+use chainsink_engine::{Back, Position, Stage, Stored, WithHint, name_of, refuse};
 use itertools::Itertools;
 
 use crate::connection::{Connection, args, sql_state};
 use crate::ddl::quote;
+use crate::pages::{self, next_id};
+use crate::roster::{Course, Lane};
 use crate::{books, prepare};
 
 const FOREIGN_KEY_VIOLATION: &str = "23503";
-/// Bounds the memory of a deep rollback.
-const PAGES_AT_ONCE: i64 = 256;
 
-fn pages(connection: &mut Connection, rest_of_query: &str, bound: i64) -> Result<Vec<(Vec<u8>, Vec<Step>)>> {
-    let pages: Vec<(i64, Vec<u8>)> = connection
-        .all(&format!("SELECT blocks, page FROM chainsink.journal WHERE {rest_of_query}"), args![bound])?;
-    pages
-        .into_iter()
-        .map(|(blocks, page)| journal::read(&page, blocks as u64).map(|steps| (page, steps)))
-        .collect()
-}
-
-pub fn points_from(connection: &mut Connection, height: Option<u64>) -> Result<Vec<Option<Point>>> {
-    let pages = pages(connection, "height >= $1 ORDER BY height, blocks", height.map_or(-1, signed))?;
-    Ok(pages.into_iter().flat_map(|(_, steps)| steps).map(|step| step.position.tip).collect())
-}
-
-fn signed(number: u64) -> i64 {
-    number.try_into().unwrap_or(i64::MAX)
-}
-
-/// The page with the block, cut after it.
-fn find(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Option<(Page, Position)>> {
-    let (column, bound) = match to {
-        Back::ToBlocks(blocks) => ("blocks", blocks),
-        Back::ToHeight(height) => ("height", height),
-        Back::ToSlot(slot) => {
-            match connection.all::<(i64,)>(schema.height_at_slot, args![signed(slot)])?.pop() {
-                Some((height,)) => ("height", height as u64),
-                None => return Ok(None),
-            }
-        }
-    };
-    let first = format!("{column} >= $1 ORDER BY {column}, blocks LIMIT 1");
-    let Some((mut bytes, steps)) = pages(connection, &first, signed(bound))?.pop() else { return Ok(None) };
-    let is_reached = |Step { position, .. }: &Step| match to {
-        Back::ToBlocks(_) => position.blocks >= bound,
-        _ => position.tip.is_some_and(|tip| tip.height >= bound),
-    };
-    let Some(step) = steps.into_iter().find(is_reached) else { return Ok(None) };
-    if let Some(base) =
-        step.position.tip.filter(|tip| step.position.blocks == 0 && column == "height" && tip.height > bound)
-    {
-        refuse!(
-            "the database starts from a snapshot at {base}, and has nothing earlier to go back to";
-            "go back to that block at most, or load again with chainsink sync --resync-from-genesis"
-        );
-    }
-    bytes.truncate(step.end);
-    Ok(Some((Page { blocks: step.position.blocks, tip: step.position.tip, bytes }, step.position)))
-}
-
-/// To be run in a transaction. Returns how many blocks it undid.
-pub fn run(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Option<(u64, Position)>> {
-    let Some((Stored { position: from, horizon, stage }, (page, to))) =
-        books::stored(connection)?.zip(find(connection, schema, to)?)
+/// To be run in a transaction. Returns how many blocks it undid. A back-fill never stays ahead.
+pub fn run(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result<Option<(u64, Position)>> {
+    course.take_turn(connection)?;
+    let Some((from, (page, to))) =
+        books::stored(connection, Lane::Main)?.zip(pages::find(connection, course, to)?)
     else {
         return Ok(None);
     };
-    if from.blocks == to.blocks && horizon.is_none() {
+    if to.blocks < from.pruned_to {
+        const AFRESH: &str = "or load again with chainsink sync --resync-from-genesis";
+        match pages::find(connection, course, Back::ToBlocks(from.pruned_to))? {
+            Some((_, floor)) => refuse!(
+                "the outputs that were spent up to {} are pruned", name_of(floor.tip);
+                "go back to that block at most, run chainsink drop utxo first, {AFRESH}"
+            ),
+            None => refuse!("a load that leaves out spent outputs is unfinished"; "let it finish, {AFRESH}"),
+        }
+    }
+    if from.position.blocks == to.blocks && from.horizon.is_none() {
         return Ok(Some((0, to)));
     }
+    if course.has_back_fill() {
+        run_on_back_fill(connection, &course.of_lane(Lane::BackFill), to.blocks)?;
+    }
+    undo(connection, course, &from, page, &to)?;
+    books::add_event(connection, None, to.tip)?;
+    Ok(Some((from.position.blocks - to.blocks, to)))
+}
+
+fn run_on_back_fill(connection: &mut Connection, course: &Course<'_>, blocks: u64) -> Result<()> {
+    let Some(from) = books::stored(connection, course.lane)? else { return Ok(()) };
+    if from.position.blocks > blocks {
+        let (page, to) =
+            pages::find(connection, course, Back::ToBlocks(blocks))?.context("the journal has a gap")?;
+        undo(connection, course, &from, page, &to)?;
+    } else if from.horizon.is_some_and(|horizon| horizon.blocks > blocks) {
+        drop_horizon(connection, course, &from.position)?;
+    }
+    Ok(())
+}
+
+fn undo(
+    connection: &mut Connection,
+    course: &Course<'_>,
+    from: &Stored,
+    page: Page,
+    to: &Position,
+) -> Result<()> {
+    let (&Course { schema, lane, .. }, Stored { position: from, horizon, stage, .. }) = (course, from);
     if horizon.is_some() {
-        clear_marks_past(connection, schema, &to)?;
+        clear_marks_past(connection, course, to)?;
     }
-    if stage != Stage::Ready {
-        prepare::index_ids(connection, schema)?;
+    if *stage != Stage::Ready {
+        prepare::index_early(connection, course)?;
     }
-    clear_marks(connection, schema, &to)?;
-    let grown =
-        schema.tables.iter().enumerate().filter(|(place, table)| {
-            table.ids.are_counted() && next_id(&from, *place) > next_id(&to, *place)
-        });
+    clear_marks(connection, course, to)?;
+    let grown = schema.tables.iter().enumerate().filter(|(place, table)| {
+        table.ids.are_counted() && course.scope.writes(table) && next_id(from, *place) > next_id(to, *place)
+    });
     let deletes = grown.map(|(place, table)| {
-        format!("DELETE FROM {} WHERE id >= {};", quote(table.name), next_id(&to, place))
+        format!("DELETE FROM {} WHERE id >= {};", quote(table.name), next_id(to, place))
     });
     match connection.run(&format!(
-        "{} DELETE FROM chainsink.journal WHERE blocks >= {}",
+        "{} DELETE FROM chainsink.journal WHERE lane = {lane} AND blocks >= {}",
         { deletes }.join(" "),
         to.blocks
     )) {
@@ -98,18 +87,12 @@ pub fn run(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Opt
         }
         deleted => deleted?,
     };
-    books::write_journal(connection, &[page])?;
-    books::move_cursor(connection, Some((from.blocks, from.tip)), (to.blocks, to.tip), None)?;
-    books::add_event(connection, None, to.tip)?;
-    Ok(Some((from.blocks - to.blocks, to)))
+    pages::write(connection, lane, &[page])?;
+    books::move_cursor(connection, lane, Some((from.blocks, from.tip)), (to.blocks, to.tip), None)
 }
 
-/// A table that a migration added later had no rows then.
-pub fn next_id(position: &Position, table: usize) -> u64 {
-    position.next_ids.get(table).copied().unwrap_or(1)
-}
-
-fn clear_marks(connection: &mut Connection, schema: &Schema, to: &Position) -> Result<()> {
+fn clear_marks(connection: &mut Connection, course: &Course<'_>, to: &Position) -> Result<()> {
+    let schema = course.schema;
     if let Some(Spends { mark, inputs: Some((inputs, output)), .. }) = schema.spends {
         let [next_row, next_input] = [mark.table, inputs].map(|table| next_id(to, schema.place_of(table)));
         let [table, mark, inputs, output] =
@@ -119,16 +102,10 @@ fn clear_marks(connection: &mut Connection, schema: &Schema, to: &Position) -> R
              WHERE i.id >= {next_input} AND i.{output} < {next_row} AND t.id = i.{output}"
         ))?;
     }
-    let mut done = to.blocks;
-    loop {
-        let pages =
-            pages(connection, &format!("blocks > $1 ORDER BY blocks LIMIT {PAGES_AT_ONCE}"), signed(done))?;
-        let is_last = pages.len() < PAGES_AT_ONCE as usize;
-        let steps =
-            pages.into_iter().flat_map(|(_, steps)| steps).filter(|step| step.position.blocks > to.blocks);
-        let marks = steps.inspect(|step| done = step.position.blocks).flat_map(|step| step.marked);
-        let on_kept_rows: Vec<Marked> =
-            marks.filter(|mark| mark.id < next_id(to, mark.table)).sorted_unstable().collect();
+    pages::for_marks(connection, course.lane, to.blocks, u64::MAX, |connection, mut on_kept_rows| {
+        on_kept_rows.retain(|mark| {
+            mark.id < next_id(to, mark.table) && course.scope.writes(schema.tables[mark.table])
+        });
         for marks in on_kept_rows.chunk_by(|a, b| (a.table, a.column) == (b.table, b.column)) {
             let table = schema.tables[marks[0].table];
             let (name, column) = (quote(table.name), quote(table.marks[marks[0].column].name));
@@ -136,14 +113,30 @@ fn clear_marks(connection: &mut Connection, schema: &Schema, to: &Position) -> R
             connection
                 .execute(&format!("UPDATE {name} SET {column} = NULL WHERE id = ANY ($1)"), args![ids])?;
         }
-        if is_last {
-            return Ok(());
-        }
+        Ok(())
+    })
+}
+
+/// To be run in a transaction.
+pub fn drop_horizon(connection: &mut Connection, course: &Course<'_>, position: &Position) -> Result<()> {
+    if books::pruned_to(connection)? > position.blocks {
+        refuse!(
+            "this load leaves out the outputs that later blocks of its files spend, and is unfinished";
+            "finish it with the same --node-db and no lower --stop-at-height, or pass --resync-from-genesis"
+        );
     }
+    clear_marks_past(connection, course, position)?;
+    connection
+        .run(&format!("UPDATE chainsink.cursor SET horizon = NULL WHERE lane = {}", course.lane))
+        .map(drop)
 }
 
 /// Clears what a look-ahead wrote of spends after `position`. No index helps, so it reads the whole table.
-pub fn clear_marks_past(connection: &mut Connection, schema: &Schema, position: &Position) -> Result<()> {
+fn clear_marks_past(
+    connection: &mut Connection,
+    &Course { schema, .. }: &Course<'_>,
+    position: &Position,
+) -> Result<()> {
     let Some(spends) = &schema.spends else { return Ok(()) };
     let table = spends.mark.table;
     let (name, mark) = (quote(table.name), quote(table.marks[spends.mark.column].name));

@@ -1,161 +1,29 @@
 //! A database as the engine's sink.
 
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
 use chainsink_engine::keys::{KeySpace, Words};
-use chainsink_engine::schema::{Schema, Table};
+use chainsink_engine::schema::Table;
 use chainsink_engine::{
-    Back, Batch, Hash, Identity, Point, Position, Progress, Sink, Stage, Staged, Stop, Store, Stored,
-    WithHint, refuse, roll_back,
+    Back, Batch, Hash, Point, Position, Progress, Scope, Sink, Stage, Staged, Store, Stored, WithHint,
 };
 use tracing::info;
 
-use crate::books::{self, Books, Requests};
-use crate::pool::Pool;
+use crate::pages::{self, next_id};
+use crate::roster::Lane;
 use crate::write::{Blocks, Copied};
-use crate::{Staging, Target, advice, claim, ddl, drift, keys, prepare, reset, rewind};
+use crate::{Database, Staging, books, ddl, groups, keys, prepare, prune, reset, rewind};
 
 const SNAPSHOT_SCHEMA: &str = "chainsink_snapshot";
 
-pub struct Settings<'a> {
-    pub target: &'a Target,
-    /// The most that are open at once.
-    pub connections: usize,
-    /// Groups to keep besides the default ones.
-    pub with_groups: &'a [String],
-}
-
-/// What a sync asks for as it opens the database. Each request acts once, until a sync comes without it.
-pub struct Opening<'a> {
-    pub resync: bool,
-    pub rollback_to_slot: Option<u64>,
-    /// Asks the user whether to drop objects of theirs.
-    pub confirm: &'a dyn Fn(&str) -> Result<bool>,
-    /// This process has lost the database, and is coming back to it.
-    pub again: bool,
-}
-
-/// Holds the database against other writers until it is dropped. After an error, open it again.
-pub struct Database<'a> {
-    schema: &'a Schema,
-    identity: Identity,
-    groups: Vec<String>,
-    requests: Requests,
-    pool: Pool,
-    has_tables: AtomicBool,
-}
-
-impl<'a> Database<'a> {
-    /// Creates the database if it is missing, and migrates it if it is old.
-    pub fn open(
-        settings: &Settings<'_>,
-        schema: &'a Schema,
-        identity: Identity,
-        stop: &Stop,
-    ) -> Result<Self> {
-        let (mut database, books) = Self::lock(settings, schema, identity, false, stop)?;
-        database.adopt(books, settings)?;
-        Ok(database)
-    }
-
-    pub fn open_to_sync(
-        settings: &Settings<'_>,
-        opening: &Opening<'_>,
-        schema: &'a Schema,
-        identity: Identity,
-        stop: &Stop,
-    ) -> Result<Self> {
-        let (mut database, books) = Self::lock(settings, schema, identity, opening.again, stop)?;
-        let asked = Requests { resync: opening.resync, rollback_to_slot: opening.rollback_to_slot };
-        database.requests = asked;
-        let Some(books) = books else { return Ok(database) };
-        if asked.resync && !books.done.resync {
-            return database.resync(opening.confirm).map(|()| database);
-        }
-        // A run that was never meant for this database must not arm the flags again.
-        claim::check_network(&books, schema, &database.identity)?;
-        let new_slot =
-            asked.rollback_to_slot.filter(|_| asked.rollback_to_slot != books.done.rollback_to_slot);
-        let done = if new_slot.is_some() { Requests::default() } else { asked };
-        if done != books.done {
-            books::note_done(&mut *database.pool.lease()?, done)?;
-        }
-        database.adopt(Some(books), settings)?;
-        if done != Requests::default() && !opening.again {
-            info!(
-                "--resync-from-genesis and --rollback-to-slot act once, and have; a run without them arms them again"
-            );
-        }
-        new_slot.map_or(Ok(()), |slot| database.roll_back_once(slot))?;
-        Ok(database)
-    }
-
-    fn lock(
-        settings: &Settings<'_>,
-        schema: &'a Schema,
-        identity: Identity,
-        again: bool,
-        stop: &Stop,
-    ) -> Result<(Self, Option<Books>)> {
-        let pool = Pool::open(settings.target, schema.namespace, settings.connections, again, stop)?;
-        let books = claim::check(&mut *pool.lease()?, schema, &identity)?;
-        let groups = schema.groups().into_iter().map(|group| (group.name.to_owned(), group.by_default));
-        let groups = groups.filter(|(name, by_default)| *by_default || settings.with_groups.contains(name));
-        let groups = groups.map(|(name, _)| name).collect();
-        let has_tables = AtomicBool::new(books.is_some());
-        Ok((Self { schema, identity, groups, requests: Requests::default(), pool, has_tables }, books))
-    }
-
-    /// Checks that what the database holds is what we are to go on with.
-    fn adopt(&mut self, books: Option<Books>, settings: &Settings<'_>) -> Result<()> {
-        let Some(books) = books else { return Ok(()) };
-        claim::check_network(&books, self.schema, &self.identity)?;
-        drift::check(&mut *self.pool.lease()?, self.schema)?;
-        if !books.started {
-            return Ok(());
-        }
-        if let Some(group) = settings.with_groups.iter().find(|group| !books.groups.contains(group)) {
-            refuse!(
-                "this database was loaded without the group {group}, and a group cannot be added later";
-                "leave out --with {group}, or load again with --resync-from-genesis"
-            );
-        }
-        self.groups = books.groups;
-        Ok(())
-    }
-
-    fn resync(&self, confirm: &dyn Fn(&str) -> Result<bool>) -> Result<()> {
-        let connection = &mut *self.pool.lease()?;
-        reset::begin(connection, self.schema, confirm)?;
-        books::begin(connection, self.schema, &self.identity, &self.groups, self.requests)?;
-        books::add_event(connection, None, None)?;
-        connection.run("COMMIT")?;
-        info!("dropped chainsink's tables, to load them again");
-        Ok(())
-    }
-
-    /// A crash between the two steps repeats a rollback that has nothing left to undo.
-    fn roll_back_once(&self, slot: u64) -> Result<()> {
-        if roll_back(self, Back::ToSlot(slot))?.is_none() {
-            info!("the database has no block at or after slot {slot}, so there is nothing to roll back");
-        }
-        books::note_done(&mut *self.pool.lease()?, self.requests)
-    }
-
-    /// About how many bytes the database takes for each byte of blocks.
-    pub fn growth(&self) -> f64 {
-        let kept = self
-            .schema
-            .groups()
-            .into_iter()
-            .filter(|group| self.groups.iter().any(|name| name == group.name));
-        kept.map(|group| group.growth).sum()
-    }
-
-    pub fn slow_settings(&self) -> Result<Option<String>> {
-        advice::slow_settings(&mut *self.pool.lease()?)
+impl Database<'_> {
+    /// The tables whose indexes this lane sees to: the main one has those that nothing writes, too.
+    fn own_tables(&self) -> Vec<&'static Table> {
+        let back_fill = self.course().of_lane(Lane::BackFill).scope;
+        let is_own = |table: &&Table| back_fill.writes(table) == self.is_back_fill();
+        self.schema.tables.iter().copied().filter(is_own).collect()
     }
 
     /// Where a snapshot is loaded before [`start_from`](Self::start_from). The database holds no block.
@@ -177,10 +45,10 @@ impl<'a> Database<'a> {
             }
             staging.publish(connection)?;
             connection.run(&ddl::create_views(self.schema))?;
-            books::begin(connection, self.schema, &self.identity, &self.groups, self.requests)?;
-            books::move_cursor(connection, None, (page.blocks, page.tip), None)?;
+            self.begin_books(connection)?;
+            books::move_cursor(connection, Lane::Main, None, (page.blocks, page.tip), None)?;
             books::add_event(connection, page.tip, page.tip)?;
-            books::write_journal(connection, &[page])
+            pages::write(connection, Lane::Main, &[page])
         })?;
         self.has_tables.store(true, Ordering::Relaxed);
         Ok(())
@@ -190,17 +58,20 @@ impl<'a> Database<'a> {
 impl Store for Database<'_> {
     fn stored(&self) -> Result<Option<Stored>> {
         if self.has_tables.load(Ordering::Relaxed) {
-            books::stored(&mut *self.pool.lease()?)
+            books::stored(&mut *self.pool.lease()?, self.course().lane)
         } else {
             Ok(None)
         }
     }
 
-    fn wants(&self, table: &Table) -> bool {
-        self.groups.iter().any(|group| group == table.group.name)
+    fn scope(&self) -> Scope {
+        self.course().scope.clone()
     }
 
     fn create(&self) -> Result<()> {
+        if self.is_back_fill() {
+            return prepare::begin_loading(&mut *self.pool.lease()?, &self.own_tables());
+        }
         self.pool.in_transaction(|connection| {
             if !self.has_tables.load(Ordering::Relaxed) {
                 connection
@@ -208,14 +79,14 @@ impl Store for Database<'_> {
                     .context("cannot create the tables")
                     .hint("connect as the database's owner")?;
             }
-            books::begin(connection, self.schema, &self.identity, &self.groups, self.requests)
+            self.begin_books(connection)
         })?;
         self.has_tables.store(true, Ordering::Relaxed);
         Ok(())
     }
 
     fn stage<'b>(&'b self, batch: &Batch) -> Result<Box<dyn Staged + 'b>> {
-        let mut blocks = Blocks { copied: Copied::begin(&self.pool)?, schema: self.schema };
+        let mut blocks = Blocks { copied: Copied::begin(&self.pool)?, course: self.course() };
         blocks.add(batch)?;
         Ok(Box::new(blocks))
     }
@@ -223,14 +94,11 @@ impl Store for Database<'_> {
 
 impl Sink for Database<'_> {
     fn expect_marks(&self) -> Result<()> {
-        prepare::index_ids(&mut *self.pool.lease()?, self.schema)
+        prepare::index_early(&mut *self.pool.lease()?, &self.course())
     }
 
     fn drop_horizon(&self, position: &Position) -> Result<()> {
-        self.pool.in_transaction(|connection| {
-            rewind::clear_marks_past(connection, self.schema, position)?;
-            connection.run("UPDATE chainsink.cursor SET horizon = NULL").map(drop)
-        })
+        self.pool.in_transaction(|connection| rewind::drop_horizon(connection, &self.course(), position))
     }
 
     fn scan_keys(
@@ -240,8 +108,16 @@ impl Sink for Database<'_> {
         each: &mut dyn FnMut(&[u8], Words) -> Result<()>,
     ) -> Result<()> {
         let spenders = self.schema.spends.as_ref().map(|spends| self.schema.place_of(spends.spenders));
-        let next_spender = spenders.map_or(0, |place| rewind::next_id(position, place));
-        keys::scan(&mut *self.pool.lease()?, space, next_spender, each).context("cannot read keys back")
+        let next_spender = spenders.map_or(0, |place| next_id(position, place));
+        let ahead = self
+            .schema
+            .tables
+            .iter()
+            .enumerate()
+            .filter(|(_, table)| self.is_back_fill() && table.ids.are_counted());
+        let ends: Vec<_> = ahead.map(|(place, table)| (table.name, next_id(position, place))).collect();
+        keys::scan(&mut *self.pool.lease()?, &ends, space, next_spender, each)
+            .context("cannot read keys back")
     }
 
     fn find_keys(&self, space: &KeySpace, keys: &[&[u8]]) -> Result<Vec<(usize, Words)>> {
@@ -249,11 +125,23 @@ impl Sink for Database<'_> {
     }
 
     fn prepare(&self, progress: &Progress) -> Result<()> {
-        let first = self.stored()?.is_some_and(|stored| stored.stage != Stage::Ready);
+        if self.is_back_fill() {
+            return prepare::run(&self.pool, &self.own_tables(), true, progress);
+        }
+        let (stored, course) = (self.stored()?, self.course());
+        let first = stored.as_ref().is_some_and(|stored| stored.stage != Stage::Ready);
         if first {
             books::set_stage(&mut *self.pool.lease()?, Stage::Indexing)?;
         }
-        prepare::run(&self.pool, self.schema, first, progress)?;
+        prepare::run(&self.pool, &self.own_tables(), first, progress)?;
+        groups::require_columns(&mut *self.pool.lease()?, self.schema, &course.scope)?;
+        if let Some((pruning, tip)) =
+            self.schema.storage.pruning.zip(stored.and_then(|stored| stored.position.tip))
+        {
+            // A load of history ends at a final block.
+            let depth = if first && pruning.at_once { 0 } else { pruning.depth };
+            self.pool.in_transaction(|connection| prune::run(connection, &course, tip.height, depth))?;
+        }
         if first {
             books::set_stage(&mut *self.pool.lease()?, Stage::Ready)?;
         }
@@ -263,24 +151,24 @@ impl Sink for Database<'_> {
     fn unprepare(&self) -> Result<()> {
         info!("most of the chain is still to come, so chainsink's indexes are dropped until it is loaded");
         self.pool.in_transaction(|connection| {
-            prepare::drop_spare_indexes(connection, self.schema)?;
+            prepare::drop_spare_indexes(connection, &self.own_tables())?;
             books::set_stage(connection, Stage::Loading)
         })
     }
 
     fn points_from(&self, height: Option<u64>) -> Result<Vec<Option<Point>>> {
-        rewind::points_from(&mut *self.pool.lease()?, height)
+        pages::points_from(&mut *self.pool.lease()?, self.course().lane, height)
     }
 
     fn rewind(&self, to: Back) -> Result<Option<(u64, Position)>> {
         self.pool
-            .in_transaction(|connection| rewind::run(connection, self.schema, to))
+            .in_transaction(|connection| rewind::run(connection, &self.course(), to))
             .context("cannot roll back; nothing was undone")
     }
 
     fn heartbeat(&self, node_height: Option<u64>) -> Result<()> {
         self.pool.ping().context("the database does not answer")?;
-        if node_height.is_some() && self.has_tables.load(Ordering::Relaxed) {
+        if node_height.is_some() && !self.is_back_fill() && self.has_tables.load(Ordering::Relaxed) {
             books::note_node_height(&mut *self.pool.lease()?, node_height)?;
         }
         Ok(())

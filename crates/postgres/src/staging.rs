@@ -1,8 +1,8 @@
 //! A schema in which an import's tables grow unseen, until they are published by renaming.
 
 use anyhow::{Context, Result, ensure};
-use chainsink_engine::schema::{Schema, Table};
-use chainsink_engine::{Batch, Hash, Progress, Stage, Staged, Store, Stored, WithHint, journal};
+use chainsink_engine::schema::Schema;
+use chainsink_engine::{Batch, Hash, Progress, Scope, Stage, Staged, Store, Stored, WithHint, journal};
 use itertools::Itertools;
 use tracing::info;
 
@@ -47,7 +47,7 @@ impl<'a> Staging<'a> {
 
     /// Builds whatever indexes and statistics are missing.
     pub fn prepare(&self, progress: &Progress) -> Result<()> {
-        prepare::run(self.pool, self.schema, true, progress)
+        prepare::run(self.pool, &self.schema.tables, true, progress)
     }
 
     pub fn discard(&self) -> Result<()> {
@@ -73,18 +73,19 @@ impl Store for Staging<'_> {
             return Ok(None);
         };
         let position = journal::last_position(&page, pieces as u64)?;
-        Ok(Some(Stored { position, horizon: None, stage: Stage::Loading }))
+        Ok(Some(Stored { position, horizon: None, stage: Stage::Loading, pruned_to: 0 }))
     }
 
-    fn wants(&self, _: &Table) -> bool {
-        true
+    fn scope(&self) -> Scope {
+        Scope::all(self.schema)
     }
 
     fn create(&self) -> Result<()> {
         if self.held()?.is_some() {
             return Ok(());
         }
-        let tables = self.schema.tables.iter().map(|table| ddl::create_table(table)).join(";\n");
+        let tables =
+            self.schema.tables.iter().map(|table| ddl::create_table(table, &self.schema.storage)).join(";\n");
         let created = self.pool.in_transaction(|connection| {
             connection.run(&format!(
                 "CREATE SCHEMA {}; {tables};
@@ -102,7 +103,7 @@ impl Store for Staging<'_> {
         let mut copied = Copied::begin(self.pool)?;
         // A lost commit is simply made again, and publishing waits for the disk.
         copied.run("SET LOCAL synchronous_commit = off")?;
-        copied.copy(batch)?;
+        copied.copy(batch, |_| true)?;
         Ok(Box::new(Pieces(copied)))
     }
 }
@@ -111,7 +112,7 @@ struct Pieces<'a>(Copied<'a>);
 
 impl Staged for Pieces<'_> {
     fn add(&mut self, batch: &Batch) -> Result<()> {
-        self.0.copy(batch)
+        self.0.copy(batch, |_| true)
     }
 
     fn settle(&mut self, batch: &Batch) -> Result<()> {

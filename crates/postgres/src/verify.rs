@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::{Check, Ids, Schema, Summary, Table};
-use chainsink_engine::{Point, Stored};
+use chainsink_engine::{Point, Scope, Stored};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use siphasher::sip128::SipHasher13;
@@ -11,8 +11,8 @@ use sqlx::{Row, ValueRef};
 
 use crate::connection::{Connection, args};
 use crate::ddl::quote;
+use crate::pages::next_id;
 use crate::pool::on_threads;
-use crate::rewind::next_id;
 
 #[derive(Default)]
 pub struct Report {
@@ -42,10 +42,10 @@ enum Task<'a> {
     },
 }
 
+/// `lanes` are the main one, then a back-fill's.
 pub fn run(
     schema: &Schema,
-    groups: &[String],
-    stored: Option<&Stored>,
+    lanes: &[(Scope, Option<Stored>); 2],
     connections: usize,
     connect: &(dyn Fn() -> Result<Connection> + Sync),
 ) -> Result<Report> {
@@ -56,9 +56,11 @@ pub fn run(
         .enumerate()
         .filter(|(_, table)| !matches!(table.ids, Ids::Serial | Ids::Observed));
     for (place, &table) in from_chain {
-        let is_kept = groups.iter().any(|group| group == table.group.name);
-        let written = stored.filter(|_| is_kept).map_or(0, |stored| next_id(&stored.position, place) - 1);
-        tasks.push(Task::Digest(table, (table.ids == Ids::Counted).then_some(written)));
+        let stored =
+            lanes.iter().find(|(scope, _)| scope.writes(table)).and_then(|(_, stored)| stored.as_ref());
+        let written = stored.map_or(0, |stored| next_id(&stored.position, place) - 1);
+        let is_whole = table.ids == Ids::Counted && (written == 0 || !schema.is_pruned(table));
+        tasks.push(Task::Digest(table, is_whole.then_some(written)));
         if written > 0 {
             tasks.extend(references(table, stored.is_some_and(|stored| stored.horizon.is_some())));
         }
@@ -68,7 +70,12 @@ pub fn run(
         fault: check.fault.to_owned(),
         query: check.query.to_owned(),
     };
-    tasks.extend(schema.checks.iter().map(find));
+    let (scope, stored) = (&lanes[0].0, lanes[0].1.as_ref());
+    let applies = |check: &&Check| {
+        let mut words = check.query.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+        !words.any(|word| schema.tables.iter().any(|table| table.name == word && !scope.keeps(table)))
+    };
+    tasks.extend(schema.checks.iter().filter(applies).map(find));
     // Until a load reaches its horizon, the marks are not those of the tip.
     let tip = stored.filter(|stored| stored.horizon.is_none()).and_then(|stored| stored.position.tip);
     tasks.extend(schema.summary.as_ref().zip(tip).map(|(summary, tip)| Task::Sum(summary, tip)));

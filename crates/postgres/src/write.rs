@@ -1,15 +1,17 @@
 //! One batch on one connection: copy, wait for the turn, mark, move the cursor, commit.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use chainsink_engine::schema::Schema;
+use chainsink_engine::schema::Table;
 use chainsink_engine::{Batch, Staged};
 
-use crate::books;
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
 use crate::pool::{Lease, Pool};
+use crate::roster::{Course, Lane};
+use crate::{amend, books, pages, prune};
 
 /// A transaction with rows in it, which ends with its connection unless it is committed.
 pub struct Copied<'a> {
@@ -24,10 +26,12 @@ impl<'a> Copied<'a> {
         Ok(copied)
     }
 
-    pub fn copy(&mut self, batch: &Batch) -> Result<()> {
+    /// The rows of a table that is not written are put aside, to amend it.
+    pub fn copy(&mut self, batch: &Batch, writes: impl Fn(&Table) -> bool) -> Result<()> {
         for rows in batch.tables.iter().filter(|rows| rows.count > 0) {
             let name = rows.table.name;
-            let copy = self.connection.copy(&ddl::copy_into(rows.table), rows.pieces());
+            let target = if writes(rows.table) { quote(name) } else { amend::begin(self, rows.table)? };
+            let copy = self.connection.copy(&ddl::copy_into(&target, rows.table), rows.pieces());
             let count = copy.with_context(|| format!("cannot write to the table {name}"))?;
             ensure!(
                 count == rows.count,
@@ -61,7 +65,7 @@ impl DerefMut for Copied<'_> {
 
 pub struct Blocks<'a> {
     pub copied: Copied<'a>,
-    pub schema: &'a Schema,
+    pub course: Arc<Course<'a>>,
 }
 
 impl Blocks<'_> {
@@ -70,7 +74,7 @@ impl Blocks<'_> {
         let mut marks = batch.marks.clone();
         marks.sort_unstable();
         for marks in marks.chunk_by(|(a, _), (b, _)| (a.table, a.column) == (b.table, b.column)) {
-            let table = self.schema.tables[marks[0].0.table];
+            let table = self.course.schema.tables[marks[0].0.table];
             let column = table.marks[marks[0].0.column].name;
             let (ids, values): (Vec<i64>, Vec<i64>) =
                 marks.iter().map(|(row, value)| (row.id as i64, *value as i64)).unzip();
@@ -96,18 +100,28 @@ impl Blocks<'_> {
 
 impl Staged for Blocks<'_> {
     fn add(&mut self, batch: &Batch) -> Result<()> {
-        self.copied.copy(batch)?;
-        books::write_journal(&mut self.copied, &batch.journal)
+        self.copied.copy(batch, |table| self.course.scope.writes(table))?;
+        pages::write(&mut self.copied, self.course.lane, &batch.journal)
     }
 
     fn settle(&mut self, batch: &Batch) -> Result<()> {
-        self.set_marks(batch)?;
+        let course = &*self.course.clone();
         let Batch { follows, blocks, first, tip, horizon, node_height, .. } = *batch;
+        course.take_turn(&mut self.copied)?;
         // A piece of a block moves nothing.
-        if batch.journal.is_empty() {
+        let moves = !batch.journal.is_empty();
+        if moves {
+            books::move_cursor(&mut self.copied, course.lane, follows, (blocks, tip), horizon)?;
+        }
+        if moves && course.lane != Lane::Main {
+            amend::check_chain(&mut self.copied, course, batch)?;
+        }
+        self.set_marks(batch)?;
+        amend::apply(&mut self.copied, course, batch)?;
+        prune::after(&mut self.copied, course, batch)?;
+        if !moves || course.lane != Lane::Main {
             return Ok(());
         }
-        books::move_cursor(&mut self.copied, follows, (blocks, tip), horizon)?;
         if node_height.is_some() {
             books::note_node_height(&mut self.copied, node_height)?;
         }

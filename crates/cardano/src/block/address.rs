@@ -1,6 +1,6 @@
 //! Credentials, stake accounts and payment addresses.
 
-use super::byron;
+use super::{AddressForm, byron};
 use crate::bech32;
 use crate::cbor::{Reader, Result};
 use crate::hash::Hash28;
@@ -75,43 +75,64 @@ pub enum StakeReference {
 
 pub struct Address {
     pub text: String,
+    pub bytes: Vec<u8>,
     /// `None` for a Byron address.
     pub payment: Option<Credential>,
     pub stake: StakeReference,
 }
 
 impl Address {
-    pub fn byron(bytes: &[u8]) -> Self {
+    /// Takes the bytes as the ledger holds them.
+    #[inline]
+    fn new(bytes: &[u8], payment: Option<Credential>, stake: StakeReference, form: AddressForm) -> Self {
+        let has = |part| form == part || form == AddressForm::Both;
+        let text = if has(AddressForm::Text) { Self::text_of(bytes) } else { String::new() };
+        Self {
+            text,
+            bytes: if has(AddressForm::Bytes) { bytes.to_vec() } else { Vec::new() },
+            payment,
+            stake,
+        }
+    }
+
+    pub fn byron(bytes: &[u8], form: AddressForm) -> Self {
+        Self::new(bytes, None, StakeReference::None, form)
+    }
+
+    pub fn text_of(bytes: &[u8]) -> String {
+        let header = bytes.first().copied().unwrap_or_default();
+        if header & BYRON_BIT == 0 {
+            return bech32::encode(if header & MAINNET_BIT != 0 { "addr" } else { "addr_test" }, bytes);
+        }
         // Dividing whole words is many times quicker than bs58's byte at a time. No address starts with zero.
         const ALPHABET: &[u8; 58] = b"123456789ABCDEFGHJKLMNPQRSTUVWXYZabcdefghijkmnopqrstuvwxyz";
         let digits = num_bigint::BigUint::from_bytes_be(bytes).to_radix_be(58);
-        let text = digits.into_iter().map(|digit| char::from(ALPHABET[usize::from(digit)])).collect();
-        Self { text, payment: None, stake: StakeReference::None }
+        digits.into_iter().map(|digit| char::from(ALPHABET[usize::from(digit)])).collect()
     }
 
-    /// The text is that of the address as the ledger holds it: without trailing bytes, which were allowed
-    /// before Babbage, and with its pointer in the shortest form.
-    pub fn parse(bytes: &[u8]) -> Option<Self> {
+    /// Gives the address as the ledger holds it: without trailing bytes, which were allowed before Babbage,
+    /// and with its pointer in the shortest form.
+    pub fn parse(bytes: &[u8], form: AddressForm) -> Option<Self> {
         let (&header, rest) = bytes.split_first()?;
         if header & BYRON_BIT != 0 {
-            return byron::canonical_address(&mut Reader::new(bytes)).ok().map(|bytes| Self::byron(&bytes));
+            let bytes = byron::canonical_address(&mut Reader::new(bytes)).ok()?;
+            return Some(Self::byron(&bytes, form));
         }
         let (payment, rest) = rest.split_first_chunk()?;
-        let mainnet = header & MAINNET_BIT != 0;
-        let text = |bytes: &[u8]| bech32::encode(if mainnet { "addr" } else { "addr_test" }, bytes);
+        let payment = Some(Credential::new(header & SCRIPT_BIT != 0, payment));
         let second_kind = header & SECOND_KIND_BIT != 0;
-        let (text, stake) = if header & NOT_BASE_BIT == 0 {
+        Some(if header & NOT_BASE_BIT == 0 {
             let credential = Credential::new(second_kind, rest.first_chunk()?);
-            (text(&bytes[..57]), StakeReference::Account(Account { mainnet, credential }))
+            let account = Account { mainnet: header & MAINNET_BIT != 0, credential };
+            Self::new(&bytes[..57], payment, StakeReference::Account(account), form)
         } else if second_kind {
-            (text(&bytes[..29]), StakeReference::None)
+            Self::new(&bytes[..29], payment, StakeReference::None, form)
         } else {
             let pointer = parse_pointer(rest)?;
             let mut shortest = bytes[..29].to_vec();
             pointer.iter().for_each(|&number| write_base128(number, &mut shortest));
-            (text(&shortest), StakeReference::Pointer(pointer))
-        };
-        Some(Self { text, payment: Some(Credential::new(header & SCRIPT_BIT != 0, payment)), stake })
+            Self::new(&shortest, payment, StakeReference::Pointer(pointer), form)
+        })
     }
 }
 
@@ -137,7 +158,7 @@ mod tests {
     use super::*;
 
     fn pointer_address(pointer: &[u8]) -> Option<Address> {
-        Address::parse(&[&[0x40][..], &[7; 28], pointer].concat())
+        Address::parse(&[&[0x40][..], &[7; 28], pointer].concat(), AddressForm::Text)
     }
 
     #[test]
@@ -156,6 +177,6 @@ mod tests {
     #[test]
     fn a_cut_address_is_refused() {
         assert!(pointer_address(&[1, 2, 0x83]).is_none());
-        assert!(Address::parse(&[0x00; 56]).is_none());
+        assert!(Address::parse(&[0x00; 56], AddressForm::Text).is_none());
     }
 }

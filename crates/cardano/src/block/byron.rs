@@ -3,7 +3,7 @@
 use minicbor::data::Tag;
 use sha3::{Digest, Sha3_256};
 
-use super::{Address, Block, Detail, Era, Input, Output, Producer, Tx, TxBytes};
+use super::{Address, Block, Detail, Era, Input, Output, Parts, Producer, Tx, TxBytes};
 use crate::cbor::{self, EncodeError, Encoder, Reader, Result};
 use crate::hash::{Hash32, blake2b};
 
@@ -80,12 +80,12 @@ pub fn boundary_block<'a>(reader: &mut Reader<'a>, epoch_slots: u64) -> Result<B
     })
 }
 
-pub fn block<'a>(reader: &mut Reader<'a>, epoch_slots: u64, detail: Detail) -> Result<Block<'a>> {
+pub fn block<'a>(reader: &mut Reader<'a>, epoch_slots: u64, parts: Parts<'_>) -> Result<Block<'a>> {
     whole_block(reader, |reader| {
         let block = header(reader, epoch_slots)?;
         reader.record(|reader| {
             let txs =
-                reader.list(|reader| reader.record(|reader| Ok((tx(reader, detail)?, reader.skip()?).0)))?;
+                reader.list(|reader| reader.record(|reader| Ok((tx(reader, parts)?, reader.skip()?).0)))?;
             (0..3).try_for_each(|_| reader.skip())?;
             Ok(Block { txs, ..block })
         })
@@ -101,7 +101,7 @@ fn whole_block<'a>(
     Ok(Block { size: bytes.len() as u64, ..block })
 }
 
-fn tx<'a>(reader: &mut Reader<'a>, detail: Detail) -> Result<Tx<'a>> {
+fn tx<'a>(reader: &mut Reader<'a>, parts: Parts<'_>) -> Result<Tx<'a>> {
     let (inputs, outputs, attributes) = reader.record(|reader| {
         let inputs = reader.list(|reader| {
             reader.record(|reader| Input::decode(&mut Reader::new((reader.u64()?, reader.embedded()?).1)))
@@ -126,8 +126,10 @@ fn tx<'a>(reader: &mut Reader<'a>, detail: Detail) -> Result<Tx<'a>> {
         Ok(out)
     });
     let output_count = outputs.len() as u64;
-    let outputs = outputs.iter().filter(|_| detail == Detail::Full);
-    let outputs = outputs.map(|(address, coin)| Output::plain(Address::byron(address), *coin)).collect();
+    let outputs = outputs.iter().filter(|_| parts.detail == Detail::Full);
+    let outputs = outputs
+        .map(|(address, coin)| Output::plain(Address::byron(address, parts.addresses), *coin))
+        .collect();
     Ok(Tx {
         hash: blake2b(&[&bytes]),
         bytes: TxBytes::Byron(bytes),

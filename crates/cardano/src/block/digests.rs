@@ -6,21 +6,21 @@ use blake2b_simd::Params;
 use blake2b_simd::many::{HashManyJob, hash_many};
 use chainsink_engine::Detail;
 
-use super::{Block, Datum, Producer, Script, Tx, TxBytes};
+use super::{Block, Datum, Parts, Producer, Script, Tx, TxBytes};
 use crate::cbor::sort_keeping_last;
 
 /// What to hash, and where its digest goes.
 type Wanted<'b> = Vec<(Cow<'b, [u8]>, &'b mut [u8])>;
 
-pub fn fill(blocks: &mut [Block<'_>], detail: Detail) {
+pub fn fill(blocks: &mut [Block<'_>], parts: Parts<'_>) {
     let mut wanted = Wanted::new();
     for block in blocks.iter_mut() {
         if let (Producer::Praos { header, issuer_key, issuer, .. }, Detail::Full) =
-            (&mut block.producer, detail)
+            (&mut block.producer, parts.detail)
         {
             wanted.extend([(Cow::from(*header), &mut block.hash[..]), (Cow::from(*issuer_key), issuer)]);
         }
-        block.txs.iter_mut().for_each(|tx| list_tx(tx, &mut wanted));
+        block.txs.iter_mut().for_each(|tx| list_tx(tx, parts.scripts, &mut wanted));
     }
     let (inputs, digests): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
     let job =
@@ -29,14 +29,16 @@ pub fn fill(blocks: &mut [Block<'_>], detail: Detail) {
     hash_many(&mut jobs);
     jobs.iter().zip(digests).for_each(|(job, digest)| digest.copy_from_slice(job.to_hash().as_bytes()));
 
-    // The ledger holds these in maps by hash.
+    // The ledger holds these in maps by hash. Scripts that have none here still count once.
     for tx in blocks.iter_mut().flat_map(|block| &mut block.txs) {
-        sort_keeping_last(&mut tx.scripts, |a, b| a.hash.cmp(&b.hash));
+        sort_keeping_last(&mut tx.scripts, |a, b| {
+            (&a.hash, a.language, a.bytes).cmp(&(&b.hash, b.language, b.bytes))
+        });
         sort_keeping_last(&mut tx.datums, |a, b| a.hash.cmp(&b.hash));
     }
 }
 
-fn list_tx<'b>(tx: &'b mut Tx<'_>, wanted: &mut Wanted<'b>) {
+fn list_tx<'b>(tx: &'b mut Tx<'_>, with_scripts: bool, wanted: &mut Wanted<'b>) {
     let of_datum = |datum: &'b mut Datum<'_>| (Cow::from(datum.bytes), &mut datum.hash[..]);
     let of_script = |script: &'b mut Script<'_>| {
         (Cow::from([&[script.language], script.bytes].concat()), &mut script.hash[..])
@@ -51,5 +53,7 @@ fn list_tx<'b>(tx: &'b mut Tx<'_>, wanted: &mut Wanted<'b>) {
     wanted.extend(
         tx.datums.iter_mut().chain(tx.redeemers.iter_mut().map(|redeemer| &mut redeemer.data)).map(of_datum),
     );
-    wanted.extend(tx.scripts.iter_mut().chain(&mut tx.auxiliary_scripts).map(of_script));
+    if with_scripts {
+        wanted.extend(tx.scripts.iter_mut().chain(&mut tx.auxiliary_scripts).map(of_script));
+    }
 }

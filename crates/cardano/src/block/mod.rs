@@ -7,6 +7,7 @@ mod digests;
 mod governance;
 mod output;
 mod params;
+mod parts;
 mod proof;
 mod shelley;
 mod tx;
@@ -20,6 +21,7 @@ use chainsink_engine::{Detail, Header, Point, WithHint, refuse};
 pub use governance::{Action, ActionId, Anchor, Ballot, Proposal, Voter};
 pub use output::{Asset, Datum, Input, Output};
 pub use params::{CostModel, Param, ParamUpdate, Ratio, Update};
+pub use parts::{AddressForm, MetadataForm, Parts};
 pub use proof::body_matches_header;
 pub use tx::{Tx, TxBytes};
 pub use witness::{Metadatum, Redeemer, Script};
@@ -72,13 +74,13 @@ impl<'a> Block<'a> {
     pub fn decode_all(
         mut raw: impl Iterator<Item = &'a [u8]>,
         byron_epoch_slots: u64,
-        detail: Detail,
+        parts: Parts<'_>,
         blocks: &mut Vec<Self>,
     ) -> Result<()> {
         let parsed = raw.try_for_each(|bytes| {
-            Self::parse(bytes, byron_epoch_slots, detail).map(|block| blocks.push(block))
+            Self::parse(bytes, byron_epoch_slots, parts).map(|block| blocks.push(block))
         });
-        digests::fill(blocks, detail);
+        digests::fill(blocks, parts);
         parsed
     }
 
@@ -86,14 +88,14 @@ impl<'a> Block<'a> {
         Header { point: Point { height: self.height, slot: self.slot, hash: self.hash }, parent: self.parent }
     }
 
-    fn parse(bytes: &'a [u8], byron_epoch_slots: u64, detail: Detail) -> Result<Self> {
+    fn parse(bytes: &'a [u8], byron_epoch_slots: u64, parts: Parts<'_>) -> Result<Self> {
         const DAMAGED: &str = "if the node accepts this block, report it as a bug in chainsink";
         let mut reader = Reader::new(bytes);
         let tag = reader.array().and_then(|_| reader.u64()).context("a block has no era").hint(DAMAGED)?;
         let block = match Era::of_tag(tag)? {
             Era::Byron if tag == 0 => byron::boundary_block(&mut reader, byron_epoch_slots),
-            Era::Byron => byron::block(&mut reader, byron_epoch_slots, detail),
-            era => shelley::block(&mut reader, era, detail),
+            Era::Byron => byron::block(&mut reader, byron_epoch_slots, parts),
+            era => shelley::block(&mut reader, era, parts),
         };
         block.context("a block cannot be decoded").hint(DAMAGED)
     }

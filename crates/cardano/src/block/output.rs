@@ -1,6 +1,6 @@
 //! Inputs, outputs and the assets in them.
 
-use super::{Address, Era, Script};
+use super::{Address, Era, Parts, Script};
 use crate::cbor::{Reader, Result, Type, sort_keeping_last};
 use crate::hash::{Hash28, Hash32};
 
@@ -99,12 +99,13 @@ impl<'a> Output<'a> {
         Self { address, coin, assets: Vec::new(), datum_hash: None, inline_datum: None, script: None }
     }
 
-    pub(super) fn decode(reader: &mut Reader<'a>, era: Era) -> Result<Self> {
+    pub(super) fn decode(reader: &mut Reader<'a>, era: Era, parts: Parts<'_>) -> Result<Self> {
         let (mut address, mut value) = (None, (0, Vec::new()));
         let (mut datum_hash, mut inline_datum, mut script) = (None, None, None);
         if matches!(reader.datatype()?, Type::Array | Type::ArrayIndef) {
             let length = reader.array()?;
-            (address, value) = (Address::parse(reader.bytes()?), decode_value(reader)?);
+            (address, value) =
+                (Address::parse(reader.bytes()?, parts.addresses), decode_value(reader, parts.assets)?);
             if reader.has_more(length, 2) {
                 datum_hash = Some(reader.fixed()?);
             }
@@ -112,13 +113,13 @@ impl<'a> Output<'a> {
         } else {
             reader.entries(|reader| {
                 match reader.u64()? {
-                    0 => address = Address::parse(reader.bytes()?),
-                    1 => value = decode_value(reader)?,
-                    2 => reader.record(|reader| match reader.u64()? {
+                    0 => address = Address::parse(reader.bytes()?, parts.addresses),
+                    1 => value = decode_value(reader, parts.assets)?,
+                    2 if parts.inline_datums => reader.record(|reader| match reader.u64()? {
                         0 => reader.fixed().map(|hash| datum_hash = Some(hash)),
                         _ => reader.embedded().map(|bytes| inline_datum = Some(Datum::new(bytes))),
                     })?,
-                    3 => {
+                    3 if parts.scripts => {
                         let mut inner = Reader::new(reader.embedded()?);
                         script =
                             Some(inner.record(|inner| {
@@ -142,8 +143,11 @@ impl<'a> Output<'a> {
     }
 }
 
-fn decode_value<'a>(reader: &mut Reader<'a>) -> Result<(u64, Vec<Asset<'a>>)> {
+fn decode_value<'a>(reader: &mut Reader<'a>, with_assets: bool) -> Result<(u64, Vec<Asset<'a>>)> {
     match reader.datatype()? {
+        Type::Array | Type::ArrayIndef if !with_assets => {
+            reader.record(|reader| Ok((reader.u64()?, reader.skip().map(|()| Vec::new())?)))
+        }
         Type::Array | Type::ArrayIndef => {
             reader.record(|reader| Ok((reader.u64()?, Asset::decode_all(reader)?)))
         }

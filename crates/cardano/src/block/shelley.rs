@@ -1,6 +1,6 @@
 //! Blocks from Shelley on: a header, then the transactions' bodies, witnesses and auxiliary data apart.
 
-use super::{Block, Detail, Era, Producer, Tx, TxBytes, witness};
+use super::{Block, Detail, Era, Parts, Producer, Tx, TxBytes, witness};
 use crate::bech32;
 use crate::cbor::{Reader, Result};
 use crate::hash::{Hash28, Hash32};
@@ -46,12 +46,12 @@ fn header_body<'a>(reader: &mut Reader<'a>, era: Era) -> Result<Header<'a>> {
     Ok(Header { height, slot, parent, issuer_key, vrf_key, body_size, body_hash, hot_key, counter, protocol })
 }
 
-pub fn block<'a>(reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<Block<'a>> {
+pub fn block<'a>(reader: &mut Reader<'a>, era: Era, parts: Parts<'_>) -> Result<Block<'a>> {
     reader.record(|reader| {
         let (header, header_bytes) = reader.spanned(|reader| header(reader, era))?;
-        let mut txs = reader.list(|reader| Tx::body(reader, era, detail))?;
-        if detail == Detail::Full {
-            witnesses_and_auxiliary_data(reader, era, &mut txs)?;
+        let mut txs = reader.list(|reader| Tx::body(reader, era, parts))?;
+        if parts.detail == Detail::Full {
+            witnesses_and_auxiliary_data(reader, era, parts, &mut txs)?;
         } else {
             reader.skip()?;
             reader.skip()?;
@@ -63,7 +63,7 @@ pub fn block<'a>(reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<Bl
             header: header_bytes,
             issuer_key: header.issuer_key,
             issuer: Hash28::default(),
-            vrf_key: if detail == Detail::Full {
+            vrf_key: if parts.detail == Detail::Full {
                 bech32::encode("vrf_vk", header.vrf_key)
             } else {
                 String::new()
@@ -77,11 +77,16 @@ pub fn block<'a>(reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<Bl
     })
 }
 
-fn witnesses_and_auxiliary_data<'a>(reader: &mut Reader<'a>, era: Era, txs: &mut [Tx<'a>]) -> Result<()> {
+fn witnesses_and_auxiliary_data<'a>(
+    reader: &mut Reader<'a>,
+    era: Era,
+    parts: Parts<'_>,
+    txs: &mut [Tx<'a>],
+) -> Result<()> {
     let mut in_order = txs.iter_mut();
     reader.items(|reader| {
         let Some(tx) = in_order.next() else { return reader.unexpected("witnesses without a transaction") };
-        let ((), bytes) = reader.spanned(|reader| witness::witnesses(reader, era, tx))?;
+        let ((), bytes) = reader.spanned(|reader| witness::witnesses(reader, era, parts, tx))?;
         if let TxBytes::Parts { witnesses, .. } = &mut tx.bytes {
             *witnesses = bytes;
         }
@@ -89,7 +94,7 @@ fn witnesses_and_auxiliary_data<'a>(reader: &mut Reader<'a>, era: Era, txs: &mut
     })?;
     for (index, bytes) in reader.sorted_map(|reader| Ok((reader.u64()?, reader.raw()?)))? {
         let Some(tx) = txs.get_mut(index as usize) else { return reader.unexpected("transaction index") };
-        witness::auxiliary_data(&mut Reader::new(bytes), era, tx)?;
+        witness::auxiliary_data(&mut Reader::new(bytes), era, parts, tx)?;
         if let TxBytes::Parts { auxiliary, .. } = &mut tx.bytes {
             *auxiliary = Some(bytes);
         }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use super::{
-    Account, Asset, Ballot, Certificate, Datum, Detail, Era, Input, Metadatum, Output, Proposal, Redeemer,
-    Script, Update, Voter,
+    Account, Asset, Ballot, Certificate, Datum, Detail, Era, Input, Metadatum, Output, Parts, Proposal,
+    Redeemer, Script, Update, Voter,
 };
 use crate::cbor::{Reader, Result};
 use crate::hash::{Hash28, Hash32};
@@ -93,25 +93,25 @@ impl<'a> Tx<'a> {
         self.scripts.iter().filter(|script| script.is_plutus()).map(|script| script.bytes.len() as u64).sum()
     }
 
-    pub(super) fn body(reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<Self> {
+    pub(super) fn body(reader: &mut Reader<'a>, era: Era, parts: Parts<'_>) -> Result<Self> {
         let mut tx = Self::default();
-        let ((), body) = reader.spanned(|reader| reader.entries(|reader| tx.field(reader, era, detail)))?;
+        let ((), body) = reader.spanned(|reader| reader.entries(|reader| tx.field(reader, era, parts)))?;
         tx.bytes = TxBytes::Parts { body, witnesses: &[], auxiliary: None };
         Ok(tx)
     }
 
-    fn field(&mut self, reader: &mut Reader<'a>, era: Era, detail: Detail) -> Result<()> {
+    fn field(&mut self, reader: &mut Reader<'a>, era: Era, parts: Parts<'_>) -> Result<()> {
         let key = reader.u64()?;
         self.has_collateral_return |= key == 16;
         match key {
             0 => self.inputs = reader.set(Input::decode)?,
             13 => self.collateral = reader.set(Input::decode)?,
-            1 if detail == Detail::Outline => {
+            1 if parts.detail == Detail::Outline => {
                 self.output_count = reader.list(|reader| reader.skip())?.len() as u64
             }
-            _ if detail == Detail::Outline => reader.skip()?,
+            _ if parts.detail == Detail::Outline => reader.skip()?,
             1 => {
-                self.outputs = reader.list(|reader| Output::decode(reader, era))?;
+                self.outputs = reader.list(|reader| Output::decode(reader, era, parts))?;
                 self.output_count = self.outputs.len() as u64;
             }
             2 => self.fee = Some(reader.u64()?),
@@ -125,7 +125,10 @@ impl<'a> Tx<'a> {
             8 => self.invalid_before = Some(reader.u64()?),
             9 => self.mint = Asset::decode_all(reader)?,
             14 => self.required_signers = reader.set(Reader::fixed)?,
-            16 => self.collateral_return = Some(Box::new(Output::decode(reader, era)?)),
+            16 => {
+                let output = Output::decode(reader, era, Parts { assets: true, ..parts })?;
+                self.collateral_return = Some(Box::new(output));
+            }
             17 => self.total_collateral = Some(reader.u64()?),
             18 => self.reference_inputs = reader.set(Input::decode)?,
             19 => {

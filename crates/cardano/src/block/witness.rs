@@ -1,6 +1,6 @@
 //! What comes with a transaction's body: scripts, datums, redeemers and metadata.
 
-use super::{Datum, Era, Tx};
+use super::{Datum, Era, MetadataForm, Parts, Tx};
 use crate::cbor::{Reader, Result, Type, sort_keeping_last};
 use crate::hash::Hash28;
 use crate::json;
@@ -87,18 +87,21 @@ impl<'a> Redeemer<'a> {
     }
 }
 
-pub fn witnesses<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) -> Result<()> {
+pub fn witnesses<'a>(reader: &mut Reader<'a>, era: Era, parts: Parts<'_>, tx: &mut Tx<'a>) -> Result<()> {
     reader.entries(|reader| match reader.u64()? {
-        1 => add_scripts(reader, 0, era, &mut tx.scripts),
+        1 if parts.scripts => add_scripts(reader, 0, era, &mut tx.scripts),
         3 => add_scripts(reader, 1, era, &mut tx.scripts),
         6 => add_scripts(reader, 2, era, &mut tx.scripts),
         7 => add_scripts(reader, 3, era, &mut tx.scripts),
-        4 => reader.items(|reader| reader.raw().map(|bytes| tx.datums.push(Datum::new(bytes)))),
-        5 => Redeemer::decode_all(reader).map(|redeemers| tx.redeemers = redeemers),
+        4 if parts.scripts => {
+            reader.items(|reader| reader.raw().map(|bytes| tx.datums.push(Datum::new(bytes))))
+        }
+        5 if parts.scripts => Redeemer::decode_all(reader).map(|redeemers| tx.redeemers = redeemers),
         _ => reader.skip(),
     })
 }
 
+#[derive(Default)]
 pub struct Metadatum {
     /// `None` if PostgreSQL could not hold it.
     pub json: Option<Vec<u8>>,
@@ -107,14 +110,24 @@ pub struct Metadatum {
 }
 
 /// Shelley's form is the metadata alone, Allegra's a pair with scripts, and Alonzo's a tagged map.
-pub fn auxiliary_data<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) -> Result<()> {
+pub fn auxiliary_data<'a>(
+    reader: &mut Reader<'a>,
+    era: Era,
+    parts: Parts<'_>,
+    tx: &mut Tx<'a>,
+) -> Result<()> {
     let Tx { auxiliary_scripts: scripts, metadata, .. } = tx;
     let mut read_metadata = |reader: &mut Reader<'a>| {
+        let Some(keys) = parts.metadata else { return reader.skip() };
         *metadata = reader.sorted_map(|reader| {
             let label = reader.u64()?;
-            let (json, bytes) = json::metadatum(label, reader)?;
+            if parts.metadata_form == MetadataForm::Label || !keys.keeps(label) {
+                return reader.skip().map(|()| (label, Metadatum::default()));
+            }
+            let (json, bytes) = json::metadatum(label, parts.metadata_form == MetadataForm::Text, reader)?;
             Ok((label, Metadatum { json, bytes }))
         })?;
+        metadata.retain(|(label, _)| keys.keeps(*label));
         Ok(())
     };
     match reader.datatype()? {
@@ -122,7 +135,7 @@ pub fn auxiliary_data<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) ->
             reader.skip_tag()?;
             reader.entries(|reader| match reader.u64()? {
                 0 => read_metadata(reader),
-                key @ 1..=4 => add_scripts(reader, key as u8 - 1, era, scripts),
+                key @ 1..=4 if parts.scripts => add_scripts(reader, key as u8 - 1, era, scripts),
                 _ => reader.skip(),
             })?;
             scripts.sort_by_key(|script| script.language);
@@ -130,7 +143,7 @@ pub fn auxiliary_data<'a>(reader: &mut Reader<'a>, era: Era, tx: &mut Tx<'a>) ->
         }
         Type::Array | Type::ArrayIndef => reader.record(|reader| {
             read_metadata(reader)?;
-            add_scripts(reader, 0, era, scripts)
+            if parts.scripts { add_scripts(reader, 0, era, scripts) } else { reader.skip() }
         }),
         _ => read_metadata(reader),
     }

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use serde::Deserialize;
 
 use super::ratio;
-use crate::block::{Address, Credential, Pool, Ratio, Relay};
+use crate::block::{Address, AddressForm, Credential, Pool, Ratio, Relay};
 use crate::hash::{Hash28, Hash32};
 
 pub struct ShelleyGenesis {
@@ -154,7 +154,11 @@ impl ShelleyGenesis {
         let (staking, extra) = (file.staking.unwrap_or_default(), file.extra_config.unwrap_or_default());
         let funds = injected_or(extra.initial_funds, file.initial_funds.unwrap_or_default())?;
         for Hex(address) in funds.keys() {
-            ensure!(Address::parse(address).is_some(), "{} is not an address", const_hex::encode(address));
+            ensure!(
+                Address::parse(address, AddressForm::None).is_some(),
+                "{} is not an address",
+                const_hex::encode(address)
+            );
         }
         let Ratio { numerator, denominator } = file.slot_length;
         Ok(Self {

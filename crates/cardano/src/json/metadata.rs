@@ -24,7 +24,7 @@ enum Token<'a> {
 }
 
 /// Reads the value of `label`, and returns its JSON and the CBOR of a map from the label to it.
-pub fn metadatum(label: u64, reader: &mut Reader<'_>) -> Result<(Option<Vec<u8>>, Vec<u8>)> {
+pub fn metadatum(label: u64, sorted: bool, reader: &mut Reader<'_>) -> Result<(Option<Vec<u8>>, Vec<u8>)> {
     let tokens = flatten(reader)?;
     let bytes = cbor::encode(|out| {
         tokens.iter().try_fold(out.map(1)?.u64(label)?, |out, token| match token {
@@ -36,7 +36,7 @@ pub fn metadatum(label: u64, reader: &mut Reader<'_>) -> Result<(Option<Vec<u8>>
         })
     });
     let mut out = Writer::with_capacity(2 * bytes.len());
-    let mut json = Json { tokens: tokens.iter(), key_bytes_left: MAX_GROWTH * bytes.len() + 1024 };
+    let mut json = Json { tokens: tokens.iter(), sorted, key_bytes_left: MAX_GROWTH * bytes.len() + 1024 };
     Ok((json.value(&mut out, false).map(|()| out.text), bytes))
 }
 
@@ -78,12 +78,13 @@ fn flatten<'a>(reader: &mut Reader<'a>) -> Result<Vec<Token<'a>>> {
 
 struct Json<'t, 'a> {
     tokens: Iter<'t, Token<'a>>,
+    sorted: bool,
     key_bytes_left: usize,
 }
 
 impl Json<'_, '_> {
     /// Inside a key the text itself is the result, so there maps are sorted and lose their repeats. Elsewhere
-    /// PostgreSQL does that.
+    /// PostgreSQL does that, unless the column is text.
     fn value(&mut self, out: &mut Writer, in_key: bool) -> Option<()> {
         match *self.tokens.next()? {
             Token::Int(number) => out.integer(number.into()),
@@ -95,8 +96,10 @@ impl Json<'_, '_> {
                 out.push("]")
             }
             Token::Map(values) => {
-                let write = if in_key { Self::sorted_entries } else { Self::entries };
-                out.push("{").nested(1, |out| write(self, values / 2, out))??;
+                out.push("{").nested(1, |out| match in_key || self.sorted {
+                    true => self.sorted_entries(values / 2, out, in_key),
+                    false => self.entries(values / 2, out),
+                })??;
                 out.push("}")
             }
         };
@@ -110,14 +113,14 @@ impl Json<'_, '_> {
         })
     }
 
-    fn sorted_entries(&mut self, count: u64, out: &mut Writer) -> Option<()> {
+    fn sorted_entries(&mut self, count: u64, out: &mut Writer, in_key: bool) -> Option<()> {
         let mut entries = BTreeMap::new();
         for _ in 0..count {
             let mut value = Writer { text: Vec::new(), depth: out.depth };
-            entries.insert(self.key(out.depth)?, self.value(&mut value, true).map(|()| value.text)?);
+            entries.insert(self.key(out.depth)?, self.value(&mut value, in_key).map(|()| value.text)?);
         }
         for (key, value) in entries {
-            string(&key, out.item(), true)?.push(":").text.extend(value);
+            string(&key, out.item(), in_key)?.push(":").text.extend(value);
         }
         Some(())
     }
@@ -160,7 +163,7 @@ mod tests {
     use super::*;
 
     fn json(cbor: &[u8]) -> Option<String> {
-        metadatum(1, &mut Reader::new(cbor)).unwrap().0.map(|text| String::from_utf8(text).unwrap())
+        metadatum(1, false, &mut Reader::new(cbor)).unwrap().0.map(|text| String::from_utf8(text).unwrap())
     }
 
     #[test]
@@ -173,7 +176,7 @@ mod tests {
     #[test]
     fn keys_within_keys_do_not_explode() {
         let cbor = [vec![0xa1; 200], vec![0x00; 201]].concat();
-        let (json, bytes) = metadatum(1, &mut Reader::new(&cbor)).unwrap();
+        let (json, bytes) = metadatum(1, false, &mut Reader::new(&cbor)).unwrap();
         assert_eq!((json, &bytes[2..]), (None, &cbor[..]));
     }
 }

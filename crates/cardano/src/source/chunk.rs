@@ -92,7 +92,12 @@ impl Chunk {
                 None => {
                     let mut decoded = Vec::new();
                     // Reading it again reports why it cannot be decoded.
-                    _ = Block::decode_all([&bytes[..]].into_iter(), epoch_slots, Detail::Full, &mut decoded);
+                    _ = Block::decode_all(
+                        [&bytes[..]].into_iter(),
+                        epoch_slots,
+                        Detail::Full.into(),
+                        &mut decoded,
+                    );
                     let (hash, slot) =
                         decoded.pop().map(|block| (block.hash, block.slot)).unwrap_or_default();
                     Entry { start, end, checksum: None, hash, slot }

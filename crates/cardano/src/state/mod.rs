@@ -5,7 +5,7 @@ mod params;
 use anyhow::Result;
 use chainsink_engine::refuse;
 pub use params::Params;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::block::{Block, Era};
 use crate::config::Genesis;
@@ -17,6 +17,14 @@ pub struct State {
     /// Of the last block's epoch.
     pub(crate) totals: Option<EpochTotals>,
     pub(crate) params: Params,
+    /// Whether some fee in that epoch is known only with the group utxo.
+    #[serde(deserialize_with = "false_if_absent")]
+    pub(crate) fees_need_outputs: bool,
+}
+
+/// A state that schema version 1 stored ends before this field.
+fn false_if_absent<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
+    Ok(bool::deserialize(from).unwrap_or(false))
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,7 +49,12 @@ pub struct Moment {
 
 impl State {
     pub(crate) fn new(genesis: &Genesis) -> Self {
-        Self { first_shelley_epoch: None, totals: None, params: Params::new(genesis) }
+        Self {
+            first_shelley_epoch: None,
+            totals: None,
+            params: Params::new(genesis),
+            fees_need_outputs: false,
+        }
     }
 
     /// Slots and epochs changed length once, at the end of Byron.

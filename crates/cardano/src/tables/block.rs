@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 
+use super::output::Shape;
 use super::prelude::*;
 use super::{epoch, names, tx, utxo};
 use crate::State;
 use crate::block::{self, Producer};
 use crate::config::Genesis;
 use crate::hash::Hash28;
+use crate::profile::Addresses;
 
 table! {
     /// A block. Genesis and Byron's epoch boundary blocks have rows too.
@@ -63,7 +65,13 @@ pub static SLOT_LEADERS: KeySpace = KeySpace::ids("slot_leader", &[Part::Bytes("
 /// The id of the Byron genesis, which is every first block's parent.
 pub const GENESIS_ID: u64 = 1;
 
-pub fn write(block: &block::Block<'_>, genesis: &Genesis, state: &mut State, rows: &mut Rows) -> Result<()> {
+pub fn write(
+    block: &block::Block<'_>,
+    genesis: &Genesis,
+    addresses: Addresses,
+    state: &mut State,
+    rows: &mut Rows,
+) -> Result<()> {
     let moment = state.moment_of(block, genesis)?;
     let mut totals = epoch::enter(moment, state, genesis, rows);
     let numbered = |number| (!matches!(block.producer, Producer::Boundary)).then_some(number);
@@ -91,7 +99,8 @@ pub fn write(block: &block::Block<'_>, genesis: &Genesis, state: &mut State, row
         op_cert_counter,
     };
     let block_id = rows.push(row);
-    rows.expect(|expect| block.txs.iter().for_each(|tx| utxo::list_keys(tx, expect)));
+    let outputs = Shape::of(addresses).outputs;
+    rows.expect(|expect| block.txs.iter().for_each(|tx| utxo::list_keys(tx, outputs, expect)));
     for (tx, block_index) in block.txs.iter().zip(0..) {
         let place = Place {
             era: block.era,
@@ -102,11 +111,13 @@ pub fn write(block: &block::Block<'_>, genesis: &Genesis, state: &mut State, row
             tx_id: rows.next_id::<tx::Tx>(),
             block_index,
             in_genesis: false,
+            addresses,
         };
-        let (out_sum, fee) = tx::write(tx, place, &mut state.params, rows)?;
+        let paid = tx::write(tx, place, &mut state.params, rows)?;
         totals.txs += 1;
-        totals.out_sum += u128::from(out_sum);
-        totals.fees = totals.fees.saturating_add(fee);
+        totals.out_sum += u128::from(paid.out_sum);
+        totals.fees = totals.fees.saturating_add(paid.fee.unwrap_or(0));
+        state.fees_need_outputs |= paid.fee_needs_outputs;
     }
     state.totals = Some(totals);
     Ok(())

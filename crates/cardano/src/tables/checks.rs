@@ -2,7 +2,14 @@
 
 use chainsink_engine::schema::Check;
 
-pub static ALL: [Check; 9] = [
+use crate::profile::Outputs;
+
+pub fn of(outputs: Outputs) -> &'static [Check] {
+    const NEED_SPENT_OUTPUTS: usize = 4;
+    if outputs == Outputs::All { &ALL } else { &ALL[..ALL.len() - NEED_SPENT_OUTPUTS] }
+}
+
+static ALL: [Check; 9] = [
     Check {
         fault: "do not follow the block before them",
         table: "block",
@@ -23,17 +30,39 @@ pub static ALL: [Check; 9] = [
                 WHERE tx_count <> coalesce(found, 0)",
     },
     Check {
-        fault: "name an output that does not exist, or whose spent mark is not theirs",
-        table: "tx_in",
-        query: "SELECT i.id FROM tx_in i LEFT JOIN tx_out o ON o.tx_id = i.tx_out_id AND o.index = i.tx_out_index
-                WHERE o.consumed_by_tx_id IS DISTINCT FROM i.tx_in_id",
-    },
-    Check {
         // Until a first load ends, a mark may name a transaction that is still to come.
         fault: "are marked as spent, but no input spends them",
         table: "tx_out",
         query: "SELECT id FROM tx_out o WHERE consumed_by_tx_id <= (SELECT max(id) FROM tx)
                 AND NOT EXISTS (SELECT FROM tx_in i WHERE i.tx_out_id = o.tx_id AND i.tx_out_index = o.index)",
+    },
+    Check {
+        fault: "have totals that are not those of their blocks",
+        table: "epoch_finalized",
+        query: "SELECT e.id FROM epoch_finalized e LEFT JOIN (
+                    SELECT epoch_no, count(*) AS blocks, sum(tx_count) AS txs, sum(paid) AS paid,
+                        CASE WHEN bool_or(unknown) THEN NULL ELSE coalesce(sum(fees), 0) END AS fees
+                    FROM block LEFT JOIN (
+                        SELECT block_id AS id, sum(out_sum) AS paid, sum(fee) AS fees, bool_or(fee IS NULL) AS unknown
+                        FROM tx GROUP BY 1
+                    ) AS t USING (id) GROUP BY 1
+                ) AS b ON b.epoch_no = e.no
+                WHERE (e.blk_count::bigint, e.tx_count::numeric, e.out_sum::numeric, e.fees::numeric)
+                    IS DISTINCT FROM (b.blocks, b.txs, coalesce(b.paid, 0), b.fees)
+                    -- A back-fill finds an epoch's last fee a block before its total.
+                    AND NOT (e.fees IS NULL AND EXISTS (SELECT FROM chainsink.cursor WHERE lane > 0))",
+    },
+    Check {
+        fault: "end an epoch that has no totals",
+        table: "block",
+        query: "SELECT max(id) FROM block WHERE epoch_no < (SELECT max(epoch_no) FROM block)
+                GROUP BY epoch_no HAVING epoch_no NOT IN (SELECT no FROM epoch_finalized)",
+    },
+    Check {
+        fault: "name an output that does not exist, or whose spent mark is not theirs",
+        table: "tx_in",
+        query: "SELECT i.id FROM tx_in i LEFT JOIN tx_out o ON o.tx_id = i.tx_out_id AND o.index = i.tx_out_index
+                WHERE o.consumed_by_tx_id IS DISTINCT FROM i.tx_in_id",
     },
     Check {
         fault: "have outputs that do not add up to their out_sum",
@@ -62,23 +91,5 @@ pub static ALL: [Check; 9] = [
                         LATERAL (VALUES (o.consumed_by_tx_id, 1), (o.tx_id, -1)) AS moved (tx_id, sign)
                 ) AS movement
                 WHERE tx_id <= (SELECT max(id) FROM tx) GROUP BY tx_id, ident HAVING sum(quantity) <> 0",
-    },
-    Check {
-        fault: "have totals that are not those of their blocks",
-        table: "epoch_finalized",
-        query: "SELECT e.id FROM epoch_finalized e LEFT JOIN (
-                    SELECT epoch_no, count(*) AS blocks, sum(tx_count) AS txs, sum(paid) AS paid, sum(fees) AS fees
-                    FROM block LEFT JOIN (
-                        SELECT block_id AS id, sum(out_sum) AS paid, sum(fee) AS fees FROM tx GROUP BY 1
-                    ) AS t USING (id) GROUP BY 1
-                ) AS b ON b.epoch_no = e.no
-                WHERE (e.blk_count::bigint, e.tx_count::numeric, e.out_sum::numeric, e.fees::numeric)
-                    IS DISTINCT FROM (b.blocks, b.txs, coalesce(b.paid, 0), coalesce(b.fees, 0))",
-    },
-    Check {
-        fault: "end an epoch that has no totals",
-        table: "block",
-        query: "SELECT max(id) FROM block WHERE epoch_no < (SELECT max(epoch_no) FROM block)
-                GROUP BY epoch_no HAVING epoch_no NOT IN (SELECT no FROM epoch_finalized)",
     },
 ];

@@ -11,7 +11,8 @@ table! {
     /// An epoch that has ended. Its id is its number plus one. Query the view `epoch`.
     EpochFinalized = epoch_finalized in CORE, ids WithGaps {
         out_sum: Word128,
-        fees: Lovelace,
+        /// NULL if the fee of one of its transactions is.
+        fees: Option<Lovelace>,
         tx_count: Word31,
         /// Boundary blocks count.
         blk_count: Word31,
@@ -44,16 +45,26 @@ table! {
     indexes { unique_epoch_sync_time: Unique(no) }
 }
 
+macro_rules! current_epoch {
+    () => {
+        "SELECT b.epoch_no::bigint + 1 AS id, coalesce(sum(tx.out_sum), 0) AS out_sum,
+             CASE WHEN count(tx.fee) = count(tx.id) THEN coalesce(sum(tx.fee), 0) END AS fees,
+             count(tx.id) AS tx_count, count(DISTINCT b.id) AS blk_count,
+             b.epoch_no::bigint AS no, min(b.time) AS start_time, max(b.time) AS end_time
+         FROM block b LEFT JOIN tx ON tx.block_id = b.id
+         WHERE b.epoch_no = (SELECT max(epoch_no) FROM block) AND (SELECT enabled FROM epoch_sync_enabled)
+         GROUP BY b.epoch_no"
+    };
+}
+
+/// Takes the view to schema version 2, in which a fee can be unknown.
+pub const REPLACE_CURRENT: &str = concat!("CREATE OR REPLACE VIEW epoch_current AS ", current_epoch!());
+
 pub static VIEWS: [View; 2] = [
     View {
         name: "epoch_current",
         about: "The totals of the last block's epoch, computed on each query.",
-        query: "SELECT b.epoch_no::bigint + 1 AS id, coalesce(sum(tx.out_sum), 0) AS out_sum,
-                    coalesce(sum(tx.fee), 0) AS fees, count(tx.id) AS tx_count, count(DISTINCT b.id) AS blk_count,
-                    b.epoch_no::bigint AS no, min(b.time) AS start_time, max(b.time) AS end_time
-                FROM block b LEFT JOIN tx ON tx.block_id = b.id
-                WHERE b.epoch_no = (SELECT max(epoch_no) FROM block) AND (SELECT enabled FROM epoch_sync_enabled)
-                GROUP BY b.epoch_no",
+        query: current_epoch!(),
     },
     View {
         name: "epoch",
@@ -68,19 +79,22 @@ pub static VIEWS: [View; 2] = [
 pub fn enter(moment: Moment, state: &mut State, genesis: &Genesis, rows: &mut Rows) -> EpochTotals {
     if let Some(ended) = state.totals.take_if(|totals| totals.epoch < moment.epoch) {
         rows.skip_to::<EpochFinalized>(ended.epoch + 1);
+        let fees = match std::mem::take(&mut state.fees_need_outputs) {
+            true => rows.tied(EpochFinalized::table(), &UTXO, Some(ended.fees)),
+            false => Some(ended.fees),
+        };
         rows.push(EpochFinalized {
             out_sum: ended.out_sum,
-            fees: ended.fees,
+            fees,
             tx_count: ended.txs,
             blk_count: ended.blocks,
             no: ended.epoch,
             start_time: ended.first_time,
             end_time: ended.last_time,
         });
-        let summary = format!(
-            "epoch {}: {} blocks, {} transactions, {} lovelace in fees",
-            ended.epoch, ended.blocks, ended.txs, ended.fees
-        );
+        let paid = fees.map(|fees| format!(", {fees} lovelace in fees")).unwrap_or_default();
+        let summary =
+            format!("epoch {}: {} blocks, {} transactions{paid}", ended.epoch, ended.blocks, ended.txs);
         let lap = rows.end_lap(ended.epoch, summary);
         let sync_state = if lap.at_tip { SyncState::Following } else { SyncState::Lagging };
         rows.push(EpochSyncTime { no: ended.epoch, seconds: lap.seconds.round() as u64, state: sync_state });

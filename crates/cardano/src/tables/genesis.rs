@@ -6,26 +6,36 @@ use super::block::{Block, GENESIS_ID, slot_leader};
 use super::prelude::*;
 use super::{meta, pool, staking, tx};
 use crate::State;
-use crate::block::{Address, Credential, Era, Output, Tx};
+use crate::block::{Address, AddressForm, Credential, Era, Output, Tx};
 use crate::config::Genesis;
 use crate::hash::{Hash32, blake2b};
+use crate::profile::{Addresses, Layout};
 
 const SHELLEY_BLOCK_HASH: &Hash32 = b"Shelley Genesis Block Hash \0\0\0\0\0";
 const SHELLEY_LEADER_HASH: &[u8; 28] = b"Shelley Genesis SlotLeader H";
 const STAKING_TX_HASH: &Hash32 = b"Shelley Genesis Staking Tx Hash ";
 
-pub fn write(genesis: &Genesis, rows: &mut Rows) -> Result<State> {
+pub fn write(genesis: &Genesis, layout: &Layout, rows: &mut Rows) -> Result<State> {
     let mut state = State::new(genesis);
-    meta::write(genesis, rows);
+    meta::write(genesis, layout.epoch_view, rows);
     let (byron, shelley) = (&genesis.byron, &genesis.shelley);
     let leader = slot_leader(&byron.hash[..28], None, || "Genesis slot leader".to_owned(), rows);
-    write_block((&byron.hash, None, leader, byron.start), &byron_txs(genesis), genesis, &mut state, rows)?;
+    write_block(
+        (&byron.hash, None, leader, byron.start),
+        &byron_txs(genesis),
+        genesis,
+        layout.addresses,
+        &mut state,
+        rows,
+    )?;
     if shelley.is_empty() {
         return Ok(state);
     }
     let leader = slot_leader(SHELLEY_LEADER_HASH, None, || "Shelley Genesis slot leader".to_owned(), rows);
     let header = (SHELLEY_BLOCK_HASH, Some(GENESIS_ID), leader, shelley.start);
-    if let Some(last) = write_block(header, &shelley_txs(genesis), genesis, &mut state, rows)? {
+    if let Some(last) =
+        write_block(header, &shelley_txs(genesis), genesis, layout.addresses, &mut state, rows)?
+    {
         for (registration, index) in shelley.pools.iter().zip(0..) {
             pool::register(registration, index, None, last, rows);
         }
@@ -42,6 +52,7 @@ fn write_block(
     (hash, previous_id, slot_leader_id, time): (&Hash32, Option<u64>, u64, i64),
     txs: &[Tx<'_>],
     genesis: &Genesis,
+    addresses: Addresses,
     state: &mut State,
     rows: &mut Rows,
 ) -> Result<Option<Place>> {
@@ -74,6 +85,7 @@ fn write_block(
             tx_id,
             block_index: 0,
             in_genesis: true,
+            addresses,
         };
         tx::write(balance, place, &mut state.params, rows).map(|_| Some(place))
     })
@@ -90,7 +102,7 @@ pub fn byron_txs(genesis: &Genesis) -> Vec<Tx<'static>> {
         .byron
         .balances
         .iter()
-        .map(|(bytes, lovelace)| balance(bytes, Address::byron(bytes), *lovelace))
+        .map(|(bytes, lovelace)| balance(bytes, Address::byron(bytes, AddressForm::Both), *lovelace))
         .collect()
 }
 
@@ -98,7 +110,9 @@ pub fn byron_txs(genesis: &Genesis) -> Vec<Tx<'static>> {
 pub fn shelley_txs(genesis: &Genesis) -> Vec<Tx<'static>> {
     let funds = genesis.shelley.funds.iter();
     let mut txs: Vec<_> = funds
-        .filter_map(|(bytes, lovelace)| Some(balance(bytes, Address::parse(bytes)?, *lovelace)))
+        .filter_map(|(bytes, lovelace)| {
+            Some(balance(bytes, Address::parse(bytes, AddressForm::Both)?, *lovelace))
+        })
         .collect();
     txs.sort_by_key(|tx| tx.hash);
     txs.extend(genesis.shelley.has_staking().then(|| Tx {

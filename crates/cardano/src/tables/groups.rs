@@ -12,7 +12,9 @@ const fn optional(name: &'static str, growth: f64, about: &'static str) -> Group
 
 pub static CORE: Group =
     kept("core", 0.3, "Blocks, transactions, epochs, and the names that other groups share.");
-pub static UTXO: Group = kept("utxo", 0.9, "Outputs, inputs and collateral.");
+pub static UTXO: Group = kept("utxo", 0.7, "Outputs and collateral.");
+pub static TX_IN: Group =
+    kept("tx_in", 0.2, "Inputs. It comes and goes with `utxo`, but can be left out alone.");
 pub static MULTI_ASSET: Group =
     kept("multi_asset", 0.2, "Native assets: where they are minted, and which outputs hold them.");
 pub static METADATA: Group = kept("metadata", 0.1, "Transaction metadata.");
@@ -22,7 +24,7 @@ pub static STAKING: Group =
 pub static POOL: Group = kept("pool", 0.01, "Stake pool certificates.");
 pub static GOVERNANCE: Group =
     kept("governance", 0.01, "Proposals, votes, DReps, the committee and parameter updates.");
-pub static CBOR: Group = optional("cbor", 0.9, "Whole transactions. Filled only with `--with cbor`.");
+pub static CBOR: Group = optional("cbor", 0.9, "Whole transactions.");
 pub static LEDGER: Group =
     optional("ledger", 0.0, "These tables need ledger state. They exist, and are empty.");
 pub static OFF_CHAIN_POOLS: Group =
@@ -30,5 +32,22 @@ pub static OFF_CHAIN_POOLS: Group =
 pub static OFF_CHAIN_VOTES: Group =
     optional("off_chain_votes", 0.0, "Downloaded governance metadata. The tables exist, and are empty.");
 
-/// What `--with` can add.
-pub static OPTIONAL: [&Group; 1] = [&CBOR];
+/// All but [`CORE`].
+pub static OPTIONAL: [&Group; 12] = [
+    &UTXO,
+    &TX_IN,
+    &MULTI_ASSET,
+    &METADATA,
+    &SCRIPTS,
+    &STAKING,
+    &POOL,
+    &GOVERNANCE,
+    &CBOR,
+    &LEDGER,
+    &OFF_CHAIN_POOLS,
+    &OFF_CHAIN_VOTES,
+];
+
+/// A group, and one without which it is of no use.
+pub static NEEDS: [(&Group, &Group); 3] =
+    [(&TX_IN, &UTXO), (&OFF_CHAIN_POOLS, &POOL), (&OFF_CHAIN_VOTES, &GOVERNANCE)];

@@ -3,6 +3,7 @@
 use super::epoch::EpochSyncEnabled;
 use super::prelude::*;
 use crate::config::Genesis;
+use crate::profile::EpochView;
 
 table! {
     /// One row about the network.
@@ -57,8 +58,8 @@ table! {
     indexes { unique_reserved_pool_ticker: Unique(name), idx_reserved_pool_ticker_pool_hash: Tree(pool_hash) }
 }
 
-pub fn write(genesis: &Genesis, rows: &mut Rows) {
+pub fn write(genesis: &Genesis, epoch_view: EpochView, rows: &mut Rows) {
     rows.push(Meta { start_time: genesis.byron.start, network_name: &genesis.network, version: "13.7.2.1" });
     rows.push(SchemaVersion { stage_one: 15, stage_two: 51, stage_three: 6 });
-    rows.push(EpochSyncEnabled { singleton: true, enabled: true });
+    rows.push(EpochSyncEnabled { singleton: true, enabled: epoch_view == EpochView::On });
 }

@@ -1,5 +1,6 @@
 //! cardano-db-sync 13.7's tables. Each file declares some, and writes their rows.
 
+pub mod address;
 pub mod block;
 pub mod certificate;
 mod checks;
@@ -13,21 +14,26 @@ pub mod meta;
 pub mod multi_asset;
 pub mod names;
 pub mod off_chain;
+pub mod output;
 pub mod params;
 pub mod pool;
 pub mod scripts;
 pub mod staking;
+mod ties;
 pub mod tx;
 pub mod types;
 pub mod utxo;
 
-use chainsink_engine::schema::{ColumnType, Row, Schema, Spends, SqlType};
+use chainsink_engine::schema::{ColumnType, Pruning, Row, Schema, Spends, SqlType, Storage};
 
+use self::output::Shape;
 use crate::block::Era;
+use crate::profile::{Addresses, EpochView, JsonType, Layout, Outputs};
 
 /// What every file here needs.
 mod prelude {
     pub use chainsink_engine::keys::{KeySpace, Part};
+    pub use chainsink_engine::schema::Row;
     pub use chainsink_engine::{Rows, table};
 
     pub use super::Place;
@@ -50,15 +56,23 @@ pub struct Place {
     pub block_index: u64,
     /// The genesis files' balances and certificates lack some columns.
     pub in_genesis: bool,
+    pub addresses: Addresses,
 }
 
 macro_rules! tables {
     ($($file:ident: $($row:ident)+;)+) => { vec![$($($file::$row::table()),+),+] };
 }
 
+/// In the default layout.
 pub fn schema() -> Schema {
+    schema_in(&Layout::default(), u64::MAX)
+}
+
+/// `finality` is how many blocks a fork can undo.
+pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
+    let shape = Shape::of(layout.addresses);
     const SPARE_TYPES: &[SqlType] = &[types::OutSum::SQL];
-    Schema {
+    let mut schema = Schema {
         namespace: "public",
         tables: tables! {
             block: Block SlotLeader;
@@ -85,8 +99,8 @@ pub fn schema() -> Schema {
             &block::SLOT_LEADERS,
             &names::STAKE_ADDRESSES,
             &names::POOLS,
-            &utxo::OUTPUTS,
-            &utxo::SCRIPT_LOCKS,
+            shape.outputs,
+            shape.script_locks,
             &multi_asset::ASSETS,
             &scripts::SCRIPT_IDS,
             &scripts::DATUMS,
@@ -99,14 +113,47 @@ pub fn schema() -> Schema {
             &committee::MEMBERS,
             &params::COST_MODELS,
         ],
-        spends: Some(Spends { mark: utxo::consumed_by(), spenders: tx::Tx::table(), inputs: None }),
-        checks: &checks::ALL,
+        spends: Some(Spends { mark: shape.consumed_by(), spenders: tx::Tx::table(), inputs: None }),
+        ties: ties::of(layout.addresses),
+        storage: storage(layout, finality),
+        checks: checks::of(layout.outputs),
         summary: None,
         network_named_by: "the config",
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         height_at_slot: "SELECT block_no::bigint FROM block WHERE slot_no >= $1 ORDER BY slot_no LIMIT 1",
-        migrations: &[],
+        migrations: &[epoch::REPLACE_CURRENT, ADD_TX_IN],
         predecessor: Some(("cardano-db-sync", ("schema_version", "stage_one"))),
+    };
+    if layout.addresses == Addresses::Table {
+        for table in [shape.tx_out, shape.collateral_tx_out] {
+            schema
+                .tables
+                .iter_mut()
+                .filter(|inline| inline.name == table.name)
+                .for_each(|inline| *inline = table);
+        }
+        // A fixed place, so that tables that a later release appends do not move it.
+        schema.tables.insert(schema.place_of(shape.tx_out), address::Address::table());
+        schema.key_spaces.push(&address::ADDRESSES);
+    }
+    schema
+}
+
+/// Before schema version 3, the group `utxo` had the table `tx_in`.
+const ADD_TX_IN: &str = "INSERT INTO chainsink.cursor (table_group, blocks, height, slot, hash, horizon)
+    SELECT 'tx_in', blocks, height, slot, hash, horizon FROM chainsink.cursor WHERE table_group = 'utxo'";
+
+fn storage(layout: &Layout, finality: u64) -> Storage {
+    Storage {
+        layout: layout.to_json(),
+        on_change: format!("UPDATE epoch_sync_enabled SET enabled = {}", layout.epoch_view == EpochView::On),
+        json_as_text: layout.json_type == JsonType::Text,
+        last_columns: &["address_id"],
+        pruning: (layout.outputs != Outputs::All).then_some(Pruning {
+            depth: finality,
+            at_once: layout.outputs == Outputs::Bootstrap,
+            contents: (multi_asset::MaTxOut::table(), "tx_out_id"),
+        }),
     }
 }
 

@@ -18,7 +18,7 @@ table! {
 }
 
 table! {
-    /// An amount of an asset in an output.
+    /// An amount of an asset in an output. It needs the group `utxo` too.
     MaTxOut = ma_tx_out in MULTI_ASSET {
         quantity: Word64,
         tx_out_id: Id => tx_out,

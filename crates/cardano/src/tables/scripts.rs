@@ -47,6 +47,7 @@ table! {
         purpose: Purpose,
         /// Which input, policy, certificate, withdrawal, voter or proposal, in the ledger's order.
         index: Word31,
+        /// For a spend, it needs the group `utxo`.
         script_hash: Option<Bytes28>,
         redeemer_data_id: Id => redeemer_data,
     }
@@ -79,7 +80,8 @@ pub static REDEEMER_DATA: KeySpace = KeySpace::ids("redeemer_data", &[Part::Byte
 
 pub fn script(script: &block::Script<'_>, place: Place, rows: &mut Rows) -> u64 {
     rows.intern(&SCRIPT_IDS, &script.hash, |rows| {
-        let json = if script.is_plutus() { None } else { json::native_script(script.bytes) };
+        let has_json = !script.is_plutus() && rows.scope().writes(Script::table());
+        let json = has_json.then(|| json::native_script(script.bytes)).flatten();
         rows.push(Script {
             tx_id: place.tx_id,
             hash: &script.hash,
@@ -93,8 +95,12 @@ pub fn script(script: &block::Script<'_>, place: Place, rows: &mut Rows) -> u64 
 
 pub fn datum(block::Datum { hash, bytes }: &block::Datum<'_>, place: Place, rows: &mut Rows) -> u64 {
     rows.intern(&DATUMS, hash, |rows| {
-        rows.push(Datum { hash, tx_id: place.tx_id, value: json::plutus_data(bytes).as_deref(), bytes })
+        rows.push(Datum { hash, tx_id: place.tx_id, value: value_of(bytes, rows).as_deref(), bytes })
     })
+}
+
+fn value_of(data: &[u8], rows: &Rows) -> Option<Vec<u8>> {
+    rows.scope().writes(Datum::table()).then(|| json::plutus_data(data)).flatten()
 }
 
 /// The ids that a transaction's redeemers will get, for the rows that point at them.
@@ -144,14 +150,15 @@ pub fn write_redeemers(
             rows.push(RedeemerData {
                 hash,
                 tx_id: place.tx_id,
-                value: json::plutus_data(bytes).as_deref(),
+                value: value_of(bytes, rows).as_deref(),
                 bytes,
             })
         });
         let at = redeemer.index as usize;
         let script_hash = match redeemer.purpose {
             Purpose::Spend => {
-                spent_scripts.iter().find(|(input, _)| *input == redeemer.index).map(|(_, script)| script)
+                let spent = spent_scripts.iter().find(|(input, _)| *input == redeemer.index);
+                rows.tied(Redeemer::table(), &UTXO, spent.map(|(_, script)| script))
             }
             Purpose::Mint => {
                 tx.mint.chunk_by(|a, b| a.policy == b.policy).nth(at).map(|assets| assets[0].policy)

@@ -141,6 +141,7 @@ pub fn deregister(
     rows: &mut Rows,
 ) {
     let addr_id = names::credential(credential, place, rows);
+    let redeemer_id = rows.tied(StakeDeregistration::table(), &SCRIPTS, redeemer_id);
     rows.push(StakeDeregistration {
         addr_id,
         cert_index,
@@ -160,6 +161,7 @@ pub fn delegate(
 ) {
     let (addr_id, pool_hash_id) = (names::credential(credential, place, rows), names::pool(pool, rows));
     let Place { tx_id, slot: slot_no, epoch, .. } = place;
+    let redeemer_id = rows.tied(Delegation::table(), &SCRIPTS, redeemer_id);
     rows.push(Delegation {
         addr_id,
         cert_index,
@@ -193,6 +195,7 @@ pub fn pay_instantly(from: Pot, to: &Instant, cert_index: u64, place: Place, row
 pub fn write_withdrawals(tx: &Tx<'_>, place: Place, redeemers: &scripts::Links<'_>, rows: &mut Rows) {
     for ((account, amount), index) in tx.withdrawals.iter().zip(0..) {
         let (addr_id, redeemer_id) = (names::account(account, rows), redeemers.id(Purpose::Reward, index));
+        let redeemer_id = rows.tied(Withdrawal::table(), &SCRIPTS, redeemer_id);
         rows.push(Withdrawal { addr_id, amount: *amount, redeemer_id, tx_id: place.tx_id });
     }
 }

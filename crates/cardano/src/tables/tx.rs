@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::prelude::*;
-use super::{certificate, governance, multi_asset, params, scripts, staking, utxo};
+use super::{certificate, governance, multi_asset, output, params, scripts, staking, utxo};
 use crate::block::{self, Era, TxBytes};
 use crate::state::Params;
 
@@ -16,9 +16,9 @@ table! {
         block_index: Word31,
         /// The lovelace in the outputs that it made.
         out_sum: Lovelace,
-        /// If a script failed, the collateral that was lost.
-        fee: Lovelace,
-        /// Deposits paid, less refunds.
+        /// If a script failed, the collateral that was lost. Then, and in Byron, it needs the group `utxo`.
+        fee: Option<Lovelace>,
+        /// Deposits paid, less refunds. From Shelley on it needs the group `utxo`, unless a script failed.
         deposit: Option<SignedBigInt>,
         /// The bytes on which the fee is charged. In Byron, without witnesses.
         size: Word31,
@@ -58,15 +58,24 @@ table! {
     indexes { idx_tx_metadata_tx_id: Tree(tx_id) }
 }
 
-/// Returns the transaction's `out_sum` and `fee`.
-pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut Rows) -> Result<(u64, u64)> {
+/// What a transaction adds to its epoch's totals.
+pub struct Paid {
+    pub out_sum: u64,
+    pub fee: Option<u64>,
+    pub fee_needs_outputs: bool,
+}
+
+pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut Rows) -> Result<Paid> {
     let redeemers = scripts::Links::new(tx, place, rows);
     let in_transaction = || format!("transaction {}", const_hex::encode(tx.hash));
-    if !tx.failed {
-        // First, because an input can also be the collateral.
-        utxo::write_unspent_inputs(tx, place, rows).with_context(in_transaction)?;
+    let mut spent = utxo::Spent::default();
+    if rows.scope().has(&UTXO) {
+        if !tx.failed {
+            // First, because an input can also be the collateral.
+            utxo::write_unspent_inputs(tx, place, rows).with_context(in_transaction)?;
+        }
+        spent = utxo::spend(tx, place, &redeemers, rows).with_context(in_transaction)?;
     }
-    let spent = utxo::spend(tx, place, &redeemers, rows).with_context(in_transaction)?;
     let out_sum = tx.created().iter().fold(0u64, |sum, output| sum.saturating_add(output.coin));
     let stated_fee = if tx.failed { tx.total_collateral } else { tx.fee };
     let fee = stated_fee.unwrap_or(spent.lovelace.saturating_sub(out_sum));
@@ -80,13 +89,20 @@ pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut R
             - i128::from(fee)
             - i128::from(tx.donation)
     };
+    // Which values need outputs must show in the row itself, so that dropping the group can find them.
+    let fee_needs_outputs = tx.failed || tx.fee.is_none();
+    let fee = if fee_needs_outputs { rows.tied(Tx::table(), &UTXO, Some(fee)) } else { Some(fee) };
+    let deposit = match fee_needs_outputs || place.in_genesis {
+        true => Some(deposit),
+        false => rows.tied(Tx::table(), &UTXO, Some(deposit)),
+    };
     rows.push(Tx {
         hash: &tx.hash,
         block_id: place.block_id,
         block_index: place.block_index,
         out_sum,
         fee,
-        deposit: Some(deposit),
+        deposit,
         size: tx.size(),
         invalid_before: tx.invalid_before,
         invalid_hereafter: tx.invalid_hereafter,
@@ -95,7 +111,7 @@ pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut R
         treasury_donation: tx.donation,
     });
     write_cbor(tx, place, rows);
-    utxo::create(tx, place, rows);
+    output::create(tx, place, rows);
     if !tx.failed {
         scripts::write_redeemers(
             tx,
@@ -107,7 +123,7 @@ pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut R
         );
         write_effects(tx, place, &redeemers, params, rows).with_context(in_transaction)?;
     }
-    Ok((out_sum, fee))
+    Ok(Paid { out_sum, fee, fee_needs_outputs })
 }
 
 /// What only a transaction whose scripts pass does, besides moving outputs.
@@ -119,7 +135,7 @@ fn write_effects(
     rows: &mut Rows,
 ) -> Result<()> {
     tx.datums.iter().for_each(|datum| _ = scripts::datum(datum, place, rows));
-    utxo::write_unused_collateral_return(tx, place, rows);
+    output::write_unused_collateral_return(tx, place, rows);
     for (label, metadatum) in &tx.metadata {
         rows.push(TxMetadata {
             key: *label,

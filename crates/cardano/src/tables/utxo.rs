@@ -1,13 +1,12 @@
 //! Outputs, and the inputs that spend or name them.
 
 use anyhow::{Context, Result};
-use chainsink_engine::keys::{Words, from_words, to_words};
-use chainsink_engine::schema::{Mark, Row};
-use itertools::Itertools;
+use chainsink_engine::keys::{Words, from_words};
 
+use super::output::Shape;
 use super::prelude::*;
-use super::{ADDED, multi_asset, names, scripts, staking};
-use crate::block::{Asset, Era, Input, Output, StakeReference, Tx};
+use super::{ADDED, multi_asset, names, scripts};
+use crate::block::{Input, StakeReference, Tx};
 use crate::hash::Hash28;
 
 table! {
@@ -44,7 +43,7 @@ table! {
 
 table! {
     /// The spending of an output.
-    TxIn = tx_in in UTXO {
+    TxIn = tx_in in TX_IN {
         /// The spender.
         tx_in_id: Id => tx,
         /// The transaction that made the output; not a `tx_out`.
@@ -102,10 +101,6 @@ table! {
     indexes { reference_tx_in_tx_out_id_idx: Tree(tx_out_id) }
 }
 
-pub fn consumed_by() -> Mark {
-    Mark { table: TxOut::table(), column: 0 }
-}
-
 /// Unspent outputs.
 pub static OUTPUTS: KeySpace = KeySpace {
     from: "tx_out o JOIN tx ON tx.id = o.tx_id",
@@ -127,10 +122,10 @@ pub static SCRIPT_LOCKS: KeySpace = KeySpace {
 };
 
 /// Most of the keys that a transaction uses.
-pub fn list_keys(tx: &Tx<'_>, each: &mut dyn FnMut(&'static KeySpace, &[u8])) {
-    tx.spent().iter().for_each(|input| each(&OUTPUTS, &input.key()));
+pub fn list_keys(tx: &Tx<'_>, outputs: &'static KeySpace, each: &mut dyn FnMut(&'static KeySpace, &[u8])) {
+    tx.spent().iter().for_each(|input| each(outputs, &input.key()));
     for (output, index) in tx.created().iter().zip(tx.created_indexes()) {
-        each(&OUTPUTS, &Input { tx: tx.hash, index }.key());
+        each(outputs, &Input { tx: tx.hash, index }.key());
         if let StakeReference::Account(account) = &output.address.stake {
             each(&names::STAKE_ADDRESSES, &account.bytes());
         }
@@ -153,18 +148,21 @@ fn known(found: Option<Words>, input: &Input) -> Result<Words> {
 }
 
 pub fn spend(tx: &Tx<'_>, place: Place, redeemers: &scripts::Links<'_>, rows: &mut Rows) -> Result<Spent> {
-    let mut spent = Spent::default();
+    let (mut spent, shape) = (Spent::default(), Shape::of(place.addresses));
     for (input, position) in tx.spent().iter().zip(0..) {
         let key = input.key();
-        let [id, tx_out_id, lovelace, has_script] = known(rows.take(&OUTPUTS, &key), input)?;
+        let [id, tx_out_id, lovelace, has_script] = known(rows.take(shape.outputs, &key), input)?;
         let redeemer_id = redeemers.id(Purpose::Spend, position);
         if redeemer_id.is_some() {
-            spent.scripts.extend(rows.take(&SCRIPT_LOCKS, &key).map(|script| (position, from_words(script))));
+            spent
+                .scripts
+                .extend(rows.take(shape.script_locks, &key).map(|script| (position, from_words(script))));
         } else if has_script != 0 {
-            rows.forget(&SCRIPT_LOCKS, &key);
+            rows.forget(shape.script_locks, &key);
         }
         spent.lovelace = spent.lovelace.saturating_add(lovelace);
-        rows.mark(consumed_by(), id, place.tx_id);
+        rows.mark(shape.consumed_by(), id, place.tx_id);
+        let redeemer_id = rows.tied(TxIn::table(), &SCRIPTS, redeemer_id);
         rows.push(TxIn { tx_in_id: place.tx_id, tx_out_id, tx_out_index: input.index, redeemer_id });
     }
     Ok(spent)
@@ -172,82 +170,14 @@ pub fn spend(tx: &Tx<'_>, place: Place, redeemers: &scripts::Links<'_>, rows: &m
 
 /// Collateral and reference inputs.
 pub fn write_unspent_inputs(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<()> {
+    let outputs = Shape::of(place.addresses).outputs;
     for input in &tx.collateral {
-        let [_, tx_out_id, ..] = known(rows.get(&OUTPUTS, &input.key()), input)?;
+        let [_, tx_out_id, ..] = known(rows.get(outputs, &input.key()), input)?;
         rows.push(CollateralTxIn { tx_in_id: place.tx_id, tx_out_id, tx_out_index: input.index });
     }
     for input in &tx.reference_inputs {
-        let [_, tx_out_id, ..] = known(rows.get(&OUTPUTS, &input.key()), input)?;
+        let [_, tx_out_id, ..] = known(rows.get(outputs, &input.key()), input)?;
         rows.push(ReferenceTxIn { tx_in_id: place.tx_id, tx_out_id, tx_out_index: input.index });
     }
     Ok(())
-}
-
-pub fn create(tx: &Tx<'_>, place: Place, rows: &mut Rows) {
-    for (output, index) in tx.created().iter().zip(tx.created_indexes()) {
-        let row = output_row(output, index, place, rows);
-        let id = rows.push(row);
-        multi_asset::write_holdings(&output.assets, id, rows);
-        let key = Input { tx: tx.hash, index }.key();
-        let script = output.address.payment.as_ref().and_then(|payment| payment.script());
-        rows.put(&OUTPUTS, &key, [id, place.tx_id, output.coin, script.is_some().into()]);
-        if let Some(script) = script {
-            rows.put(&SCRIPT_LOCKS, &key, to_words(script));
-        }
-    }
-}
-
-pub fn write_unused_collateral_return(tx: &Tx<'_>, place: Place, rows: &mut Rows) {
-    let Some(output) = &tx.collateral_return else { return };
-    let row = output_row(output, tx.output_count, place, rows);
-    rows.push(CollateralTxOut {
-        tx_id: row.tx_id,
-        index: row.index,
-        address: row.address,
-        address_has_script: row.address_has_script,
-        payment_cred: row.payment_cred,
-        stake_address_id: row.stake_address_id,
-        value: row.value,
-        data_hash: row.data_hash,
-        multi_assets_descr: &haskell_text(&output.assets),
-        inline_datum_id: row.inline_datum_id,
-        reference_script_id: row.reference_script_id,
-    });
-}
-
-fn output_row<'a>(output: &'a Output<'_>, index: u64, place: Place, rows: &mut Rows) -> TxOut<'a> {
-    let payment = output.address.payment.as_ref();
-    let stake_address_id = match &output.address.stake {
-        StakeReference::Account(account) => Some(names::account(account, rows)),
-        StakeReference::Pointer(pointer) if place.era < Era::Conway => staking::account_at(pointer, rows),
-        _ => None,
-    };
-    TxOut {
-        tx_id: place.tx_id,
-        index,
-        address: &output.address.text,
-        address_has_script: payment.is_some_and(|payment| payment.script().is_some()),
-        payment_cred: payment.map(|payment| &payment.hash()[..]),
-        // cardano-db-sync does not link a genesis balance to its stake address.
-        stake_address_id: stake_address_id.filter(|_| !place.in_genesis),
-        value: output.coin,
-        data_hash: output
-            .inline_datum
-            .as_ref()
-            .map(|datum| &datum.hash)
-            .or(output.datum_hash)
-            .map(|hash| &hash[..]),
-        inline_datum_id: output.inline_datum.as_ref().map(|datum| scripts::datum(datum, place, rows)),
-        reference_script_id: output.script.as_ref().map(|script| scripts::script(script, place, rows)),
-    }
-}
-
-fn haskell_text(assets: &[Asset<'_>]) -> String {
-    let mut policies = assets.chunk_by(|a, b| a.policy == b.policy).map(|assets| {
-        let names =
-            assets.iter().map(|asset| format!("(\"{}\",{})", const_hex::encode(asset.name), asset.quantity));
-        let policy = const_hex::encode(assets[0].policy);
-        format!("(PolicyID {{policyID = ScriptHash \"{policy}\"}},fromList [{}])", { names }.join(","))
-    });
-    format!("fromList [{}]", policies.join(","))
 }

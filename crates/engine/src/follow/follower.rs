@@ -37,6 +37,8 @@ pub struct Follower<'a> {
     pub recent: Recent,
     /// End before the blocks that a fork could undo.
     pub history_only: bool,
+    /// End at the tip, or where the chains part: another follower decides between forks.
+    pub is_catching_up: bool,
     pub end: Option<End>,
     stop_at_height: u64,
     node: usize,
@@ -71,6 +73,7 @@ impl<'a> Follower<'a> {
             progress,
             recent,
             history_only: false,
+            is_catching_up: false,
             end: None,
             stop_at_height: stop_at_height.unwrap_or(u64::MAX),
             node: 0,
@@ -105,7 +108,9 @@ impl<'a> Follower<'a> {
         let node = &self.live.nodes[self.node];
         match node.connect(&self.recent.all().map(|(_, point)| point).collect::<Vec<_>>(), stop) {
             Ok(feed) => {
-                info!("connected to {node}, which is at block {}", feed.node_height());
+                if !self.is_catching_up {
+                    info!("connected to {node}, which is at block {}", feed.node_height());
+                }
                 self.progress.node_is_at(feed.node_height());
                 self.feed = Some(feed);
                 Ok(())
@@ -169,7 +174,10 @@ impl<'a> Follower<'a> {
 
     /// The node's chain and ours part further back than a fork may go.
     fn on_no_common_point(&mut self, node_height: u64) -> Result<()> {
-        if node_height <= self.height() {
+        if self.is_catching_up && self.node + 1 == self.live.nodes.len() {
+            self.end = Some(End::Tip);
+            return Ok(());
+        } else if node_height <= self.height() || self.is_catching_up {
             return self.leave_node(self.behind(node_height), Some(Lasting::Behind));
         }
         let error =
@@ -186,6 +194,7 @@ impl<'a> Follower<'a> {
         let is_large = backlog.saturating_add(self.live.finality) >= LARGE_BACKLOG_BLOCKS
             && backlog > self.live.finality;
         if !self.history_only
+            && !self.is_catching_up
             && self.taken > self.live.finality
             && is_large
             && is_worth_dropping_indexes(backlog, self.height())
@@ -197,11 +206,8 @@ impl<'a> Follower<'a> {
     fn on_tip(&mut self, node_height: u64) -> Result<()> {
         if node_height >= self.height() {
             self.all_is_well();
-            self.end = (self.live.once || self.history_only).then_some(if self.history_only {
-                End::History
-            } else {
-                End::Tip
-            });
+            self.end = (self.live.once || self.history_only || self.is_catching_up)
+                .then_some(if self.history_only { End::History } else { End::Tip });
         } else if self.live.once || self.live.nodes.len() > 1 {
             self.leave_node(self.behind(node_height), Some(Lasting::Behind))?;
         } else {

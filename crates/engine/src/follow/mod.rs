@@ -10,13 +10,13 @@ use tracing::info;
 
 use self::follower::{End, Follower};
 pub(crate) use self::recent::Recent;
-use crate::load::{BadBlock, Limit};
+use crate::load::{BadBlock, Limit, Resolver};
 use crate::{Back, Chain, Live, Phase, Stage, Stored, Syncer, name_of, pause, roll_back};
 
 /// A block that fails once will most likely fail again, from any node.
 const PAUSE_AFTER_A_BAD_BLOCK: Duration = Duration::from_secs(3);
 
-impl<C: Chain> Syncer<'_, C> {
+impl<'a, C: Chain> Syncer<'a, C> {
     /// Loads from the nodes and stays at their tip. Ends only if `live` or the height limit say so.
     pub fn follow(&self, live: &Live) -> Result<()> {
         let stored = self.sink.stored()?;
@@ -49,6 +49,16 @@ impl<C: Chain> Syncer<'_, C> {
             self.sink.unprepare()?;
             is_loading = true;
         }
+    }
+
+    /// Loads from the nodes for as long as their chain extends the resolver's.
+    pub(crate) fn fetch(&self, live: &Live, resolver: &mut Resolver<'a, C>, limit: Limit) -> Result<()> {
+        let at = &resolver.rows.position;
+        let recent = Recent::new(vec![at.tip], at.blocks, live.finality, &self.budget.spill_folder);
+        let mut follower = Follower::new(live, self.sink, self.progress, recent, None);
+        follower.is_catching_up = true;
+        self.progress.begin(Phase::Fetching, 0);
+        self.load(&mut follower, resolver, limit)
     }
 
     fn is_at_limit(&self) -> bool {

@@ -62,7 +62,8 @@ impl<'a> KeyStore<'a> {
         position: &Position,
         progress: &Progress,
     ) -> Result<()> {
-        for space in &schema.key_spaces {
+        let scope = sink.scope();
+        for space in schema.key_spaces.iter().filter(|space| !scope.is_idle(space)) {
             sink.scan_keys(space, position, &mut |key, value| {
                 progress.advance(1);
                 self.put(space, self.shorten(space, key), value)

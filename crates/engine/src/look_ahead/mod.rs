@@ -2,6 +2,8 @@
 
 mod spenders;
 
+use std::collections::VecDeque;
+
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
@@ -63,6 +65,14 @@ impl Outline {
     }
 }
 
+/// The end of a block.
+#[derive(Clone, Copy)]
+pub struct Milestone {
+    pub blocks: u64,
+    height: u64,
+    pub next_spender: u64,
+}
+
 pub struct Foresight {
     pub horizon: Horizon,
     /// The size of the blocks up to the horizon.
@@ -70,6 +80,8 @@ pub struct Foresight {
     /// The mark, by its table's place in the schema and its own in the table.
     pub table: usize,
     pub column: usize,
+    /// Outputs that are spent by here get no row.
+    pub pruned: Option<Milestone>,
     spenders: Spenders,
 }
 
@@ -94,9 +106,37 @@ struct Pass {
     whole: Option<u64>,
     /// Whether `unspent` has every output since genesis.
     complete: bool,
+    /// If outputs are pruned, the blocks within its depth.
+    recent: VecDeque<Milestone>,
 }
 
 impl Pass {
+    fn end_block(&mut self, height: u64, schema: &Schema) {
+        let horizon = &mut self.seen.horizon;
+        horizon.blocks += 1;
+        self.whole = Some(height);
+        if let Some(pruning) = schema.storage.pruning.filter(|_| self.complete) {
+            self.recent.push_back(Milestone {
+                blocks: horizon.blocks,
+                height,
+                next_spender: horizon.next_spender,
+            });
+            while self.recent.pop_front_if(|old| old.height < height.saturating_sub(pruning.depth)).is_some()
+            {
+            }
+        }
+    }
+
+    /// `promised` is how far an earlier run of this load pruned.
+    fn finish(mut self, schema: &Schema, promised: Option<u64>) -> Foresight {
+        self.seen.pruned = schema.storage.pruning.and_then(|pruning| match promised {
+            Some(blocks) => self.recent.into_iter().find(|recent| recent.blocks == blocks),
+            None if pruning.at_once => self.recent.pop_back(),
+            None => self.recent.pop_front().filter(|_| self.whole >= Some(pruning.depth)),
+        });
+        self.seen
+    }
+
     fn follow(&mut self, events: &[Event], schema: &Schema) -> Result<()> {
         let Foresight { horizon, spenders, .. } = &mut self.seen;
         self.unspent.warm(events.iter().filter_map(|event| match event {
@@ -128,15 +168,17 @@ impl Pass {
 }
 
 impl<C: Chain> Syncer<'_, C> {
-    /// Reads the source from `position`, or from genesis, up to the limit. `None` if the chain has no spends.
+    /// Reads the source from `position`, or from genesis, up to the limit. `None` if no spends are written.
     pub(crate) fn look_ahead(
         &self,
         (source, bytes): (&mut dyn Source, u64),
         position: Option<&Position>,
         limit: Limit,
+        pruned_to: Option<u64>,
     ) -> Result<Option<Foresight>> {
         let schema = self.chain.schema();
-        let Some(spends) = &schema.spends else { return Ok(None) };
+        let spends = schema.spends.as_ref().filter(|spends| self.sink.scope().writes(spends.mark.table));
+        let Some(spends) = spends else { return Ok(None) };
         self.progress.begin(Phase::LookingAhead, bytes);
         let table = schema.place_of(spends.mark.table);
         let next_id = |place: usize| position.map_or(1, |position| position.next_ids[place]);
@@ -150,10 +192,11 @@ impl<C: Chain> Syncer<'_, C> {
         let height = position.and_then(|position| position.tip).map(|tip| tip.height);
         let mut pass = Pass {
             unspent: KeyMap::new(self.budget.key_bytes, &self.budget.spill_folder),
-            seen: Foresight { horizon, bytes: 0, table, column: spends.mark.column, spenders },
+            seen: Foresight { horizon, bytes: 0, table, column: spends.mark.column, pruned: None, spenders },
             height,
             whole: height,
             complete: position.is_none(),
+            recent: VecDeque::new(),
         };
         let hasher = KeyHasher::random();
         if position.is_none() {
@@ -164,7 +207,7 @@ impl<C: Chain> Syncer<'_, C> {
 
         for_each_run(source, self.budget, self.stop, &mut pass, |run, ticket| {
             let mut outline = Outline { hasher, events: Vec::new() };
-            let (blocks, failure) = run.decode(self.chain, Detail::Outline);
+            let (blocks, failure) = run.decode(|raw, blocks| self.chain.decode(raw, Detail::Outline, blocks));
             let outlined = blocks.into_iter().map(|(block, bytes)| {
                 let first = outline.events.len();
                 self.chain.outline(&block, &mut outline);
@@ -190,8 +233,7 @@ impl<C: Chain> Syncer<'_, C> {
                     }
                     pass.follow(&outline.events[events], schema)?;
                     if ends_block {
-                        pass.seen.horizon.blocks += 1;
-                        pass.whole = pass.height;
+                        pass.end_block(height, schema);
                     }
                     pass.seen.bytes += bytes;
                     self.progress.advance(bytes);
@@ -199,6 +241,6 @@ impl<C: Chain> Syncer<'_, C> {
                 limit.after_run(pass.seen.horizon.blocks, pass.whole, failure, at_end)
             })
         })?;
-        Ok(Some(pass.seen))
+        Ok(Some(pass.finish(schema, pruned_to)))
     }
 }

@@ -147,6 +147,18 @@ pub const MAX_JSON_DEPTH: usize = 10_240;
 const JSONB_VERSION: u8 = 1;
 const MICROS_FROM_1970_TO_2000: i64 = 946_684_800_000_000;
 
+/// Changes the last row of `out`, whose columns begin at `at`.
+pub(crate) fn turn_json_into_text(columns: &[super::Column], out: &mut Vec<u8>, mut at: usize) {
+    for column in columns {
+        let mut length = i32::from_be_bytes(std::array::from_fn(|byte| out[at + byte]));
+        if column.is_json() && length > 0 {
+            length -= size_of_val(&JSONB_VERSION) as i32;
+            out.splice(at..=at + 4, length.to_be_bytes());
+        }
+        at += 4 + length.max(0) as usize;
+    }
+}
+
 /// Digit count, weight, sign and scale, then the digits in base 10,000.
 #[inline]
 fn encode_numeric(mut magnitude: u128, negative: bool, out: &mut Vec<u8>) {

@@ -2,11 +2,13 @@
 
 mod column;
 mod declare;
+mod profile;
 mod reference;
 mod table;
 
 use anyhow::{Error, Result};
 pub use column::*;
+pub use profile::{Profile, Pruning, Storage, TiedColumn, Ties};
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
 
 use crate::keys::KeySpace;
@@ -18,7 +20,7 @@ pub struct View {
     pub query: &'static str,
 }
 
-/// A rule that the rows obey.
+/// A rule that the rows obey, if every table that its query names is filled.
 pub struct Check {
     /// What is wrong with a row that breaks it.
     pub fault: &'static str,
@@ -61,6 +63,8 @@ pub struct Schema {
     pub spare_types: &'static [SqlType],
     pub key_spaces: Vec<&'static KeySpace>,
     pub spends: Option<Spends>,
+    pub ties: Ties,
+    pub storage: Storage,
     pub checks: &'static [Check],
     /// What `verify` works out besides the digests.
     pub summary: Option<Summary>,
@@ -87,6 +91,8 @@ impl Schema {
             spare_types: &[],
             key_spaces: Vec::new(),
             spends: None,
+            ties: Ties::default(),
+            storage: Storage::default(),
             checks: &[],
             summary: None,
             network_named_by: "--network",
@@ -112,6 +118,20 @@ impl Schema {
 
     pub fn groups(&self) -> Vec<&'static Group> {
         itertools::Itertools::unique_by(self.tables.iter().map(|table| table.group), |group| group.name)
+            .collect()
+    }
+
+    /// Whether rows of the table are deleted for being spent.
+    pub fn is_pruned(&self, table: &Table) -> bool {
+        let pruning = self.storage.pruning.zip(self.spends.as_ref());
+        pruning.is_some_and(|(pruning, spends)| table == spends.mark.table || table == pruning.contents.0)
+    }
+
+    pub fn default_groups(&self) -> Vec<String> {
+        self.groups()
+            .into_iter()
+            .filter(|group| group.by_default)
+            .map(|group| group.name.to_owned())
             .collect()
     }
 

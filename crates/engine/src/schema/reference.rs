@@ -11,7 +11,7 @@ impl Schema {
         for group in self.groups() {
             writeln!(out, "\n## Group `{}`\n\n{}", group.name, group.about)?;
             for table in self.tables.iter().filter(|table| table.group.name == group.name) {
-                write_table(table, out)?;
+                write_table(self, table, out)?;
             }
         }
         writeln!(out, "\n## Views\n\n| View | Holds |\n|---|---|")?;
@@ -35,10 +35,10 @@ impl Schema {
     }
 }
 
-fn write_table(table: &Table, out: &mut impl Write) -> fmt::Result {
+fn write_table(schema: &Schema, table: &Table, out: &mut impl Write) -> fmt::Result {
     writeln!(out, "\n### `{}`\n\n{}\n\n| Column | Type | Notes |\n|---|---|---|", table.name, table.about)?;
     for column in table.all_columns() {
-        let null = if column.nullable { " or NULL" } else { "" };
+        let null = if column.nullable && !schema.ties.requires(table, column) { " or NULL" } else { "" };
         let target = column.references.map(|table| format!("→ [`{table}`](#{table}). ")).unwrap_or_default();
         writeln!(
             out,

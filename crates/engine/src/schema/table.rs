@@ -1,6 +1,6 @@
 //! The parts of a table's declaration.
 
-use super::{ColumnType, Id, SqlType};
+use super::{ColumnType, Id, Jsonb, SqlType};
 
 /// Tables that are kept, or left out, together.
 #[derive(Debug)]
@@ -11,6 +11,25 @@ pub struct Group {
     /// About how many bytes of tables and indexes it makes of a byte of blocks.
     pub growth: f64,
 }
+
+impl Group {
+    pub fn is_in(&self, names: &[String]) -> bool {
+        names.iter().any(|name| name == self.name)
+    }
+}
+
+/// Groups and tables are statics, and each equals only itself.
+macro_rules! equal_by_address {
+    ($($name:ident),+) => {$(
+        impl PartialEq for $name {
+            #[inline]
+            fn eq(&self, other: &Self) -> bool {
+                std::ptr::eq(self, other)
+            }
+        }
+    )+};
+}
+equal_by_address!(Group, Table);
 
 #[derive(Debug)]
 pub struct Column {
@@ -34,6 +53,10 @@ impl Column {
             generated: None,
             references: None,
         }
+    }
+
+    pub fn is_json(&self) -> bool {
+        self.sql.name == Jsonb::SQL.name
     }
 }
 

@@ -1,0 +1,79 @@
+//! What a database keeps of the chain, and in which form.
+
+mod groups;
+mod layout;
+
+use anyhow::Result;
+use chainsink_engine::schema::{Group, Profile};
+use clap::builder::PossibleValuesParser;
+pub use groups::Preset;
+pub use layout::{Addresses, EpochView, JsonType, Layout, MetadataKeys, Outputs};
+
+use crate::tables::groups::{METADATA, OPTIONAL, UTXO};
+
+/// What a run asks for. Whatever it leaves open stays as the database has it.
+#[derive(clap::Args, Clone, Debug, Default)]
+#[command(next_help_heading = "Profile (the database remembers it)")]
+#[group(skip)]
+pub struct Wishes {
+    /// The groups of tables to fill [default: all but cbor and the off-chain groups]
+    #[arg(long, value_name = "NAME", env = "CHAINSINK_PRESET")]
+    pub preset: Option<Preset>,
+
+    /// Also fill this group. A database that lacks it is back-filled
+    #[arg(long, value_name = "GROUP", value_delimiter = ',', env = "CHAINSINK_WITH", value_parser = names())]
+    pub with: Vec<String>,
+
+    /// Leave this group out. Nothing is dropped for that: see chainsink drop
+    #[arg(long, value_name = "GROUP", value_delimiter = ',', env = "CHAINSINK_WITHOUT", value_parser = names())]
+    pub without: Vec<String>,
+
+    /// Which outputs tx_out and ma_tx_out keep [default: all]
+    #[arg(long, value_name = "WHICH", env = "CHAINSINK_OUTPUTS")]
+    pub outputs: Option<Outputs>,
+
+    /// Where an output's address is [default: inline]
+    #[arg(long, value_name = "WHERE", env = "CHAINSINK_ADDRESSES")]
+    pub addresses: Option<Addresses>,
+
+    /// The labels that tx_metadata keeps, such as 721,674 [default: all]
+    #[arg(long, value_name = "LABELS", env = "CHAINSINK_METADATA_KEYS")]
+    pub metadata_keys: Option<MetadataKeys>,
+
+    /// The type of the columns that hold JSON [default: jsonb]
+    #[arg(long, value_name = "TYPE", env = "CHAINSINK_JSON_TYPE")]
+    pub json_type: Option<JsonType>,
+
+    /// Whether the view epoch has rows [default: on]
+    #[arg(long, value_name = "SWITCH", env = "CHAINSINK_EPOCH_VIEW")]
+    pub epoch_view: Option<EpochView>,
+}
+
+fn names() -> PossibleValuesParser {
+    PossibleValuesParser::new(OPTIONAL.map(|group| group.name))
+}
+
+impl Wishes {
+    /// The groups and the layout to go on with. `has_rows` says that the stored profile binds,
+    /// apart from a group that is `rebuilt`.
+    pub fn settle(
+        &self,
+        stored: Option<&Profile>,
+        has_rows: bool,
+        rebuilt: Option<&str>,
+    ) -> Result<(Vec<String>, Layout)> {
+        let before = stored.map_or(Ok(Layout::default()), |stored| Layout::read(&stored.layout))?;
+        let layout = Layout {
+            outputs: self.outputs.unwrap_or(before.outputs),
+            addresses: self.addresses.unwrap_or(before.addresses),
+            metadata_keys: self.metadata_keys.as_ref().unwrap_or(&before.metadata_keys).clone(),
+            json_type: self.json_type.unwrap_or(before.json_type),
+            epoch_view: self.epoch_view.unwrap_or(before.epoch_view),
+        };
+        if let Some(stored) = stored.filter(|_| has_rows) {
+            let binds = |group: &Group| stored.has(group) && rebuilt != Some(group.name);
+            before.check_change(&layout, binds(&UTXO), binds(&METADATA))?;
+        }
+        Ok((groups::choose(self, stored, has_rows)?, layout))
+    }
+}

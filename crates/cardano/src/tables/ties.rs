@@ -1,0 +1,92 @@
+//! What needs a group besides its own.
+
+use chainsink_engine::schema::{Group, Table, TiedColumn, Ties};
+
+use super::output::Shape;
+use super::prelude::*;
+use super::*;
+use crate::profile::Addresses;
+
+/// Selects the rows `t` whose address is a pointer, by the first five bits that Bech32 shows.
+macro_rules! pointer {
+    ($before:literal, $after:literal) => {
+        concat!($before, " ~ '^addr(_test)?1[gf2t]'", $after)
+    };
+}
+
+pub fn of(addresses: Addresses) -> Ties {
+    let Shape { tx_out, collateral_tx_out, outputs, script_locks } = Shape::of(addresses);
+    let tie = |table: &'static Table, name, needs: &'static Group, rows| TiedColumn {
+        table,
+        name,
+        needs,
+        rows,
+        is_required: false,
+    };
+    let required = |column| TiedColumn { is_required: true, ..column };
+    let mut columns = vec![
+        required(tie(
+            tx::Tx::table(),
+            "fee",
+            &UTXO,
+            "NOT valid_contract OR block_id IN (SELECT id FROM block WHERE vrf_key IS NULL AND epoch_no IS NOT NULL)",
+        )),
+        tie(
+            tx::Tx::table(),
+            "deposit",
+            &UTXO,
+            "valid_contract AND block_id IN (SELECT id FROM block WHERE vrf_key IS NOT NULL)",
+        ),
+        required(tie(
+            epoch::EpochFinalized::table(),
+            "fees",
+            &UTXO,
+            "no IN (SELECT epoch_no FROM tx JOIN block ON block.id = block_id WHERE fee IS NULL)",
+        )),
+        tie(scripts::Redeemer::table(), "script_hash", &UTXO, "purpose = 'spend'"),
+    ];
+    let pointers = match addresses {
+        Addresses::Inline => pointer!("address", ""),
+        Addresses::Table => pointer!("address_id IN (SELECT id FROM address a WHERE a.address", ")"),
+    };
+    for table in [tx_out, collateral_tx_out] {
+        columns.push(tie(table, "stake_address_id", &STAKING, pointers));
+        columns.extend(
+            ["inline_datum_id", "reference_script_id"].map(|name| tie(table, name, &SCRIPTS, "true")),
+        );
+    }
+    if addresses == Addresses::Table {
+        columns.push(tie(address::Address::table(), "stake_address_id", &STAKING, pointer!("address", "")));
+    }
+    let with_redeemers = [
+        utxo::TxIn::table(),
+        staking::StakeDeregistration::table(),
+        staking::Delegation::table(),
+        staking::Withdrawal::table(),
+    ];
+    columns.extend(with_redeemers.map(|table| tie(table, "redeemer_id", &SCRIPTS, "true")));
+    Ties {
+        groups: NEEDS.to_vec(),
+        parts: vec![(&TX_IN, &UTXO)],
+        tables: vec![(utxo::TxIn::table(), &UTXO), (multi_asset::MaTxOut::table(), &UTXO)],
+        columns,
+        key_spaces: vec![
+            (outputs, &UTXO),
+            (&address::ADDRESSES, &UTXO),
+            (script_locks, &UTXO),
+            (script_locks, &SCRIPTS),
+            (&multi_asset::ASSETS, &MULTI_ASSET),
+            (&scripts::SCRIPT_IDS, &SCRIPTS),
+            (&scripts::DATUMS, &SCRIPTS),
+            (&scripts::REDEEMER_DATA, &SCRIPTS),
+            (&staking::POINTERS, &STAKING),
+            (&staking::POINTERS, &UTXO),
+            (&pool::RETIREMENTS, &POOL),
+            (&governance::ACTIONS, &GOVERNANCE),
+            (&governance::ANCHORS, &GOVERNANCE),
+            (&committee::DREPS, &GOVERNANCE),
+            (&committee::MEMBERS, &GOVERNANCE),
+            (&params::COST_MODELS, &GOVERNANCE),
+        ],
+    }
+}

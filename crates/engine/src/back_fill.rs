@@ -1,0 +1,190 @@
+//! Adding groups to a synced database. A second sink, with a cursor of its own, goes the way of every load
+//! until it stands at the same block as the first, which follows the tip meanwhile.
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow};
+use itertools::Itertools;
+use tracing::{info, warn};
+
+use crate::load::{BadBlock, Limit, Resolver};
+use crate::sync::open;
+use crate::{
+    Backoff, Chain, History, Live, Located, Phase, Position, Sink, Stage, Stop, Stopped, Syncer, WithHint,
+    describe, name_of, pause, refuse,
+};
+
+const WAY_OUT: &str = "give --node-db or a node that has all of this database's blocks";
+
+/// Context for a back-fill's batch whose blocks the other groups do not have, or have no more.
+#[derive(Debug)]
+pub struct Diverged;
+
+impl fmt::Display for Diverged {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the source and the database are on different forks")
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Sources<'a> {
+    pub history: Option<&'a dyn History>,
+    pub live: Option<&'a Live>,
+}
+
+struct Filler<'a, C: Chain> {
+    syncer: Syncer<'a, C>,
+    /// The sink of the other groups.
+    ahead: &'a dyn Sink,
+    sources: Sources<'a>,
+    /// Kept from pass to pass, since reading its keys back takes long.
+    resolver: Option<Resolver<'a, C>>,
+}
+
+fn position_of(sink: &dyn Sink) -> Result<Option<Position>> {
+    Ok(sink.stored()?.map(|stored| stored.position))
+}
+
+impl<C: Chain> Syncer<'_, C> {
+    /// Fails unless the sources look able to give every stored block again.
+    pub fn check_sources(&self, Sources { history, live }: Sources<'_>) -> Result<()> {
+        let tip = position_of(self.sink)?.and_then(|position| position.tip);
+        let found = history.map(|history| history.after(None).and_then(|_| history.after(tip.as_ref())));
+        if let Some(Located::Found { .. }) = found.transpose()? {
+            return Ok(());
+        }
+        let tries = live.iter().flat_map(|live| &live.nodes).map(|node| node.connect(&[None], self.stop));
+        let connected = { tries }.find_or_last(Result::is_ok);
+        connected.unwrap_or_else(|| Err(anyhow!("the source lacks {}", name_of(tip)))).map(drop).hint(WAY_OUT)
+    }
+
+    /// Returns when `behind` stands where our own sink does, and neither moves. `stop` ends its work alone.
+    pub fn back_fill(&self, behind: &dyn Sink, stop: &Stop, sources: Sources<'_>) -> Result<()> {
+        let (began, groups) =
+            (Instant::now(), behind.scope().added().iter().map(|group| group.name).join(", "));
+        match position_of(behind)? {
+            Some(position) => info!("resuming the back-fill of {groups} at {}", name_of(position.tip)),
+            None => info!("back-filling {groups} from genesis"),
+        }
+        let (to_follow, to_fill) = self.budget.split();
+        let progress = self.progress.begin_back_fill(&groups);
+        let budget = if sources.live.is_some() { &to_fill } else { self.budget };
+        let syncer =
+            Syncer { sink: behind, budget, progress: &progress, stop, stop_at_height: None, ..*self };
+        let filler = Filler { syncer, ahead: self.sink, sources, resolver: None };
+        let filled = Syncer { budget: &to_follow, ..*self }.meet(filler);
+        self.progress.end_back_fill();
+        filled.inspect(|()| info!("back-filled {groups} in {:.1?}", began.elapsed()))
+    }
+
+    fn meet(&self, mut filler: Filler<'_, C>) -> Result<()> {
+        let (mut backoff, mut missed) = (Backoff::default(), None);
+        loop {
+            let (live, stop) = (filler.sources.live, filler.syncer.stop);
+            let has_ended = self.follow_during(live, stop, || {
+                backoff.wait(stop)?;
+                filler.approach()
+            })?;
+            let goal = position_of(self.sink)?.unwrap_or_default();
+            if filler.reach(goal.blocks, goal.blocks)? {
+                return Ok(());
+            }
+            let (at, tip) =
+                (name_of(position_of(filler.syncer.sink)?.and_then(|at| at.tip)), name_of(goal.tip));
+            if live.is_none() || (has_ended && missed.as_ref() == Some(&goal)) {
+                refuse!("the back-fill has got to {at}, and the source does not lead on to {tip}"; "{WAY_OUT}");
+            }
+            info!("the back-fill waits at {at}, since the node's chain does not lead on to {tip}");
+            missed = Some(goal);
+            backoff.failed(true);
+        }
+    }
+
+    /// Says whether following ended by itself. If it fails, `stop` is fired.
+    fn follow_during(
+        &self,
+        live: Option<&Live>,
+        stop: &Stop,
+        work: impl FnOnce() -> Result<()>,
+    ) -> Result<bool> {
+        let Some(live) = live else { return work().map(|()| true) };
+        let done = self.stop.child_token();
+        std::thread::scope(|scope| {
+            let following = scope.spawn(|| {
+                let on_failure = stop.clone().drop_guard();
+                let has_ended = match (Syncer { stop: &done, ..*self }).follow(live) {
+                    Err(error) if error.is::<Stopped>() && !self.stop.is_cancelled() => false,
+                    followed => followed.map(|()| true)?,
+                };
+                on_failure.disarm();
+                Ok(has_ended)
+            });
+            let worked = {
+                let _then = done.clone().drop_guard();
+                work()
+            };
+            let followed: Result<_> =
+                following.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+            followed.and_then(|has_ended| worked.map(|()| has_ended))
+        })
+    }
+}
+
+impl<C: Chain> Filler<'_, C> {
+    /// Does nearly all the work, while the other groups move on.
+    fn approach(&mut self) -> Result<()> {
+        // Their rows are amended by index.
+        while self.ahead.stored()?.is_none_or(|stored| stored.stage != Stage::Ready) {
+            pause(Duration::from_millis(200), self.syncer.stop)?;
+        }
+        let ahead = self.ahead;
+        let blocks_ahead = || Ok::<_, anyhow::Error>(position_of(ahead)?.unwrap_or_default().blocks);
+        // A fork costs the keys, so the long stretch keeps clear of what a fork could undo.
+        let (blocks, finality) = (blocks_ahead()?, self.sources.live.map_or(0, |live| live.finality));
+        self.reach(blocks, blocks.saturating_sub(finality))?;
+        self.syncer.sink.prepare(self.syncer.progress)?;
+        let blocks = blocks_ahead()?;
+        self.reach(blocks, blocks).map(drop)
+    }
+
+    /// Loads up to so many blocks from history and from a node. Says whether it got as far as the latter.
+    fn reach(&mut self, from_history: u64, from_node: u64) -> Result<bool> {
+        match self.load(from_history, from_node) {
+            Err(error)
+                if self.sources.live.is_some() && (error.is::<Diverged>() || error.is::<BadBlock>()) =>
+            {
+                warn!("the back-fill will try again: {}", describe(&error));
+                self.resolver = None;
+            }
+            Err(error) if error.is::<Diverged>() => return Err(error).hint(WAY_OUT),
+            loaded => loaded?,
+        }
+        Ok(position_of(self.syncer.sink)?.is_some_and(|position| position.blocks >= from_node))
+    }
+
+    fn load(&mut self, from_history: u64, from_node: u64) -> Result<()> {
+        let (syncer, limit) = (&self.syncer, |blocks| Limit { blocks: Some(blocks), height: None });
+        // A fork may have taken it back.
+        let stored = position_of(syncer.sink)?;
+        self.resolver.take_if(|resolver| Some(resolver.rows.stored_position()) != stored.as_ref());
+        let lacks = |blocks| position_of(syncer.sink).map(|at| at.is_none_or(|at| at.blocks < blocks));
+        match (self.sources.history, &mut self.resolver) {
+            (Some(history), None) => self.resolver = syncer.load_history(history, limit(from_history))?,
+            (Some(history), Some(resolver)) if lacks(from_history)? => {
+                let (mut source, bytes) = open(history, resolver.rows.position.tip)?;
+                syncer.progress.begin(Phase::Loading, bytes);
+                syncer.load(&mut *source, resolver, limit(from_history))?;
+            }
+            _ => {}
+        }
+        if let (Some(live), true) = (self.sources.live, lacks(from_node)?) {
+            let resolver = match &mut self.resolver {
+                Some(resolver) => resolver,
+                none => none.insert(syncer.resolver_without_horizon()?),
+            };
+            syncer.fetch(live, resolver, limit(from_node))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,75 @@
+//! What lets databases of one chain keep different parts of it, in different forms.
+
+use super::{Column, Group, Table};
+use crate::keys::KeySpace;
+
+/// What a database says that it keeps.
+#[derive(Clone, Debug)]
+pub struct Profile {
+    /// Those still to be back-filled too.
+    pub groups: Vec<String>,
+    /// See [`Storage::layout`].
+    pub layout: String,
+}
+
+impl Profile {
+    pub fn has(&self, group: &Group) -> bool {
+        group.is_in(&self.groups)
+    }
+}
+
+/// What needs a group besides its own.
+#[derive(Default)]
+pub struct Ties {
+    /// A group, and one that it cannot be without.
+    pub groups: Vec<(&'static Group, &'static Group)>,
+    /// A group, and the one with which it is dropped.
+    pub parts: Vec<(&'static Group, &'static Group)>,
+    /// A table that is empty without a group.
+    pub tables: Vec<(&'static Table, &'static Group)>,
+    pub columns: Vec<TiedColumn>,
+    /// Keys that are not kept without a group. Asking for one then gives zeros.
+    pub key_spaces: Vec<(&'static KeySpace, &'static Group)>,
+}
+
+impl Ties {
+    /// Whether the column can be NULL only for want of a group.
+    pub fn requires(&self, table: &Table, column: &Column) -> bool {
+        self.columns.iter().any(|tied| tied.is_required && tied.table == table && tied.name == column.name)
+    }
+}
+
+/// Values that are NULL without a group. The chain passes each through [`Rows::tied`](crate::Rows::tied).
+pub struct TiedColumn {
+    pub table: &'static Table,
+    pub name: &'static str,
+    pub needs: &'static Group,
+    /// An SQL condition for the rows that have such a value. It may rely on the columns listed earlier.
+    pub rows: &'static str,
+    /// Whether the column is `NOT NULL` with the group.
+    pub is_required: bool,
+}
+
+/// The form in which rows are stored.
+#[derive(Default)]
+pub struct Storage {
+    /// The settings that the chain made this schema from, in its own words. The database remembers them.
+    pub layout: String,
+    /// SQL that brings stored rows in line when those settings have changed.
+    pub on_change: String,
+    pub json_as_text: bool,
+    /// Columns that stand after the marks.
+    pub last_columns: &'static [&'static str],
+    pub pruning: Option<Pruning>,
+}
+
+/// Spent outputs are deleted. Nothing can then be rolled back to before their spends.
+#[derive(Clone, Copy)]
+pub struct Pruning {
+    /// A spend stays for so many blocks, in which a fork could undo it.
+    pub depth: u64,
+    /// Whether history, which no fork undoes, is pruned up to its last block.
+    pub at_once: bool,
+    /// A table whose rows are written after an output's and go with it, and its indexed column that names it.
+    pub contents: (&'static Table, &'static str),
+}

@@ -1,0 +1,88 @@
+//! What one pass over the chain works out, and what of that it writes.
+
+use std::ptr;
+
+use crate::keys::KeySpace;
+use crate::schema::{Group, Schema, Table};
+
+#[derive(Clone, Default)]
+pub struct Scope {
+    groups: Vec<&'static Group>,
+    /// Empty unless this is a back-fill.
+    added: Vec<&'static Group>,
+    kept: Vec<&'static Table>,
+    written: Vec<&'static Table>,
+    amended: Vec<(&'static Table, &'static str)>,
+    idle_spaces: Vec<&'static KeySpace>,
+}
+
+impl Scope {
+    pub fn all(schema: &Schema) -> Self {
+        Self::with(schema, schema.groups())
+    }
+
+    pub fn of(schema: &Schema, groups: &[String]) -> Self {
+        Self::with(schema, schema.groups().into_iter().filter(|group| group.is_in(groups)).collect())
+    }
+
+    fn with(schema: &Schema, groups: Vec<&'static Group>) -> Self {
+        let lacks = |group: &&Group| !groups.contains(group);
+        let is_kept = |table: &&Table| {
+            !lacks(&table.group)
+                && !schema.ties.tables.iter().any(|(tied, needs)| tied == table && lacks(needs))
+        };
+        let kept: Vec<_> = schema.tables.iter().copied().filter(is_kept).collect();
+        let idle = schema.ties.key_spaces.iter().filter(|(_, needs)| lacks(needs));
+        let idle_spaces = idle.map(|(space, _)| *space).collect();
+        Self { groups, written: kept.clone(), kept, idle_spaces, ..Self::default() }
+    }
+
+    /// A back-fill works out the ids of all the groups, and writes only what those that are `held` lack.
+    pub fn adding(schema: &Schema, held: &[String], added: &[String]) -> Self {
+        let (before, mut scope) = (Self::of(schema, held), Self::of(schema, &[held, added].concat()));
+        scope.added = scope.groups.iter().copied().filter(|group| !before.has(group)).collect();
+        scope.written.retain(|table| !before.keeps(table));
+        let columns = schema.ties.columns.iter();
+        let amended = columns.filter(|column| before.keeps(column.table) && scope.adds(column.needs));
+        scope.amended = amended.map(|column| (column.table, column.name)).collect();
+        scope
+    }
+
+    #[inline]
+    pub fn has(&self, group: &Group) -> bool {
+        self.groups.contains(&group)
+    }
+
+    #[inline]
+    pub fn adds(&self, group: &Group) -> bool {
+        self.added.contains(&group)
+    }
+
+    pub fn added(&self) -> &[&'static Group] {
+        &self.added
+    }
+
+    /// Whether the table has its rows, from this pass or an earlier one.
+    pub fn keeps(&self, table: &Table) -> bool {
+        self.kept.contains(&table)
+    }
+
+    #[inline]
+    pub fn writes(&self, table: &Table) -> bool {
+        self.written.contains(&table)
+    }
+
+    pub fn written(&self) -> &[&'static Table] {
+        &self.written
+    }
+
+    /// The columns that are filled in on rows that the table has already.
+    pub fn amends(&self, table: &Table) -> Vec<&'static str> {
+        self.amended.iter().filter(|(amended, _)| *amended == table).map(|(_, column)| *column).collect()
+    }
+
+    #[inline]
+    pub(crate) fn is_idle(&self, space: &KeySpace) -> bool {
+        self.idle_spaces.iter().any(|idle| ptr::eq(*idle, space))
+    }
+}

@@ -1,0 +1,123 @@
+//! The journal's pages, in `chainsink.journal`. Each lane has its own.
+
+use anyhow::Result;
+use chainsink_engine::journal::{self, Marked, Page, Step};
+use chainsink_engine::{Back, Point, Position, refuse};
+use itertools::Itertools;
+
+use crate::connection::{Connection, args};
+use crate::roster::{Course, Lane};
+
+/// Bounds the memory of a deep rollback.
+const PAGES_AT_ONCE: i64 = 256;
+
+fn pages(
+    connection: &mut Connection,
+    lane: Lane,
+    rest_of_query: &str,
+    bound: i64,
+) -> Result<Vec<(Vec<u8>, Vec<Step>)>> {
+    let pages: Vec<(i64, Vec<u8>)> = connection.all(
+        &format!("SELECT blocks, page FROM chainsink.journal WHERE lane = {lane} AND {rest_of_query}"),
+        args![bound],
+    )?;
+    pages
+        .into_iter()
+        .map(|(blocks, page)| journal::read(&page, blocks as u64).map(|steps| (page, steps)))
+        .collect()
+}
+
+pub fn points_from(
+    connection: &mut Connection,
+    lane: Lane,
+    height: Option<u64>,
+) -> Result<Vec<Option<Point>>> {
+    let pages = pages(connection, lane, "height >= $1 ORDER BY height, blocks", height.map_or(-1, signed))?;
+    Ok(pages.into_iter().flat_map(|(_, steps)| steps).map(|step| step.position.tip).collect())
+}
+
+fn signed(number: u64) -> i64 {
+    number.try_into().unwrap_or(i64::MAX)
+}
+
+/// The page with the block, cut after it.
+pub fn find(
+    connection: &mut Connection,
+    &Course { schema, lane, .. }: &Course<'_>,
+    to: Back,
+) -> Result<Option<(Page, Position)>> {
+    let (column, bound) = match to {
+        Back::ToBlocks(blocks) => ("blocks", blocks),
+        Back::ToHeight(height) => ("height", height),
+        Back::ToSlot(slot) => {
+            match connection.all::<(i64,)>(schema.height_at_slot, args![signed(slot)])?.pop() {
+                Some((height,)) => ("height", height as u64),
+                None => return Ok(None),
+            }
+        }
+    };
+    let first = format!("{column} >= $1 ORDER BY {column}, blocks LIMIT 1");
+    let Some((mut bytes, steps)) = pages(connection, lane, &first, signed(bound))?.pop() else {
+        return Ok(None);
+    };
+    let is_reached = |Step { position, .. }: &Step| match to {
+        Back::ToBlocks(_) => position.blocks >= bound,
+        _ => position.tip.is_some_and(|tip| tip.height >= bound),
+    };
+    let Some(step) = steps.into_iter().find(is_reached) else { return Ok(None) };
+    if let Some(base) =
+        step.position.tip.filter(|tip| step.position.blocks == 0 && column == "height" && tip.height > bound)
+    {
+        refuse!(
+            "the database starts from a snapshot at {base}, and has nothing earlier to go back to";
+            "go back to that block at most, or load again with chainsink sync --resync-from-genesis"
+        );
+    }
+    bytes.truncate(step.end);
+    Ok(Some((Page { blocks: step.position.blocks, tip: step.position.tip, bytes }, step.position)))
+}
+
+/// Adds pages. A batch's need not wait for its turn.
+pub fn write(connection: &mut Connection, lane: Lane, pages: &[Page]) -> Result<()> {
+    let numbers = |of: fn(&Page) -> i64| pages.iter().map(of).collect::<Vec<_>>();
+    connection.execute(
+        "INSERT INTO chainsink.journal SELECT *, $4 FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
+        args![
+            numbers(|page| page.blocks as i64),
+            // Genesis comes before height 0.
+            numbers(|page| page.tip.map_or(-1, |tip| tip.height as i64)),
+            pages.iter().map(|page| &page.bytes[..]).collect::<Vec<_>>(),
+            lane as i16,
+        ],
+    )?;
+    Ok(())
+}
+
+/// A table that a migration added later had no rows then.
+pub fn next_id(position: &Position, table: usize) -> u64 {
+    position.next_ids.get(table).copied().unwrap_or(1)
+}
+
+/// Gives the marks that the blocks after number `after` set, up to number `last`, some at a time and sorted.
+pub fn for_marks(
+    connection: &mut Connection,
+    lane: Lane,
+    after: u64,
+    last: u64,
+    mut each: impl FnMut(&mut Connection, Vec<Marked>) -> Result<()>,
+) -> Result<()> {
+    let mut done = after;
+    while done < last {
+        // Each page has a block at least.
+        let count = signed(last - done).min(PAGES_AT_ONCE);
+        let pages =
+            pages(connection, lane, &format!("blocks > $1 ORDER BY blocks LIMIT {count}"), signed(done))?;
+        let wanted = done + 1..=last;
+        let Some(end) = pages.last().and_then(|(_, steps)| steps.last()) else { break };
+        done = end.position.blocks;
+        let steps = pages.into_iter().flat_map(|(_, steps)| steps);
+        let steps = steps.filter(|step| wanted.contains(&step.position.blocks));
+        each(connection, steps.flat_map(|step| step.marked).sorted_unstable().collect())?;
+    }
+    Ok(())
+}

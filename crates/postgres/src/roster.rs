@@ -1,0 +1,86 @@
+//! Which groups move together.
+
+use anyhow::Result;
+use chainsink_engine::Scope;
+use chainsink_engine::schema::Schema;
+
+use crate::connection::{Connection, args};
+
+/// Groups that share a cursor and a journal. The number is in `chainsink.cursor` and `chainsink.journal`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lane {
+    Main = 0,
+    BackFill = 1,
+    /// Added after a back-fill began, and next in turn.
+    Waiting = 2,
+}
+
+impl std::fmt::Display for Lane {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        (*self as i16).fmt(f)
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Roster {
+    pub main: Vec<String>,
+    pub back_fill: Vec<String>,
+    pub waiting: Vec<String>,
+}
+
+impl Roster {
+    pub fn read(connection: &mut Connection) -> Result<Self> {
+        let lanes = [Lane::Main, Lane::BackFill, Lane::Waiting].map(|lane| {
+            format!("array(SELECT table_group FROM chainsink.cursor WHERE lane = {lane} ORDER BY 1)")
+        });
+        let (main, back_fill, waiting) = connection.one(&format!("SELECT {}", lanes.join(", ")), args![])?;
+        Ok(Self { main, back_fill, waiting })
+    }
+
+    pub fn all(&self) -> Vec<String> {
+        [&self.main[..], &self.back_fill, &self.waiting].concat()
+    }
+
+    /// The groups that may have rows.
+    pub fn begun(&self) -> Vec<String> {
+        [&self.main[..], &self.back_fill].concat()
+    }
+
+    pub fn scope(&self, schema: &Schema, lane: Lane) -> Scope {
+        match lane {
+            Lane::Main => Scope::of(schema, &self.main),
+            _ => Scope::adding(schema, &self.main, &self.back_fill),
+        }
+    }
+}
+
+/// What a writer needs to know of the lane that it writes.
+pub struct Course<'a> {
+    pub schema: &'a Schema,
+    pub roster: Roster,
+    pub lane: Lane,
+    pub scope: Scope,
+}
+
+impl<'a> Course<'a> {
+    pub fn new(schema: &'a Schema, roster: Roster, lane: Lane) -> Self {
+        Self { schema, scope: roster.scope(schema, lane), roster, lane }
+    }
+
+    pub fn of_lane(&self, lane: Lane) -> Self {
+        Self::new(self.schema, self.roster.clone(), lane)
+    }
+
+    pub fn has_back_fill(&self) -> bool {
+        !self.roster.back_fill.is_empty()
+    }
+
+    /// Keeps the other lane's commits and rollbacks out until the transaction ends. Both change rows of the
+    /// main lane's tables, and a back-fill must not commit blocks that are being undone.
+    pub fn take_turn(&self, connection: &mut Connection) -> Result<()> {
+        if self.has_back_fill() {
+            connection.run(&format!("SELECT pg_advisory_xact_lock({})", crate::pool::TURN_LOCK))?;
+        }
+        Ok(())
+    }
+}

@@ -17,6 +17,7 @@ const COPY_HEADER: &[u8] = b"PGCOPY\n\xff\r\n\0\0\0\0\0\0\0\0\0";
 const COPY_TRAILER: &[u8] = b"\xff\xff";
 
 /// Arguments for `$1`, `$2` and so on.
+#[macro_export]
 macro_rules! args {
     ($($value:expr),* $(,)?) => {{
         #[allow(unused_mut)]

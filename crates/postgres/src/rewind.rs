@@ -77,7 +77,7 @@ pub fn run(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Opt
         schema.tables.iter().enumerate().filter(|(place, table)| {
             table.ids.are_counted() && next_id(&from, *place) > next_id(&to, *place)
         });
-    let deletes = grown.map(|(place, table)| {
+    let deletes = grown.clone().map(|(place, table)| {
         format!("DELETE FROM {} WHERE id >= {};", quote(table.name), next_id(&to, place))
     });
     match connection.run(&format!(
@@ -90,6 +90,9 @@ pub fn run(connection: &mut Connection, schema: &Schema, to: Back) -> Result<Opt
         }
         deleted => deleted?,
     };
+    for (place, table) in grown {
+        crate::orphans::delete(connection, schema, table, next_id(&to, place))?;
+    }
     books::write_journal(connection, &[page])?;
     books::move_cursor(connection, Some((from.blocks, from.tip)), (to.blocks, to.tip), None)?;
     books::add_event(connection, None, to.tip)?;

@@ -26,9 +26,12 @@ pub static CBOR: Group = optional("cbor", 0.9, "Whole transactions. Filled only 
 pub static LEDGER: Group =
     optional("ledger", 0.0, "These tables need ledger state. They exist, and are empty.");
 pub static OFF_CHAIN_POOLS: Group =
-    optional("off_chain_pools", 0.0, "Downloaded pool metadata. The tables exist, and are empty.");
-pub static OFF_CHAIN_VOTES: Group =
-    optional("off_chain_votes", 0.0, "Downloaded governance metadata. The tables exist, and are empty.");
+    optional("off_chain_pools", 0.0, "Downloaded pool metadata. See [off-chain metadata](off-chain.md).");
+pub static OFF_CHAIN_VOTES: Group = optional(
+    "off_chain_votes",
+    0.0,
+    "Downloaded governance metadata. See [off-chain metadata](off-chain.md).",
+);
 
 /// What `--with` can add.
-pub static OPTIONAL: [&Group; 1] = [&CBOR];
+pub static OPTIONAL: [&Group; 3] = [&CBOR, &OFF_CHAIN_POOLS, &OFF_CHAIN_VOTES];

@@ -1,4 +1,4 @@
-//! Tables for downloaded metadata. Nothing fills them, but clients' queries need them to exist.
+//! Tables for downloaded metadata. `chainsink-off-chain` fills them, beside the sync.
 
 use super::prelude::*;
 
@@ -8,6 +8,7 @@ table! {
         pool_id: Id => pool_hash,
         ticker_name: Varchar,
         hash: Bytes32,
+        /// Its name, description, ticker and homepage.
         json: Jsonb,
         bytes: Bytea,
         pmr_id: Id => pool_metadata_ref,
@@ -40,9 +41,11 @@ table! {
         hash: Bytea,
         json: Jsonb,
         bytes: Bytea,
+        /// Why it is not valid.
         warning: Option<Varchar>,
         language: Varchar,
         comment: Option<Varchar>,
+        /// Whether it follows CIP-100, 108 or 119. NULL if it is not JSON.
         is_valid: Option<Bool>,
     }
     indexes { unique_off_chain_vote_data: Unique(voting_anchor_id, hash) }

@@ -46,6 +46,9 @@ pub struct Options {
     #[arg(long, value_name = "GROUP", value_delimiter = ',')]
     #[arg(value_parser = PossibleValuesParser::new(groups::OPTIONAL.map(|group| group.name)))]
     with: Vec<String>,
+
+    #[command(flatten)]
+    off_chain: super::off_chain::Options,
 }
 
 fn host_and_port(text: &str) -> Result<String, &'static str> {
@@ -82,6 +85,12 @@ impl Options {
             live = Some(Live { nodes: nodes.collect(), finality: genesis.shelley.security, once });
         }
         let history = history.map(|files| Box::new(files) as Box<dyn History>);
-        Ok(Job { chain: Cardano::new(genesis), history, live, with_groups: self.with.clone() })
+        Ok(Job {
+            chain: Cardano::new(genesis),
+            history,
+            live,
+            with_groups: self.with.clone(),
+            off_chain: self.off_chain.settings()?,
+        })
     }
 }

@@ -2,6 +2,7 @@
 
 mod advice;
 mod cardano;
+mod off_chain;
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
@@ -73,6 +74,7 @@ struct Job<C> {
     history: Option<Box<dyn History>>,
     live: Option<Live>,
     with_groups: Vec<String>,
+    off_chain: chainsink_off_chain::Settings,
 }
 
 struct Run<'a> {
@@ -172,7 +174,9 @@ impl Run<'_> {
             advice::give(&database, job.history.as_deref(), location)?;
         }
         syncer.announce()?;
-        job.history.as_deref().map_or(Ok(()), |history| syncer.sync(history))?;
-        job.live.as_ref().map_or(Ok(()), |live| syncer.follow(live))
+        off_chain::worker(&job.off_chain, settings.target, job.chain.schema(), &database).beside(stop, || {
+            job.history.as_deref().map_or(Ok(()), |history| syncer.sync(history))?;
+            job.live.as_ref().map_or(Ok(()), |live| syncer.follow(live))
+        })
     }
 }

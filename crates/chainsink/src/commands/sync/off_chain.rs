@@ -1,0 +1,42 @@
+//! The options of the groups `off_chain_pools` and `off_chain_votes`, and the worker that fills them.
+
+use anyhow::Result;
+use chainsink_engine::Sink;
+use chainsink_engine::schema::Schema;
+use chainsink_off_chain::{DEFAULT_GATEWAY, Kind, Settings, Surroundings, Worker};
+use chainsink_postgres::Target;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Off-chain metadata")]
+#[group(skip)]
+pub struct Options {
+    /// What to put in place of ipfs:// in a link. Give several to try them in turn
+    #[arg(long, value_name = "URL", value_delimiter = ',', default_value = DEFAULT_GATEWAY)]
+    #[arg(env = "CHAINSINK_IPFS_GATEWAY", hide_env_values = true)]
+    ipfs_gateway: Vec<String>,
+
+    /// Let links on the chain lead to private and local addresses. Only for a test network of your own
+    #[arg(long, env = "CHAINSINK_ALLOW_PRIVATE_OFFCHAIN_URLS")]
+    allow_private_offchain_urls: bool,
+}
+
+impl Options {
+    /// Gateways are not parsed by clap, whose error would quote their passwords.
+    pub fn settings(&self) -> Result<Settings> {
+        Ok(Settings {
+            ipfs_gateways: self.ipfs_gateway.iter().map(|url| url.parse()).collect::<Result<_>>()?,
+            allow_private_urls: self.allow_private_offchain_urls,
+        })
+    }
+}
+
+/// It has nothing to do unless the database keeps one of the groups.
+pub fn worker<'a>(
+    settings: &'a Settings,
+    target: &'a Target,
+    schema: &Schema,
+    sink: &dyn Sink,
+) -> Worker<'a> {
+    let kinds = Kind::ALL.into_iter().filter(|kind| sink.wants(kind.table())).collect();
+    Worker { kinds, settings, surroundings: Surroundings::default(), target, namespace: schema.namespace }
+}

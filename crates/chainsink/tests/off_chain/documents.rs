@@ -1,0 +1,196 @@
+//! What becomes of a document that has the right hash.
+
+use serde_json::{Value, json};
+
+use crate::support::links::{Link, Role, chain};
+use crate::support::{BALLOT, NEW_YEAR, Scene, pool_document};
+
+fn proposal() -> Value {
+    json!({
+        "@context": {"@language": "fr"},
+        "hashAlgorithm": "blake2b-256",
+        "authors": [
+            {"name": "Ada", "witness": {"witnessAlgorithm": "ed25519", "publicKey": "aa", "signature": "bb"}},
+        ],
+        "body": {
+            "title": {"@value": "Plant trees"}, "abstract": "Oaks", "motivation": "Shade", "rationale": "It's hot",
+            "comment": "Soon",
+            "references": [
+                {"@type": "Other", "label": "Map", "uri": "u1"},
+                {"@type": "GovernanceMetadata", "label": "Plan", "uri": "u2",
+                 "referenceHash": {"hashDigest": "cc", "hashAlgorithm": "blake2b-256"}},
+            ],
+            "externalUpdates": [{"title": "Blog", "uri": "u3"}],
+        },
+    })
+}
+
+fn drep(image: Value) -> Vec<u8> {
+    let body = json!({
+        "givenName": "Grace", "paymentAddress": "addr1", "objectives": "O", "motivations": "M",
+        "qualifications": "Q", "doNotList": false, "image": image,
+        "references": [{"@type": "Identity", "label": "Me", "uri": "u4"}],
+    });
+    json!({"hashAlgorithm": "blake2b-256", "body": body}).to_string().into_bytes()
+}
+
+fn served(scene: &Scene, documents: &[(Role, &[u8])]) -> Vec<Link> {
+    let link = |(number, (role, bytes)): (usize, &(Role, &[u8]))| {
+        role.link(scene.web.serve(&format!("/{number}"), bytes), bytes)
+    };
+    documents.iter().enumerate().map(link).collect()
+}
+
+/// Columns of a table of details, after the id of their anchor.
+fn details(scene: &Scene, table: &str, columns: &str) -> String {
+    scene.query(&format!(
+        "SELECT voting_anchor_id, {columns} FROM off_chain_vote_{table} t
+         JOIN off_chain_vote_data d ON d.id = off_chain_vote_data_id ORDER BY 1, t.id"
+    ))
+}
+
+#[test]
+fn a_load_from_files_fills_every_table_before_it_exits() {
+    let scene = Scene::new();
+    let pool = br#"{"name":"N","description":"D","ticker":"TICK","homepage":"H","extended":"E"}"#;
+    let links = served(
+        &scene,
+        &[
+            (Role::Pool(1), pool),
+            (Role::Proposal, proposal().to_string().as_bytes()),
+            (Role::DRep, &drep(json!({"contentUrl": "u5", "sha256": "dd"}))),
+            (Role::DRep, &drep(json!({"contentUrl": "data:image/png;base64,AA"}))),
+            (Role::Resignation, BALLOT),
+            (Role::Constitution, BALLOT),
+        ],
+    );
+    let sync = || scene.sync_files(&chain(&links)).arg("--allow-private-offchain-urls");
+    sync().args(["--with", "off_chain_pools", "--with", "off_chain_votes"]).succeeds();
+
+    scene.assert_errors(&[]);
+    assert_eq!(
+        scene.query(
+            "SELECT ticker_name, json, convert_from(bytes, 'UTF8'), d.hash = r.hash, d.pool_id = r.pool_id
+             FROM off_chain_pool_data d JOIN pool_metadata_ref r ON r.id = pmr_id"
+        ),
+        format!(
+            r#"TICK|{{"name": "N", "ticker": "TICK", "homepage": "H", "description": "D"}}|{}|t|t"#,
+            str::from_utf8(pool).unwrap()
+        )
+    );
+    assert_eq!(
+        scene.query(
+            "SELECT type, is_valid, language, comment, hash = data_hash, json = convert_from(bytes, 'UTF8')::jsonb
+             FROM voting_anchor a LEFT JOIN off_chain_vote_data ON voting_anchor_id = a.id ORDER BY a.id"
+        ),
+        "gov_action|t|fr|Soon|t|t\ndrep|t|en-us||t|t\ndrep|t|en-us||t|t\ncommittee_dereg|t|en-us|Aye|t|t\n\
+         gov_action|t|en-us|Aye|t|t\nconstitution|||||"
+    );
+    assert_eq!(
+        details(&scene, "gov_action_data", "title, abstract, motivation, rationale"),
+        "1|Plant trees|Oaks|Shade|It's hot"
+    );
+    assert_eq!(
+        details(&scene, "author", "name, witness_algorithm, public_key, signature"),
+        "1|Ada|ed25519|aa|bb"
+    );
+    assert_eq!(details(&scene, "external_update", "title, uri"), "1|Blog|u3");
+    assert_eq!(
+        details(&scene, "reference", "label, uri, hash_digest, hash_algorithm"),
+        "1|Map|u1||\n1|Plan|u2|cc|blake2b-256\n2|Me|u4||\n3|Me|u4||"
+    );
+    assert_eq!(
+        details(
+            &scene,
+            "drep_data",
+            "given_name, payment_address, objectives, motivations, qualifications, image_url, image_hash"
+        ),
+        "2|Grace|addr1|O|M|Q|u5|dd\n3|Grace|addr1|O|M|Q|data:image/png;base64,AA|"
+    );
+
+    sync().succeeds();
+    assert_eq!(scene.web.asked(), ["/0", "/1", "/2", "/3", "/4", "/5"]);
+    scene.chainsink.command(["verify"]).database(&scene.database).succeeds();
+}
+
+#[test]
+fn only_the_groups_that_were_asked_for_are_downloaded() {
+    let scene = Scene::new();
+    let links = served(&scene, &[(Role::Pool(1), &pool_document("TICK")), (Role::Resignation, BALLOT)]);
+    let sync = || scene.sync_files(&chain(&links)).arg("--allow-private-offchain-urls");
+    sync().succeeds();
+    assert_eq!(scene.web.asked(), [""; 0]);
+    sync().args(["--resync-from-genesis", "--with", "off_chain_votes"]).succeeds();
+    assert_eq!(scene.web.asked(), ["/1"]);
+}
+
+#[test]
+fn a_pools_document_that_breaks_the_rules_is_an_error_row() {
+    let scene = Scene::new();
+    let documents: [&[u8]; 6] = [
+        &pool_document("TOOLONG"),
+        &pool_document("AB"),
+        br#"{"name": "N", "ticker": "TICK"}"#,
+        b"{\"name\": \"\xff\"}",
+        br#"["N", "D", "TICK", "H"]"#,
+        &pool_document("é\0ééé"),
+    ];
+    let documents: Vec<_> = (1..).map(Role::Pool).zip(documents).collect();
+    scene.load(&served(&scene, &documents));
+    scene.download_at(NEW_YEAR);
+    scene.assert_errors(&[
+        "ticker: must have at most 5 characters, but has 7",
+        "ticker: must have at least 3",
+        "missing field `description`",
+        "JSON decode error",
+        "not an object",
+    ]);
+    assert_eq!(scene.query("SELECT ticker_name FROM off_chain_pool_data"), "é\u{fffd}ééé");
+}
+
+#[test]
+fn an_anchors_document_is_kept_whatever_it_holds_in_jsonb_or_in_text() {
+    let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
+    let mut long_title = proposal();
+    long_title["body"]["title"] = "x".repeat(81).into();
+    let documents: [(Role, &[u8]); 7] = [
+        (Role::Resignation, b"\xff\0 not text"),
+        (Role::Resignation, deep.as_bytes()),
+        (Role::Resignation, br#"{"half a pair": "\ud800"}"#),
+        (Role::Resignation, br#"{"a\u0000": [1e999999, 1e-999999, 1.5e3]}"#),
+        (Role::Resignation, br#"{"hashAlgorithm": "", "authors": [], "body": {"comment": "'); --\u0000"}}"#),
+        (Role::DRep, &drep(json!({"contentUrl": "no hash"}))),
+        (Role::Proposal, &long_title.to_string().into_bytes()),
+    ];
+    for column_type in ["jsonb", "text"] {
+        let scene = Scene::new();
+        scene.load(&served(&scene, &documents));
+        scene.query(&format!("ALTER TABLE off_chain_vote_data ALTER json TYPE {column_type}"));
+        scene.download_at(NEW_YEAR);
+        scene.assert_errors(&[]);
+        let column = |sql: &str| {
+            scene.query(&format!("SELECT {sql} FROM off_chain_vote_data ORDER BY voting_anchor_id"))
+        };
+        let bytes = documents.map(|(_, bytes)| hex::encode(bytes)).join("\n");
+        assert!(column("encode(bytes, 'hex')") == bytes);
+        assert_eq!(
+            column("json::jsonb ? 'parse_error', is_valid, warning IS NOT NULL, comment"),
+            "t||f|\nt||f|\nt||f|\nf|f|t|\nf|t|f|'); --\u{fffd}\nf|f|t|\nf|t|f|Soon"
+        );
+        let numbers: Value = serde_json::from_str(column("json").lines().nth(3).unwrap()).unwrap();
+        let [large, small, modest] = [0, 1, 2].map(|place| &numbers["a\u{fffd}"][place]);
+        assert!(large.is_string() && small.is_string() && modest == 1500, "{numbers}");
+        assert!(column("warning").contains("body.image: missing field `sha256`"));
+        // Too long a title for CIP-108 still leaves a CIP-100 document.
+        assert_eq!(details(&scene, "gov_action_data", "title"), "");
+    }
+}
+
+#[test]
+fn a_document_that_the_database_refuses_is_an_error_row() {
+    let scene = Scene::new();
+    scene.load(&served(&scene, &[(Role::Pool(1), &pool_document("TICK"))]));
+    scene.query("ALTER TABLE off_chain_pool_data ADD CHECK (ticker_name <> 'TICK')");
+    scene.download_at(NEW_YEAR);
+    scene.assert_errors(&["the database refused the document"]);
+}

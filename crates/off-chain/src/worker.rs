@@ -1,0 +1,211 @@
+//! The loop beside the sync: find what is due, download several at once, store each as it arrives.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use chainsink_engine::{Backoff, Stop, Stopped, check_stop, describe, pause};
+use chainsink_postgres::{SideConnection, Target, is_transient};
+use tracing::{info, warn};
+
+use crate::download::Downloader;
+use crate::failure::Failure;
+use crate::wanted::{Kind, Wanted};
+use crate::{Settings, Surroundings, document, store};
+
+const AT_ONCE: usize = 8;
+/// The longest that a stop, or the end of the sync, goes unnoticed.
+const TICK: Duration = Duration::from_millis(50);
+/// How often to ask whether the chain has new links, which reads one row.
+const GLANCE_PERIOD: Duration = Duration::from_secs(1);
+/// How often to search for retries that have come due.
+const SEARCH_SECONDS: f64 = 60.0;
+
+pub struct Worker<'a> {
+    pub kinds: Vec<Kind>,
+    pub settings: &'a Settings,
+    pub surroundings: Surroundings,
+    pub target: &'a Target,
+    /// The SQL schema that holds the tables.
+    pub namespace: &'a str,
+}
+
+type Arrival = (Wanted, Result<Vec<u8>, Failure>);
+
+/// The work that is done over one connection.
+struct Shift<'a> {
+    worker: &'a Worker<'a>,
+    connection: SideConnection,
+    /// The next is last.
+    queue: Vec<Wanted>,
+    in_flight: Vec<Wanted>,
+    arrivals: (Sender<Arrival>, Receiver<Arrival>),
+    /// The links' versions at the last search, and its time.
+    searched: (Vec<Option<(i64, String)>>, f64),
+    /// Documents and failures since the last log line.
+    stored: (u64, u64),
+}
+
+impl Worker<'_> {
+    /// Downloads while `sync` runs. If that ends well, whatever is due is then tried once.
+    pub fn beside(&self, stop: &Stop, sync: impl FnOnce() -> Result<()>) -> Result<()> {
+        if self.kinds.is_empty() {
+            return sync();
+        }
+        let (stop, is_synced) = (stop.child_token(), AtomicBool::new(false));
+        std::thread::scope(|scope| {
+            let _stop_on_leaving = stop.clone().drop_guard();
+            let downloads = scope.spawn(|| self.keep_trying(&is_synced, &stop));
+            sync()?;
+            is_synced.store(true, Ordering::Release);
+            downloads.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    /// While the sync runs, no trouble here ends it.
+    fn keep_trying(&self, is_synced: &AtomicBool, stop: &Stop) -> Result<()> {
+        let (mut backoff, mut last_trouble) = (Backoff::default(), String::new());
+        loop {
+            let is_last_try = is_synced.load(Ordering::Acquire);
+            let trouble = match Shift::begin(self, stop).and_then(|shift| shift.run(is_synced, stop)) {
+                Err(error) if !is_last_try && !error.is::<Stopped>() => describe(&error),
+                outcome => return outcome.context("cannot store off-chain metadata"),
+            };
+            if trouble != last_trouble {
+                warn!("off-chain downloads will go on later: {trouble}");
+            }
+            last_trouble = trouble;
+            backoff.failed(true);
+            backoff.wait(stop)?;
+        }
+    }
+
+    fn now(&self) -> f64 {
+        (self.surroundings.clock)().duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64()
+    }
+}
+
+impl<'a> Shift<'a> {
+    fn begin(worker: &'a Worker<'a>, stop: &Stop) -> Result<Self> {
+        Ok(Self {
+            worker,
+            connection: SideConnection::open(worker.target, worker.namespace, stop)?,
+            queue: Vec::new(),
+            in_flight: Vec::new(),
+            arrivals: mpsc::channel(),
+            searched: (Vec::new(), 0.0),
+            stored: (0, 0),
+        })
+    }
+
+    fn run(mut self, is_synced: &AtomicBool, stop: &Stop) -> Result<()> {
+        let mut next_glance = Instant::now();
+        while !is_synced.load(Ordering::Acquire) {
+            if Instant::now() >= next_glance {
+                self.glance()?;
+                next_glance = Instant::now() + GLANCE_PERIOD;
+            }
+            if self.is_idle() { pause(TICK, stop) } else { self.advance(stop) }?;
+        }
+        self.search()?;
+        if !self.is_idle() {
+            info!("trying the {} off-chain downloads that are due", self.queue.len() + self.in_flight.len());
+        }
+        while !self.is_idle() {
+            self.advance(stop)?;
+        }
+        Ok(())
+    }
+
+    fn is_idle(&self) -> bool {
+        self.queue.is_empty() && self.in_flight.is_empty()
+    }
+
+    /// During the first load there are no indexes to search by, and most pools' links are soon replaced.
+    fn glance(&mut self) -> Result<()> {
+        if !self.connection.is_indexed()? {
+            return Ok(());
+        }
+        let versions = self.worker.kinds.iter().map(|kind| kind.version(&mut self.connection));
+        let (versions, now) = (versions.collect::<Result<Vec<_>>>()?, self.worker.now());
+        if versions != self.searched.0 || (now - self.searched.1).abs() >= SEARCH_SECONDS {
+            self.search()?;
+            self.searched = (versions, now);
+            self.report();
+        }
+        Ok(())
+    }
+
+    fn search(&mut self) -> Result<()> {
+        self.queue.clear();
+        for kind in &self.worker.kinds {
+            self.queue.extend(kind.due(&mut self.connection, self.worker.now())?);
+        }
+        self.queue.retain(|wanted| !self.in_flight.contains(wanted));
+        // Dead hosts are slow to fail, and new links are not to wait for their retries.
+        self.queue.sort_by_key(|wanted| wanted.is_new);
+        Ok(())
+    }
+
+    /// A download cannot be interrupted, so it gets a thread that nothing waits for.
+    fn advance(&mut self, stop: &Stop) -> Result<()> {
+        check_stop(stop)?;
+        while self.in_flight.len() < AT_ONCE
+            && let Some(wanted) = self.queue.pop()
+        {
+            let Worker { settings, surroundings, .. } = self.worker;
+            let downloader = Downloader { settings: (*settings).clone(), surroundings: surroundings.clone() };
+            let arrivals = self.arrivals.0.clone();
+            self.in_flight.push(wanted.clone());
+            std::thread::Builder::new().spawn(move || {
+                let get = std::panic::AssertUnwindSafe(|| downloader.get(&wanted));
+                // Or it would be in flight for ever.
+                let outcome = std::panic::catch_unwind(get)
+                    .unwrap_or_else(|_| Err(Failure::Protocol("the client failed".into())));
+                _ = arrivals.send((wanted, outcome));
+            })?;
+        }
+        let Ok((wanted, outcome)) = self.arrivals.1.recv_timeout(TICK) else { return Ok(()) };
+        self.in_flight.retain(|other| *other != wanted);
+        let failure = match outcome {
+            Ok(bytes) => self.store(&wanted, &bytes)?,
+            Err(failure) => Some(failure),
+        };
+        if let Some(failure) = failure {
+            store::failure(&mut self.connection, &wanted, &failure, self.worker.now())?;
+            self.stored.1 += 1;
+        } else {
+            self.stored.0 += 1;
+        }
+        if self.is_idle() {
+            self.report();
+        }
+        Ok(())
+    }
+
+    /// A document that the server refuses is a failure like any other, and is not downloaded over and over.
+    fn store(&mut self, wanted: &Wanted, bytes: &[u8]) -> Result<Option<Failure>> {
+        let connection = &mut self.connection;
+        let stored = match wanted.kind {
+            Kind::Pool => match document::pool::read(bytes) {
+                Ok(pool) => store::pool(connection, wanted, bytes, &pool),
+                Err(fault) => return Ok(Some(Failure::Decode(fault))),
+            },
+            Kind::Vote => store::vote(connection, wanted, bytes, &document::vote::read(bytes, &wanted.role)),
+        };
+        match stored {
+            Err(error) if !is_transient(&error) && !error.is::<Stopped>() => {
+                Ok(Some(Failure::Decode(format!("the database refused the document: {error}"))))
+            }
+            stored => stored.map(|()| None),
+        }
+    }
+
+    fn report(&mut self) {
+        let (documents, failures) = std::mem::take(&mut self.stored);
+        if documents + failures > 0 {
+            info!("off-chain metadata: {documents} downloaded, {failures} failed");
+        }
+    }
+}

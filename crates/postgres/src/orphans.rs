@@ -1,0 +1,29 @@
+//! Rows that do not come from the chain, such as downloads, go with the rows that they refer to.
+
+use anyhow::Result;
+use chainsink_engine::schema::{Ids, Schema, Table};
+
+use crate::connection::{Connection, args};
+use crate::ddl::quote;
+
+/// To be run after the rows of `parent` from the id `first` up are deleted. That waits for whoever is adding
+/// to them, so nothing is missed.
+pub fn delete(connection: &mut Connection, schema: &Schema, parent: &Table, first: u64) -> Result<()> {
+    delete_children(connection, schema, parent, &format!(">= {first}"))
+}
+
+fn delete_children(connection: &mut Connection, schema: &Schema, parent: &Table, gone: &str) -> Result<()> {
+    for table in schema.tables.iter().filter(|table| table.ids == Ids::Serial) {
+        for column in table.columns.iter().filter(|column| column.references == Some(parent.name)) {
+            let sql = format!(
+                "WITH deleted AS (DELETE FROM {} WHERE {} {gone} RETURNING id) SELECT array_agg(id)::text FROM deleted",
+                quote(table.name),
+                quote(column.name),
+            );
+            if let (Some(ids),) = connection.one::<(Option<String>,)>(&sql, args![])? {
+                delete_children(connection, schema, table, &format!("= ANY ('{ids}')"))?;
+            }
+        }
+    }
+    Ok(())
+}

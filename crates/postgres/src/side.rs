@@ -1,0 +1,49 @@
+//! A connection for work beside the sync. It takes none of the writer's locks, and gives way to it.
+
+use anyhow::Result;
+use chainsink_engine::Stop;
+use sqlx::FromRow;
+use sqlx::postgres::{PgArguments, PgRow};
+
+use crate::Target;
+use crate::connection::{Connection, args};
+use crate::ddl::quote;
+
+const SESSION: &str = "
+    SELECT set_config(name, value, false) FROM (VALUES
+        -- Shorter than the wait for a deadlock, so that the sync is never the one to lose.
+        ('lock_timeout', '200ms'), ('statement_timeout', '30s'), ('idle_session_timeout', '0'),
+        -- Row locks are not held while a commit waits for a disk or a standby. Lost work is done again.
+        ('synchronous_commit', 'off'), ('default_transaction_isolation', 'read committed'),
+        ('max_parallel_workers_per_gather', '0'), ('jit', 'off'), ('search_path', $1),
+        ('application_name', current_setting('application_name') || ' downloads')
+    ) AS wanted (name, value)";
+
+/// Each statement is a transaction of its own.
+pub struct SideConnection(Connection);
+
+impl SideConnection {
+    pub fn open(target: &Target, namespace: &str, stop: &Stop) -> Result<Self> {
+        let mut connection = target.connect(stop)?;
+        connection.execute(SESSION, args![quote(namespace)])?;
+        Ok(Self(connection))
+    }
+
+    /// Whether history is loaded, and the tables have their indexes.
+    pub fn is_indexed(&mut self) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT FROM chainsink.state WHERE stage = 'ready')";
+        Ok(crate::books::read_chain(&mut self.0)?.is_some() && self.0.one::<(bool,)>(sql, args![])?.0)
+    }
+
+    pub fn all<T: for<'r> FromRow<'r, PgRow>>(
+        &mut self,
+        sql: &str,
+        arguments: PgArguments,
+    ) -> Result<Vec<T>> {
+        self.0.all(sql, arguments)
+    }
+
+    pub fn execute(&mut self, sql: &str, arguments: PgArguments) -> Result<()> {
+        self.0.execute(sql, arguments).map(drop)
+    }
+}

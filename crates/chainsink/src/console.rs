@@ -116,13 +116,13 @@ fn draw_bar(bars: &MultiProgress, progress: &Progress, goes_on: impl Fn(Duration
         ProgressStyle::with_template("{prefix:13} [{bar:20}] {wide_msg}").expect("the template is valid");
     let bar = bars.add(ProgressBar::new(0).with_style(style.progress_chars("=> ")));
     while goes_on(BAR_PERIOD) {
-        let now = progress.snapshot();
+        let (now, name, figures) = summary(progress);
         bar.update(|bar| {
             bar.set_len(now.total.max(1));
             bar.set_pos(if now.total > 0 { now.done } else { 0 });
         });
-        bar.set_message(figures(&now));
-        bar.set_prefix(now.phase.name());
+        bar.set_message(figures);
+        bar.set_prefix(name);
     }
     bar.finish_and_clear();
 }
@@ -131,11 +131,29 @@ fn draw_bar(bars: &MultiProgress, progress: &Progress, goes_on: impl Fn(Duration
 fn log_lines(progress: &Progress, goes_on: impl Fn(Duration) -> bool) {
     let mut last_line = Instant::now();
     while goes_on(FIRST_LINE_PERIOD) {
-        let now = progress.snapshot();
+        let (now, name, figures) = summary(progress);
         if now.trouble.is_none() && last_line.elapsed() >= LAST_LINE_PERIOD.min(now.began.elapsed() / 4) {
-            tracing::info!("{}: {}", now.phase.name(), figures(&now));
+            tracing::info!("{name}: {figures}");
             last_line = Instant::now();
         }
+    }
+}
+
+/// What is being measured, its name and its figures. A back-fill comes before the following beside it.
+fn summary(progress: &Progress) -> (Snapshot, &'static str, String) {
+    let now = progress.snapshot();
+    match progress.back_fill() {
+        Some((groups, filling)) if now.phase == Phase::Following || filling.phase != Phase::Starting => {
+            let rest = now.tip.map(|tip| format!("; the rest is at block {}", HumanCount(tip.height)));
+            let figures = format!(
+                "{groups}: {}, {}{}",
+                filling.phase.name(),
+                figures(&filling),
+                rest.unwrap_or_default()
+            );
+            (filling, "back-filling", figures)
+        }
+        _ => (now.clone(), now.phase.name(), figures(&now)),
     }
 }
 

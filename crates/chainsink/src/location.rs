@@ -31,7 +31,7 @@ pub struct Options {
 pub struct Choice {
     /// Which of the private server's databases, if it has several
     #[arg(long, value_name = "NAME")]
-    network: Option<String>,
+    pub network: Option<String>,
 }
 
 /// A database, and the private server for as long as it must stay up.

@@ -45,6 +45,7 @@ async fn health(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
         "node_height": now.node_height,
         "lag_blocks": now.lag(),
         "trouble": now.trouble,
+        "back_fill": progress.back_fill().map(|(groups, filling)| json!({"groups": groups, "height": filling.tip.map(|tip| tip.height)})),
     });
     (status, Json(body))
 }

@@ -67,6 +67,7 @@ impl<C: Chain> Syncer<'_, C> {
             Some(position) => info!("resuming the back-fill of {groups} at {}", name_of(position.tip)),
             None => info!("back-filling {groups} from genesis"),
         }
+        self.progress.start_at(position_of(self.sink)?.and_then(|position| position.tip));
         let (to_follow, to_fill) = self.budget.split();
         let progress = self.progress.begin_back_fill(&groups);
         let budget = if sources.live.is_some() { &to_fill } else { self.budget };
@@ -170,7 +171,10 @@ impl<C: Chain> Filler<'_, C> {
         self.resolver.take_if(|resolver| Some(resolver.rows.stored_position()) != stored.as_ref());
         let lacks = |blocks| position_of(syncer.sink).map(|at| at.is_none_or(|at| at.blocks < blocks));
         match (self.sources.history, &mut self.resolver) {
-            (Some(history), None) => self.resolver = syncer.load_history(history, limit(from_history))?,
+            (Some(history), None) => {
+                self.resolver = syncer.load_history(history, limit(from_history))?;
+                syncer.sink.expect_marks()?;
+            }
             (Some(history), Some(resolver)) if lacks(from_history)? => {
                 let (mut source, bytes) = open(history, resolver.rows.position.tip)?;
                 syncer.progress.begin(Phase::Loading, bytes);

@@ -1,7 +1,7 @@
 //! Our own bookkeeping, in the schema `chainsink`: which chain this is, the cursors, the journal and the events.
 
 use anyhow::{Context, Result, anyhow};
-use chainsink_engine::schema::{Profile, Schema};
+use chainsink_engine::schema::Profile;
 use chainsink_engine::{Diverged, Horizon, Identity, Point, Stage, Stored, journal};
 
 use crate::connection::{Connection, args};

@@ -11,7 +11,7 @@ use crate::connection::{Connection, args, sql_state};
 use crate::ddl::quote;
 use crate::pages::{self, next_id};
 use crate::roster::{Course, Lane};
-use crate::{books, prepare};
+use crate::{books, orphans, prepare};
 
 const FOREIGN_KEY_VIOLATION: &str = "23503";
 
@@ -74,7 +74,7 @@ fn undo(
     let grown = schema.tables.iter().enumerate().filter(|(place, table)| {
         table.ids.are_counted() && course.scope.writes(table) && next_id(from, *place) > next_id(to, *place)
     });
-    let deletes = grown.map(|(place, table)| {
+    let deletes = grown.clone().map(|(place, table)| {
         format!("DELETE FROM {} WHERE id >= {};", quote(table.name), next_id(to, place))
     });
     match connection.run(&format!(
@@ -87,6 +87,9 @@ fn undo(
         }
         deleted => deleted?,
     };
+    for (place, table) in grown {
+        orphans::delete(connection, schema, table, next_id(to, place))?;
+    }
     pages::write(connection, lane, &[page])?;
     books::move_cursor(connection, lane, Some((from.blocks, from.tip)), (to.blocks, to.tip), None)
 }

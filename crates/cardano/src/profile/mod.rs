@@ -60,7 +60,7 @@ impl Wishes {
         &self,
         stored: Option<&Profile>,
         has_rows: bool,
-        rebuilt: Option<&str>,
+        rebuilt: Option<&Group>,
     ) -> Result<(Vec<String>, Layout)> {
         let before = stored.map_or(Ok(Layout::default()), |stored| Layout::read(&stored.layout))?;
         let layout = Layout {
@@ -71,7 +71,7 @@ impl Wishes {
             epoch_view: self.epoch_view.unwrap_or(before.epoch_view),
         };
         if let Some(stored) = stored.filter(|_| has_rows) {
-            let binds = |group: &Group| stored.has(group) && rebuilt != Some(group.name);
+            let binds = |group: &Group| stored.has(group) && rebuilt != Some(group);
             before.check_change(&layout, binds(&UTXO), binds(&METADATA))?;
         }
         Ok((groups::choose(self, stored, has_rows)?, layout))

@@ -28,9 +28,12 @@ pub static CBOR: Group = optional("cbor", 0.9, "Whole transactions.");
 pub static LEDGER: Group =
     optional("ledger", 0.0, "These tables need ledger state. They exist, and are empty.");
 pub static OFF_CHAIN_POOLS: Group =
-    optional("off_chain_pools", 0.0, "Downloaded pool metadata. The tables exist, and are empty.");
-pub static OFF_CHAIN_VOTES: Group =
-    optional("off_chain_votes", 0.0, "Downloaded governance metadata. The tables exist, and are empty.");
+    optional("off_chain_pools", 0.0, "Downloaded pool metadata. See [off-chain metadata](off-chain.md).");
+pub static OFF_CHAIN_VOTES: Group = optional(
+    "off_chain_votes",
+    0.0,
+    "Downloaded governance metadata. See [off-chain metadata](off-chain.md).",
+);
 
 /// All but [`CORE`].
 pub static OPTIONAL: [&Group; 12] = [

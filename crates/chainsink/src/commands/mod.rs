@@ -1,5 +1,7 @@
 //! A file for each command.
 
+mod drop;
+mod rebuild;
 mod rollback;
 mod serve;
 mod sql;
@@ -18,13 +20,17 @@ use crate::location;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Load a chain into PostgreSQL and follow its tip, from wherever the last run ended
-    Sync(sync::Options),
+    Sync(Box<sync::Options>),
     /// Show what a database holds, and how far behind it is
     Status(status::Options),
     /// Check a database's links, references, spent marks and balances, and print a digest of each table
     Verify(verify::Options),
     /// Make an earlier block the tip
     Rollback(rollback::Options),
+    /// Empty a group's tables, and its columns in other tables
+    Drop(drop::Options),
+    /// Compute a group again from the blocks. Your views, indexes and grants stay
+    Rebuild(rebuild::Options),
     /// Run a query on a synced database, or open psql on it
     Sql(sql::Options),
     /// Keep the private server up, and print the URLs of its databases
@@ -43,6 +49,8 @@ impl Command {
             Self::Status(options) => status::run(options, location, stop)?,
             Self::Verify(options) => verify::run(options, location, stop)?,
             Self::Rollback(options) => rollback::run(options, location, stop)?,
+            Self::Drop(options) => drop::run(options, location, stop)?,
+            Self::Rebuild(options) => rebuild::run(options, location, console, stop)?,
             Self::Sql(options) => return sql::run(options, location, stop),
             Self::Serve => serve::run(location, stop)?,
         }

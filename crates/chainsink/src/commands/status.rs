@@ -5,9 +5,10 @@ use std::io::Write;
 use anyhow::Result;
 use bytesize::ByteSize;
 use chainsink_engine::{Stage, Stop, name_of};
-use chainsink_postgres::{Reader, Status};
+use chainsink_postgres::{BackFill, Reader, Status};
 use indicatif::{HumanCount, HumanDuration};
-use serde_json::json;
+use itertools::Itertools;
+use serde_json::{Map, Value, json};
 
 use crate::{chains, location};
 
@@ -25,8 +26,11 @@ pub struct Options {
 pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Result<()> {
     let location = location.existing(&options.choice, stop)?;
     let mut reader = Reader::open(&location.target()?, stop)?;
-    let status = reader.status(&chains::schema_of(reader.chain())?)?;
-    let text = if options.json { format!("{:#}\n", as_json(&status)) } else { as_text(&status) };
+    let schema = chains::schema_of(reader.chain(), reader.layout())?;
+    let status = reader.status(&schema)?;
+    let layout = serde_json::from_str(&schema.storage.layout).unwrap_or_default();
+    let text =
+        if options.json { format!("{:#}\n", as_json(&status, &layout)) } else { as_text(&status, &layout) };
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }
 
@@ -43,7 +47,11 @@ fn lag_blocks(status: &Status) -> Option<u64> {
     Some(status.node_height?.saturating_sub(status.tip.map_or(0, |tip| tip.height)))
 }
 
-fn as_json(status: &Status) -> serde_json::Value {
+fn as_json(status: &Status, layout: &Map<String, Value>) -> Value {
+    let back_fills = status
+        .back_fills
+        .iter()
+        .map(|BackFill { groups, tip }| json!({"groups": groups, "height": tip.map(|tip| tip.height)}));
     let tables =
         status.tables.iter().map(|(name, rows, bytes)| (*name, json!({"rows": rows, "bytes": bytes})));
     json!({
@@ -58,12 +66,28 @@ fn as_json(status: &Status) -> serde_json::Value {
         "lag_blocks": lag_blocks(status),
         "lag_seconds": status.lag_seconds,
         "groups": status.groups,
+        "back_fills": back_fills.collect::<Value>(),
+        "layout": layout,
+        "rollback_floor": status.floor.map(|floor| floor.height),
         "database_bytes": status.database_bytes,
-        "tables": tables.collect::<serde_json::Value>(),
+        "tables": tables.collect::<Value>(),
     })
 }
 
-fn as_text(status: &Status) -> String {
+/// Each setting as its flag would give it.
+fn as_flags(layout: &Map<String, Value>) -> String {
+    let mut flags = layout.iter().map(|(key, value)| {
+        let value = match value {
+            Value::String(text) => text.clone(),
+            Value::Array(items) => items.iter().join(","),
+            _ => "all".to_owned(),
+        };
+        format!("--{} {value}", key.replace('_', "-"))
+    });
+    flags.join(" ")
+}
+
+fn as_text(status: &Status, layout: &Map<String, Value>) -> String {
     let size = |bytes: u64| ByteSize(bytes).display().si().to_string();
     let behind = lag_blocks(status).map(|blocks| format!("{blocks} blocks behind the node when last heard"));
     let age = status.lag_seconds.map(|seconds| std::time::Duration::from_secs(seconds.max(0) as u64));
@@ -80,7 +104,20 @@ fn as_text(status: &Status) -> String {
         ("groups", status.groups.join(", ")),
         ("size", size(status.database_bytes)),
     ];
-    let facts = facts.into_iter().map(|(name, value)| format!("{name:9}{value}\n"));
+    let layout = (!layout.is_empty()).then(|| ("layout", as_flags(layout)));
+    let floor =
+        status.floor.map(|floor| ("floor", format!("outputs are pruned, so no rollback goes below {floor}")));
+    let back_fills = status.back_fills.iter().map(|BackFill { groups, tip }| {
+        let state =
+            tip.map_or("waits to be back-filled".to_owned(), |tip| format!("back-filled up to {tip}"));
+        ("adding", format!("{}: {state}", groups.join(", ")))
+    });
+    let facts = facts
+        .into_iter()
+        .chain(back_fills)
+        .chain(layout)
+        .chain(floor)
+        .map(|(name, value)| format!("{name:9}{value}\n"));
     let row = |name: &str, rows: &str, bytes: &str| format!("{name:28}{rows:>15}{bytes:>11}\n");
     let mut tables = status.tables.clone();
     tables.sort_by_key(|(.., bytes)| std::cmp::Reverse(*bytes));

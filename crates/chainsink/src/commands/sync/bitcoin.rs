@@ -8,7 +8,7 @@ use chainsink_bitcoin::network::Network;
 use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode};
 use chainsink_engine::{History, refuse};
 
-use super::Job;
+use super::job::Job;
 use crate::run::Run;
 
 #[derive(clap::Args)]
@@ -56,12 +56,7 @@ impl Options {
             BlockFiles::open(folder, &network, node_tip, &run.budget, run.stop)
         });
         let files = files.transpose()?;
-        Ok(Job {
-            start: None,
-            chain: Bitcoin::new(network),
-            history: files.map(|files| Box::new(files) as Box<dyn History>),
-            live: node.map(|node| node.live(once)),
-            with_groups: Vec::new(),
-        })
+        let history = files.map(|files| Box::new(files) as Box<dyn History>);
+        Ok(Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once))))
     }
 }

@@ -7,6 +7,7 @@ pub mod config;
 mod hash;
 mod json;
 pub mod ledger;
+pub mod profile;
 pub mod source;
 mod state;
 pub mod tables;

@@ -6,12 +6,14 @@ mod console;
 mod location;
 mod monitor;
 mod run;
+mod settings;
+mod spelling;
 
 use std::process::ExitCode;
 use std::time::Duration;
 
 use chainsink_engine::{Stop, Stopped, describe};
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::console::Console;
@@ -32,10 +34,19 @@ struct Cli {
 
     #[command(flatten)]
     console: console::Options,
+
+    #[command(flatten)]
+    settings: settings::Options,
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = match settings::arguments(Cli::command()) {
+        Ok(arguments) => Cli::parse_from(arguments),
+        Err(error) => {
+            eprintln!("error: {}", describe(&error));
+            return ExitCode::FAILURE;
+        }
+    };
     let console = Console::install(&cli.console);
     match stop_on_signals(&cli.command).and_then(|stop| cli.command.run(&cli.location, &console, &stop)) {
         Ok(code) => code,

@@ -1,51 +1,65 @@
 //! `chainsink sync cardano`: which network, and where its blocks come from.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::Result;
 use chainsink_cardano::Cardano;
 use chainsink_cardano::config::{GENESIS_URL, Genesis, NETWORKS};
+use chainsink_cardano::profile::Wishes;
 use chainsink_cardano::source::{Endpoint, ImmutableDb, Network, Remote};
-use chainsink_cardano::tables::groups;
+use chainsink_engine::schema::Group;
 use chainsink_engine::{History, Live, Node, refuse};
 use clap::builder::PossibleValuesParser;
+use serde::{Deserialize, Serialize};
 
-use super::Job;
+use super::job::Job;
+use super::off_chain;
+use crate::run::Run;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("which").required(true))]
 #[group(skip)]
 pub struct Options {
+    #[command(flatten)]
+    pub source: Source,
+
+    #[command(flatten)]
+    pub profile: Wishes,
+
+    #[command(flatten)]
+    pub off_chain: off_chain::Options,
+}
+
+#[derive(clap::Args, Clone, Default, Serialize, Deserialize)]
+#[group(skip)]
+#[serde(default)]
+pub struct Source {
     /// The node's config.json, beside its genesis files
-    #[arg(long, value_name = "FILE", group = "which")]
-    node_config: Option<PathBuf>,
+    #[arg(long, value_name = "FILE", group = "which", env = "CHAINSINK_NODE_CONFIG")]
+    pub node_config: Option<PathBuf>,
 
     /// A public network, in place of --node-config. With no other source, its public relays are followed
     #[arg(long, value_name = "NAME", group = "which")]
-    #[arg(value_parser = PossibleValuesParser::new(NETWORKS.iter().map(|network| network.name)))]
-    network: Option<String>,
+    #[arg(value_parser = PossibleValuesParser::new(NETWORKS.iter().map(|network| network.name)), env = "CHAINSINK_NETWORK")]
+    pub network: Option<String>,
 
-    /// Where --network gets genesis files
-    #[arg(long, value_name = "URL", default_value = GENESIS_URL)]
-    genesis_url: String,
+    /// Where --network gets genesis files [default: the Cardano operations book]
+    #[arg(long, value_name = "URL", env = "CHAINSINK_GENESIS_URL")]
+    #[serde(skip)]
+    pub genesis_url: Option<String>,
 
     /// Load history from the node's database folder, its immutable folder, or an unpacked Mithril snapshot
-    #[arg(long, value_name = "DIR")]
-    node_db: Option<PathBuf>,
+    #[arg(long, value_name = "DIR", env = "CHAINSINK_NODE_DB")]
+    pub node_db: Option<PathBuf>,
 
     /// Follow the node at this local socket
-    #[arg(long, value_name = "PATH")]
-    socket_path: Option<PathBuf>,
+    #[arg(long, value_name = "PATH", env = "CHAINSINK_SOCKET_PATH")]
+    pub socket_path: Option<PathBuf>,
 
     /// Follow this peer. Give several for failover
-    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', value_parser = host_and_port)]
-    peer: Vec<String>,
-
-    /// Also fill this group of tables
-    #[arg(long, value_name = "GROUP", value_delimiter = ',')]
-    #[arg(value_parser = PossibleValuesParser::new(groups::OPTIONAL.map(|group| group.name)))]
-    with: Vec<String>,
+    #[arg(long, value_name = "HOST:PORT", value_delimiter = ',', value_parser = host_and_port, env = "CHAINSINK_PEER")]
+    pub peer: Vec<String>,
 }
 
 fn host_and_port(text: &str) -> Result<String, &'static str> {
@@ -58,7 +72,42 @@ fn host_and_port(text: &str) -> Result<String, &'static str> {
 }
 
 impl Options {
-    pub fn job(&self, once: bool, cache: &Path) -> Result<Job<Cardano>> {
+    pub fn job(&self, once: bool, run: &Run<'_>) -> Result<Job<Cardano>> {
+        let off_chain = Some(self.off_chain.settings()?);
+        Ok(Job { off_chain, ..self.source.job(self.profile.clone(), None, once, run)? })
+    }
+}
+
+impl Source {
+    /// Takes the network and the blocks' source from what a database noted, unless they are given.
+    pub fn or_remembered(mut self, noted: Option<&str>) -> Self {
+        let noted: Self = noted.and_then(|noted| serde_json::from_str(noted).ok()).unwrap_or_default();
+        if self.node_config.is_none() && self.network.is_none() {
+            (self.node_config, self.network) = (noted.node_config, noted.network);
+        }
+        if self.node_db.is_none() && self.socket_path.is_none() && self.peer.is_empty() {
+            (self.node_db, self.socket_path, self.peer) = (noted.node_db, noted.socket_path, noted.peer);
+        }
+        self
+    }
+
+    /// The same from any working folder.
+    fn note(&self) -> Option<String> {
+        let mut noted = self.clone();
+        for path in [&mut noted.node_config, &mut noted.node_db, &mut noted.socket_path].into_iter().flatten()
+        {
+            *path = std::path::absolute(&path).ok()?;
+        }
+        serde_json::to_string(&noted).ok()
+    }
+
+    pub fn job(
+        &self,
+        wishes: Wishes,
+        rebuilt: Option<&'static Group>,
+        once: bool,
+        run: &Run<'_>,
+    ) -> Result<Job<Cardano>> {
         let public = NETWORKS.iter().find(|network| Some(network.name) == self.network.as_deref());
         let mut endpoints: Vec<Endpoint> = self.socket_path.iter().cloned().map(Endpoint::Socket).collect();
         endpoints.extend(self.peer.iter().cloned().map(Endpoint::Peer));
@@ -69,8 +118,10 @@ impl Options {
             endpoints.extend(public.relays.iter().map(|&relay| Endpoint::Peer(relay.to_owned())));
         }
         let genesis = match (public, &self.node_config) {
-            (Some(public), _) => public.genesis(&self.genesis_url, cache)?,
-            (None, config) => Genesis::read(config.as_deref().expect("clap requires one"))?,
+            (Some(public), _) => public
+                .genesis(self.genesis_url.as_deref().unwrap_or(GENESIS_URL), &run.budget.spill_folder)?,
+            (None, Some(config)) => Genesis::read(config)?,
+            (None, None) => refuse!("no network is named"; "pass --node-config or --network"),
         };
         let history = self.node_db.as_ref().map(|folder| ImmutableDb::open(folder, &genesis)).transpose()?;
         let mut live = None;
@@ -83,6 +134,14 @@ impl Options {
             live = Some(Live { nodes: nodes.collect(), finality, tip_blocks: finality, once });
         }
         let history = history.map(|files| Box::new(files) as Box<dyn History>);
-        Ok(Job { chain: Cardano::new(genesis), history, live, start: None, with_groups: self.with.clone() })
+        Ok(Job {
+            tailor: Some(Box::new(move |chain: &Cardano, stored, has_rows| {
+                let (groups, layout) = wishes.settle(stored, has_rows, rebuilt)?;
+                Ok((chain.in_layout(layout), groups))
+            })),
+            source: self.note(),
+            rebuilt,
+            ..Job::new(Cardano::new(genesis), history, live)
+        })
     }
 }

@@ -20,7 +20,7 @@ pub fn sync(
 ) {
     let (stop, progress) = (&Stop::new(), &Progress::default());
     let target = &Target::from_url(&database.url()).unwrap();
-    let settings = Settings { target, connections: budget.writers, with_groups: &[] };
+    let settings = Settings { target, connections: budget.writers };
     let sink = &Database::open(&settings, chain.schema(), chain.identity(), stop).unwrap();
     if let Err(error) = (Syncer { chain, sink, budget, progress, stop, stop_at_height }).sync(history) {
         panic!("{}", describe(&error));

@@ -1,0 +1,128 @@
+//! A sync, from opening the database to following the tip.
+
+use std::time::Instant;
+
+use anyhow::{Context, Result};
+use chainsink_engine::schema::{Group, Profile};
+use chainsink_engine::{Chain, History, Importer, Live, Sink, Sources, Stage, Store, Syncer, name_of};
+use chainsink_postgres::{Claim, Database, Opening, Settings, Wanted};
+use tracing::info;
+
+use super::{Terms, advice, off_chain};
+use crate::chains;
+use crate::location::{self, Location};
+use crate::run::{Passing, Run};
+
+/// What a chain's own options come to.
+pub struct Job<C> {
+    pub chain: C,
+    pub history: Option<Box<dyn History>>,
+    pub live: Option<Live>,
+    pub start: Option<Box<Start>>,
+    pub tailor: Option<Box<Tailor<C>>>,
+    /// See [`Wanted::source`].
+    pub source: Option<String>,
+    pub off_chain: Option<chainsink_off_chain::Settings>,
+    /// Recompute this group, and end when it is whole.
+    pub rebuilt: Option<&'static Group>,
+}
+
+/// Gives an empty database its first state, in place of genesis.
+type Start = dyn Fn(&Database<'_>, &Importer<'_>) -> Result<()>;
+
+/// From a database's profile, and whether it has rows: the chain in the layout to go on with, and the groups.
+type Tailor<C> = dyn Fn(&C, Option<&Profile>, bool) -> Result<(C, Vec<String>)>;
+
+impl<C: Chain> Job<C> {
+    pub fn new(chain: C, history: Option<Box<dyn History>>, live: Option<Live>) -> Self {
+        Self { chain, history, live, start: None, tailor: None, source: None, off_chain: None, rebuilt: None }
+    }
+
+    pub fn sync(&self, terms: &Terms, named: &location::Options, run: &Run<'_>) -> Result<()> {
+        let began = Instant::now();
+        let identity = self.chain.identity();
+        let mut location = named.for_chain(&identity)?;
+        info!("syncing {} {} into {}", identity.chain, identity.network, location.target()?);
+        let mut is_first_try = true;
+        // A service may start before its database, but a one-off load should say at once that there is none.
+        run.keep_trying(self.live.is_some() && !terms.once && self.rebuilt.is_none(), |has_opened| {
+            if !std::mem::take(&mut is_first_try) && location.server.is_some() {
+                location = named.for_chain(&identity).context(Passing)?;
+            }
+            self.try_once(terms, &location, run, has_opened)
+        })?;
+        let tip = name_of(run.progress.snapshot().tip);
+        info!("done in {:.1?}: the database is at {tip}", began.elapsed());
+        Ok(())
+    }
+
+    fn try_once(
+        &self,
+        terms: &Terms,
+        location: &Location,
+        run: &Run<'_>,
+        has_opened: &mut bool,
+    ) -> Result<()> {
+        let (Run { budget, progress, stop, .. }, identity, again) = (run, self.chain.identity(), *has_opened);
+        let settings = Settings { target: &location.target()?, connections: budget.writers };
+        let claim = Claim::take(&settings, self.chain.schema(), identity.clone(), again, stop)?;
+        let (profile, keeps_rows) = (claim.profile(), claim.keeps_rows(terms.resync_from_genesis));
+        let tailored = self.tailor.as_ref().map(|tailor| tailor(&self.chain, profile, keeps_rows));
+        let (tailored, groups) = tailored.transpose()?.unzip();
+        let chain = tailored.as_ref().unwrap_or(&self.chain);
+        let schema = chain.schema();
+        let former =
+            profile.map(|profile| chains::schema_of(&identity.chain, &profile.layout)).transpose()?;
+        let opening = Opening {
+            resync: terms.resync_from_genesis,
+            rollback_to_slot: terms.rollback_to_slot,
+            confirm: &|question| run.console.confirm(question),
+            again,
+            former: former.as_ref().unwrap_or(schema),
+        };
+        let groups = groups.unwrap_or_else(|| schema.default_groups());
+        let database =
+            Database::open_to_sync(claim, &opening, Wanted { schema, groups, source: self.source.clone() })?;
+        progress.set_trouble(None);
+        let syncer =
+            Syncer { chain, sink: &database, budget, progress, stop, stop_at_height: terms.stop_at_height };
+        let rebuilt = self.rebuilt.filter(|_| !again);
+        if rebuilt.is_some() {
+            syncer.check_sources(self.sources()).context("nothing was changed")?;
+        }
+        if keeps_rows {
+            database.change_profile(rebuilt)?;
+        }
+        *has_opened = true;
+        self.start.as_ref().map_or(Ok(()), |start| start(&database, &run.importer()))?;
+        if !again {
+            advice::give(&database, self.history.as_deref(), location)?;
+        }
+        let load = || self.load(&syncer, &database);
+        match &self.off_chain {
+            Some(options) => {
+                off_chain::worker(options, settings.target, schema, &database).beside(stop, load)
+            }
+            None => load(),
+        }
+    }
+
+    fn sources(&self) -> Sources<'_> {
+        Sources { history: self.history.as_deref(), live: self.live.as_ref() }
+    }
+
+    fn load(&self, syncer: &Syncer<'_, C>, database: &Database<'_>) -> Result<()> {
+        let is_ready = database.stored()?.is_some_and(|stored| stored.stage == Stage::Ready);
+        if self.rebuilt.is_none() || !is_ready {
+            syncer.announce()?;
+            self.history.as_deref().map_or(Ok(()), |history| syncer.sync(history))?;
+        }
+        let stop = syncer.stop.child_token();
+        while let Some(behind) = database.back_fill(&stop) {
+            syncer.back_fill(&behind, &stop, self.sources())?;
+            database.take_over()?;
+            database.prepare(syncer.progress)?;
+        }
+        self.live.as_ref().filter(|_| self.rebuilt.is_none()).map_or(Ok(()), |live| syncer.follow(live))
+    }
+}

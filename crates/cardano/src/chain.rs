@@ -4,12 +4,12 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chainsink_engine::schema::{Row, Schema};
-use chainsink_engine::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows, Scope};
+use chainsink_engine::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows, Scope, Sink};
 
 use crate::block::{AddressForm, Block, Input, MetadataForm, Parts, Tx};
 use crate::config::Genesis;
 use crate::profile::{Addresses, JsonType, Layout};
-use crate::tables::groups::{METADATA, MULTI_ASSET, SCRIPTS, UTXO};
+use crate::tables::groups::{LEDGER, METADATA, MULTI_ASSET, SCRIPTS, UTXO};
 use crate::tables::output::Shape;
 use crate::{State, tables};
 
@@ -108,6 +108,20 @@ impl Chain for Cardano {
 
     fn apply(&self, block: &Block<'_>, state: &mut State, rows: &mut Rows) -> Result<()> {
         tables::block::write(block, &self.genesis, self.layout.addresses, state, rows)
+    }
+
+    fn resume(
+        &self,
+        state: &mut State,
+        earlier: Option<State>,
+        sink: &dyn Sink,
+        rows: &mut Rows,
+    ) -> Result<()> {
+        tables::ledger::resume(state, earlier, &self.genesis.ledger, sink, rows)
+    }
+
+    fn alarm(&self, state: &State, scope: &Scope) -> Option<String> {
+        state.ledger_health.alarm().filter(|_| scope.has(&LEDGER))
     }
 
     fn outline_genesis(&self, outline: &mut Outline) {

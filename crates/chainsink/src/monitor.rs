@@ -37,14 +37,14 @@ pub fn listen(address: &str, progress: Arc<Progress>) -> Result<()> {
 
 async fn health(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
     let now = progress.snapshot();
-    let status = if now.trouble.is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
+    let status = if now.fault().is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     let body = json!({
-        "healthy": now.trouble.is_none(),
+        "healthy": now.fault().is_none(),
         "phase": now.phase.name(),
         "height": now.tip.map(|tip| tip.height),
         "node_height": now.node_height,
         "lag_blocks": now.lag(),
-        "trouble": now.trouble,
+        "trouble": now.fault(),
         "back_fill": progress.back_fill().map(|(groups, filling)| json!({"groups": groups, "height": filling.tip.map(|tip| tip.height)})),
     });
     (status, Json(body))
@@ -87,8 +87,8 @@ fn registry(now: &Snapshot) -> Registry {
     );
     registry.register(
         "chainsink_healthy",
-        "1 unless the node or the database is lost",
-        flag(now.trouble.is_none()),
+        "1 unless the node or the database is lost, or a group has stopped",
+        flag(now.fault().is_none()),
     );
     registry.register(
         "chainsink_following",

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::journal::{Marked, Page};
-use crate::schema::{Column, ColumnType, Id, Row, Table, turn_json_into_text};
+use crate::schema::{Column, ColumnType, Id, Integer, Row, Table, turn_json_into_text};
 use crate::{Horizon, Lap, Point};
 
 pub struct Batch {
@@ -136,9 +136,14 @@ impl TableRows {
             let (mut marked, mut start) = (Vec::with_capacity(2 * PIECE_BYTES), 0);
             while let Some((&end, marks)) = (start < piece.len()).then(|| rows.next()).flatten() {
                 marked.extend_from_slice(&piece[std::mem::replace(&mut start, end)..end]);
-                marks
-                    .iter()
-                    .for_each(|&mark| Option::<Id>::encode(&(mark != 0).then_some(mark), &mut marked));
+                for (&mark, column) in marks.iter().zip(self.table.marks) {
+                    let mark = (mark != 0).then_some(mark);
+                    // A mark that is no id is an integer.
+                    match column.references {
+                        Some(_) => Option::<Id>::encode(&mark, &mut marked),
+                        None => Option::<Integer>::encode(&mark, &mut marked),
+                    }
+                }
             }
             Cow::from(marked)
         })

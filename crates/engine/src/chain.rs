@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::schema::Schema;
-use crate::{Outline, RawBlocks, Rows, Scope};
+use crate::{Outline, RawBlocks, Rows, Scope, Sink};
 
 pub type Hash = [u8; 32];
 
@@ -72,6 +72,23 @@ pub trait Chain: Sync {
 
     /// Writes the rows that precede the first block.
     fn genesis(&self, rows: &mut Rows) -> Result<Self::State>;
+
+    /// Completes a stored state with what is too large for the journal, and gives each
+    /// [`missing_bulk`](Rows::missing_bulk). `earlier` is the state from before a rollback, if this run has it.
+    fn resume(
+        &self,
+        _state: &mut Self::State,
+        _earlier: Option<Self::State>,
+        _sink: &dyn Sink,
+        _rows: &mut Rows,
+    ) -> Result<()> {
+        Ok(())
+    }
+
+    /// What is wrong with a group, if that will not pass by itself and the others can go on.
+    fn alarm(&self, _state: &Self::State, _scope: &Scope) -> Option<String> {
+        None
+    }
 
     /// Decodes a run of blocks into `blocks`, up to the first that fails. Runs in parallel, so hashing and
     /// other pure work belongs here.

@@ -4,7 +4,9 @@
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Error, Result};
+use crossbeam_channel::Sender;
 
+use crate::bulk::{self, Deferred};
 use crate::in_order::for_each_run;
 use crate::writers::{Batches, with_writers};
 use crate::{Budget, Chain, Header, Rows, Source, Stop, Stopped, Syncer, refuse};
@@ -66,6 +68,7 @@ struct Applier<'r, 'a, C: Chain> {
     chain: &'a C,
     resolver: &'r mut Resolver<'a, C>,
     batches: Batches<'r>,
+    bulks: Sender<Deferred>,
 }
 
 impl<C: Chain> Applier<'_, '_, C> {
@@ -114,7 +117,18 @@ impl<C: Chain> Applier<'_, '_, C> {
         } else {
             rows.end_piece(bytes);
         }
-        self.batches.flush_if_full(rows)
+        self.batches.flush_if_full(rows)?;
+        self.send_bulks()
+    }
+
+    fn send_bulks(&mut self) -> Result<()> {
+        let rows = &mut self.resolver.rows;
+        if rows.deferred.is_empty() {
+            return Ok(());
+        }
+        // Their writer waits for their block.
+        self.batches.flush(rows)?;
+        rows.deferred.drain(..).try_for_each(|bulk| self.bulks.send(bulk).map_err(|_| Stopped.into()))
     }
 }
 
@@ -126,14 +140,14 @@ impl<'a, C: Chain> Syncer<'a, C> {
         resolver: &mut Resolver<'a, C>,
         limit: Limit,
     ) -> Result<()> {
-        with_writers(self.sink, self.budget, self.progress, self.stop, |batches, budget, stop| {
-            self.decode_and_apply(
-                source,
-                Applier { chain: self.chain, resolver, batches },
-                limit,
-                budget,
-                stop,
-            )
+        bulk::beside(self.chain.schema(), self.sink, self.stop, |bulks, stop| {
+            with_writers(self.sink, self.budget, self.progress, stop, |batches, budget, stop| {
+                let mut applier = Applier { chain: self.chain, resolver, batches, bulks };
+                applier.send_bulks()?;
+                self.decode_and_apply(source, applier, limit, budget, stop)
+            })?;
+            // A fork does not wait for rows that it may undo.
+            Ok(!source.is_at_fork())
         })
     }
 
@@ -163,6 +177,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
                     }
                     applier.apply(block, *bytes)?;
                 }
+                self.progress.set_alarm(self.chain.alarm(&applier.resolver.state, &scope));
                 let (count, height) = applier.reached();
                 let next = limit.after_run(count, height, failure, at_end);
                 if flush || !matches!(next, Ok(ControlFlow::Continue(()))) {

@@ -54,9 +54,16 @@ pub struct Snapshot {
     pub last_lap: Option<Lap>,
     /// What is wrong, while we wait for it to pass.
     pub trouble: Option<String>,
+    /// What is wrong with a group, and will not pass by itself.
+    pub alarm: Option<String>,
 }
 
 impl Snapshot {
+    /// `None` while all is well.
+    pub fn fault(&self) -> Option<&str> {
+        self.trouble.as_deref().or(self.alarm.as_deref())
+    }
+
     /// How many blocks the node is ahead.
     pub fn lag(&self) -> Option<u64> {
         Some(self.node_height?.saturating_sub(self.tip.map_or(0, |tip| tip.height)))
@@ -85,6 +92,7 @@ impl Default for Progress {
             rollbacks: 0,
             last_lap: None,
             trouble: None,
+            alarm: None,
         };
         Self(Mutex::new(start), Mutex::default())
     }
@@ -105,6 +113,13 @@ impl Progress {
     pub fn set_trouble(&self, trouble: Option<String>) -> bool {
         let now = &mut *self.0.lock();
         std::mem::replace(&mut now.trouble, trouble) != now.trouble
+    }
+
+    pub(crate) fn set_alarm(&self, alarm: Option<String>) {
+        let before = std::mem::replace(&mut self.0.lock().alarm, alarm.clone());
+        if let Some(alarm) = alarm.filter(|_| before.is_none()) {
+            tracing::error!("{alarm}");
+        }
     }
 
     pub(crate) fn start_at(&self, tip: Option<Point>) {

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use crate::keys::{KeySpace, Words};
-use crate::{Back, Batch, Horizon, Point, Progress, Scope};
+use crate::{Back, Batch, Horizon, Point, Progress, Scope, Stop, TakeRows};
 
 /// Everything needed to go on after a block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -79,6 +79,15 @@ pub trait Sink: Store {
     /// Looks keys up among committed rows. Each answer has the key's place in `keys`.
     fn find_keys(&self, space: &KeySpace, keys: &[&[u8]]) -> Result<Vec<(usize, Words)>>;
 
+    /// Gives the rows of a query for one `bytea`, once no bulk is under way.
+    fn read(&self, sql: &str, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+
+    /// Whether a stored block lacks its bulk.
+    fn lacks_bulk(&self) -> Result<bool>;
+
+    /// Commits rows of stored blocks all at once, on a connection of its own, which `stop` ends.
+    fn write_bulk(&self, stop: &Stop, fill: Box<FillBulk<'_>>) -> Result<()>;
+
     /// Builds whatever indexes and statistics are missing.
     fn prepare(&self, progress: &Progress) -> Result<()>;
 
@@ -94,6 +103,9 @@ pub trait Sink: Store {
     /// Fails if the sink has been lost. Also notes how far the node is.
     fn heartbeat(&self, node_height: Option<u64>) -> Result<()>;
 }
+
+/// Hands a bulk's rows to a sink.
+pub type FillBulk<'a> = dyn FnOnce(&mut TakeRows<'_>) -> Result<()> + 'a;
 
 /// Rows that vanish unless they are committed.
 pub trait Staged {

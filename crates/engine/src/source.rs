@@ -44,6 +44,11 @@ pub trait Source: Send {
     /// Adds about `bytes` of blocks to the empty `blocks`, and at the end neither blocks nor `flush`.
     /// Blocks added before an error are still used.
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()>;
+
+    /// Whether it has ended only because blocks must be undone.
+    fn is_at_fork(&self) -> bool {
+        false
+    }
 }
 
 /// Final blocks that can be read more than once, which lets the engine look ahead.

@@ -72,7 +72,16 @@ impl<'a, C: Chain> Syncer<'a, C> {
             self.sink.unprepare()?;
         }
         self.load_history(history, limit)?;
+        self.write_missing_bulk()?;
         self.sink.prepare(self.progress)
+    }
+
+    /// A load does this by the way. Without new blocks, it takes a load of none.
+    pub(crate) fn write_missing_bulk(&self) -> Result<()> {
+        if !self.sink.lacks_bulk()? {
+            return Ok(());
+        }
+        self.load(&mut Nothing, &mut self.resolver(self.sink.stored()?, None, None)?, Limit::default())
     }
 
     /// The database may end with blocks from a node's tip that lost to a fork while we were down.
@@ -121,7 +130,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
             return Ok(None);
         }
 
-        let mut resolver = self.resolver(stored, foresight)?;
+        let mut resolver = self.resolver(stored, foresight, None)?;
         self.progress.begin(Phase::Loading, bytes);
         self.load(&mut *source, &mut resolver, limit)?;
         resolver.rows.foresight = None;
@@ -163,6 +172,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
         &self,
         stored: Option<Stored>,
         foresight: Option<Foresight>,
+        earlier: Option<C::State>,
     ) -> Result<Resolver<'a, C>> {
         let schema = self.chain.schema();
         let is_ready = stored.as_ref().is_some_and(|stored| stored.stage == Stage::Ready);
@@ -195,8 +205,12 @@ impl<'a, C: Chain> Syncer<'a, C> {
             rows.end_block(None, &state, 0)?;
             state
         } else {
-            postcard::from_bytes(&rows.position.state).context("the stored chain state is damaged")?
+            let mut state =
+                postcard::from_bytes(&rows.position.state).context("the stored chain state is damaged")?;
+            self.chain.resume(&mut state, earlier, self.sink, &mut rows)?;
+            state
         };
+        self.progress.set_alarm(self.chain.alarm(&state, rows.scope()));
         Ok(Resolver { rows, state })
     }
 
@@ -205,7 +219,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
         if let Some(Stored { horizon: Some(_), position, .. }) = self.sink.stored()? {
             self.sink.drop_horizon(&position)?;
         }
-        self.resolver(self.sink.stored()?, None)
+        self.resolver(self.sink.stored()?, None, None)
     }
 }
 
@@ -218,14 +232,16 @@ fn tip_of(stored: &Option<Stored>) -> Option<Point> {
     stored.as_ref().and_then(|stored| stored.position.tip)
 }
 
+struct Nothing;
+
+impl Source for Nothing {
+    fn read(&mut self, _: &mut RawBlocks, _: usize, _: &Stop) -> Result<()> {
+        Ok(())
+    }
+}
+
 /// The blocks after `tip`, and their size. There are none if the history does not reach it.
 pub(crate) fn open(history: &dyn History, tip: Option<Point>) -> Result<(Box<dyn Source>, u64)> {
-    struct Nothing;
-    impl Source for Nothing {
-        fn read(&mut self, _: &mut RawBlocks, _: usize, _: &Stop) -> Result<()> {
-            Ok(())
-        }
-    }
     Ok(match history.after(tip.as_ref())? {
         Located::Found { source, bytes } => (source, bytes),
         Located::Behind | Located::Forked => (Box::new(Nothing), 0),

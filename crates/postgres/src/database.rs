@@ -160,17 +160,20 @@ impl<'a> Database<'a> {
 
     /// For a database with rows: notes the wanted layout, and that the wanted groups that it lacks are to be
     /// back-filled. A group that is `rebuilt` is emptied first.
-    pub fn change_profile(&self, rebuilt: Option<&Group>) -> Result<()> {
+    pub fn change_profile(&self, rebuilt: Option<&'static Group>) -> Result<()> {
         let schema = self.schema;
         self.regroup(|connection| {
-            rebuilt.map_or(Ok(()), |group| groups::remove(connection, schema, &[group]))?;
             let held = Roster::read(connection)?.all();
-            let is_new = |group: &&Group| group.is_in(&self.wanted_groups) && !group.is_in(&held);
-            schema
-                .groups()
-                .into_iter()
-                .filter(is_new)
-                .try_for_each(|group| groups::add(connection, schema, group))?;
+            let is_new = |group: &&Group| {
+                group.is_in(&self.wanted_groups) && (!group.is_in(&held) || rebuilt == Some(*group))
+            };
+            let added: Vec<_> = schema.groups().into_iter().filter(is_new).collect();
+            let refilled = groups::to_refill(schema, &held, &added);
+            if let emptied @ [_, ..] = &[rebuilt.as_slice(), &refilled].concat()[..] {
+                groups::remove(connection, schema, emptied)?;
+            }
+            added.iter().try_for_each(|group| groups::add(connection, schema, group))?;
+            groups::refill(connection, schema, &refilled)?;
             let sql = "UPDATE chainsink.state SET layout = $1 WHERE layout <> $1";
             if connection.execute(sql, args![&schema.storage.layout])? > 0 {
                 connection.run(&schema.storage.on_change)?;
@@ -183,7 +186,11 @@ impl<'a> Database<'a> {
     /// Empties the group's tables, and its columns in others. Returns it with the parts that went too.
     pub fn drop_group(&self, group: &'static Group) -> Result<Vec<&'static Group>> {
         let dropped = groups::to_drop(self.schema, &self.course().roster, group)?;
-        self.regroup(|connection| groups::remove(connection, self.schema, &dropped))?;
+        let refilled = groups::to_refill(self.schema, &self.course().roster.all(), &dropped);
+        self.regroup(|connection| {
+            groups::remove(connection, self.schema, &[&dropped[..], &refilled].concat())?;
+            groups::refill(connection, self.schema, &refilled)
+        })?;
         Ok(dropped)
     }
 

@@ -9,6 +9,11 @@ pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// A chain's internal tables are found by their bare names too.
+pub fn search_path(namespace: &str) -> String {
+    format!("{}, chainsink", quote(namespace))
+}
+
 fn literal(text: &str) -> String {
     format!("E'{}'", text.replace('\\', "\\\\").replace('\'', "''"))
 }
@@ -44,7 +49,8 @@ fn create_type(sql: &SqlType) -> Option<String> {
 pub fn create_table(table: &Table, storage: &Storage) -> String {
     let columns = table.all_columns().sorted_by_key(|column| storage.last_columns.contains(&column.name));
     let columns = columns.map(|column| define_column(table, column, storage)).join(", ");
-    let name = quote(table.name);
+    let within = if storage.upkeep.internal.contains(&table) { "chainsink." } else { "" };
+    let name = format!("{within}{}", quote(table.name));
     // With room on its page, setting a mark later touches no index.
     let room = if table.marks.is_empty() { "" } else { ", fillfactor = 95" };
     let create = format!("CREATE TABLE {name} ({columns}) WITH (autovacuum_enabled = false{room})");

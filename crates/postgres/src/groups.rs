@@ -7,6 +7,7 @@ use itertools::Itertools;
 
 use crate::connection::{Connection, args, sql_state};
 use crate::ddl::{self, quote};
+use crate::orphans;
 use crate::roster::{Lane, Roster};
 
 const REFERRED_TO: &str = "0A000";
@@ -72,6 +73,34 @@ pub fn to_drop(schema: &Schema, roster: &Roster, group: &'static Group) -> Resul
         refuse!("the group {name} needs {}", group.name; "first run chainsink drop {name}");
     }
     Ok([vec![group], parts].concat())
+}
+
+/// The groups that the database has, and that must be filled again because these come, go or are rebuilt.
+pub fn to_refill(schema: &Schema, held: &[String], changed: &[&'static Group]) -> Vec<&'static Group> {
+    let mut all = changed.to_vec();
+    while let Some((group, _)) = schema
+        .ties
+        .refills
+        .iter()
+        .find(|(group, cause)| all.contains(cause) && group.is_in(held) && !all.contains(group))
+    {
+        all.push(group);
+    }
+    all.split_off(changed.len())
+}
+
+/// Adds groups again that were just removed. Their ids may change, so the downloads that name them go.
+pub fn refill(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -> Result<()> {
+    for group in groups {
+        tracing::info!(
+            "the group {} depends on that change, so it is emptied and will be back-filled",
+            group.name
+        );
+        for table in schema.tables.iter().filter(|table| table.group == *group) {
+            orphans::delete(connection, schema, table, 1)?;
+        }
+    }
+    groups.iter().try_for_each(|group| add(connection, schema, group))
 }
 
 /// Leaves the tables as if they had never had the groups. What users have built on them stays.

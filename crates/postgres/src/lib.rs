@@ -3,6 +3,7 @@
 mod advice;
 mod amend;
 mod books;
+mod bulk;
 mod claim;
 mod connection;
 mod database;

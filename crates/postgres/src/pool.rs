@@ -16,6 +16,8 @@ pub const WRITER_LOCK: i64 = i64::from_be_bytes(*b"chainsnk");
 const SESSIONS_LOCK: i64 = WRITER_LOCK + 1;
 /// Held by whichever lane commits, while there is a back-fill.
 pub const TURN_LOCK: i64 = WRITER_LOCK + 2;
+/// Held by the transaction of a bulk.
+pub const BULK_LOCK: i64 = WRITER_LOCK + 3;
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// A setting is skipped on servers that lack it.
@@ -119,7 +121,7 @@ impl Pool {
     /// Makes unqualified names mean those of another SQL schema. No connection is in use.
     pub(crate) fn enter(&self, namespace: &'static str) -> Result<()> {
         self.state.lock().namespace = namespace;
-        let sql = format!("SET search_path = {}", crate::ddl::quote(namespace));
+        let sql = format!("SET search_path = {}", crate::ddl::search_path(namespace));
         self.lease_idle().iter_mut().try_for_each(|lease| lease.run(&sql).map(drop))
     }
 
@@ -155,7 +157,7 @@ impl Pool {
 }
 
 fn set_up(connection: &mut Connection, namespace: &str) -> Result<()> {
-    connection.execute(SESSION, args![crate::ddl::quote(namespace)])?;
+    connection.execute(SESSION, args![crate::ddl::search_path(namespace)])?;
     connection.run(&format!("{FAST_COMPRESSION}; SELECT pg_advisory_lock_shared({SESSIONS_LOCK})"))?;
     Ok(())
 }

@@ -49,7 +49,8 @@ impl Catalog {
             "SELECT relname::text, CASE relkind WHEN 'r' THEN pg_relation_size(oid) ELSE 0 END,
                  coalesce('autovacuum_enabled=false' = ANY (reloptions), false),
                  oid IN (SELECT conindid FROM pg_constraint WHERE contype IN ('p', 'u'))
-             FROM pg_class WHERE relnamespace = quote_ident($1)::regnamespace",
+             FROM pg_class WHERE relnamespace IN (quote_ident($1)::regnamespace, to_regnamespace('chainsink'))
+                 AND pg_table_is_visible(oid)",
             args![namespace],
         )?;
         Ok(Self {

@@ -1,7 +1,7 @@
 //! Looks at a database, also while a sync writes to it.
 
 use anyhow::Result;
-use chainsink_engine::schema::Schema;
+use chainsink_engine::schema::{self, Schema};
 use chainsink_engine::{Back, Identity, Point, Scope, Stage, Stop, Stored, refuse};
 
 use crate::connection::{Connection, args};
@@ -9,7 +9,7 @@ use crate::ddl::quote;
 use crate::pool::WRITER_LOCK;
 use crate::roster::{Course, Lane, Roster};
 use crate::verify::{self, Report};
-use crate::{Target, books, drift, migrate, pages};
+use crate::{Target, books, bulk, ddl, drift, migrate, pages};
 
 /// Sees the database as it was when it was opened.
 pub struct Reader {
@@ -42,6 +42,7 @@ pub struct Status {
     pub back_fills: Vec<BackFill>,
     /// The earliest block that a rollback can go back to, if outputs are pruned.
     pub floor: Option<Point>,
+    pub report: Option<schema::Report>,
     pub database_bytes: u64,
     /// The tables that have rows: name, rows, and bytes with indexes.
     pub tables: Vec<(&'static str, u64, u64)>,
@@ -83,7 +84,7 @@ impl Reader {
 
     /// Readers do not migrate, and refuse what a writer would.
     fn books(&mut self, schema: &Schema) -> Result<books::Books> {
-        self.connection.run(&format!("SET search_path = {}", quote(schema.namespace)))?;
+        self.connection.run(&format!("SET search_path = {}", ddl::search_path(schema.namespace)))?;
         if !migrate::pending(&mut self.connection, schema)?.is_empty() {
             refuse!("an older release of chainsink wrote this database"; "run chainsink sync, which migrates it");
         }
@@ -110,11 +111,11 @@ impl Reader {
         let age =
             format!("SELECT extract(epoch FROM (now() AT TIME ZONE 'UTC') - ({}))::bigint", schema.tip_time);
         let (lag_seconds,) = if stage == Stage::Ready { connection.one(&age, args![])? } else { (None,) };
-        let mut tables = Vec::new();
+        let (mut tables, upkeep) = (Vec::new(), &schema.storage.upkeep);
         for ((place, table), bytes) in schema.tables.iter().enumerate().zip(sizes) {
             let lane = lanes.iter().find(|(scope, _)| scope.writes(table)).and_then(|(_, at)| at.as_ref());
             let mut rows = lane.map_or(0, |lane| pages::next_id(&lane.position, place) - 1);
-            if schema.is_pruned(table) {
+            if schema.is_pruned(table) || upkeep.spare_of(table).is_some() {
                 rows = connection
                     .one::<(i64,)>(&format!("SELECT count(*) FROM {}", quote(table.name)), args![])?
                     .0 as u64;
@@ -131,7 +132,9 @@ impl Reader {
         let Roster { main: groups, back_fill, waiting } = books.roster;
         let back_fills = [(back_fill, lanes[1].1.as_ref().and_then(|at| at.position.tip)), (waiting, None)];
         let back_fills = back_fills.into_iter().filter(|(groups, _)| !groups.is_empty());
+        let report = upkeep.report.zip(stored.as_ref()).and_then(|(report, at)| report(&at.position.state));
         Ok(Status {
+            report: report.filter(|report| report.group.is_in(&groups)),
             stage,
             running,
             tip: stored.as_ref().and_then(|stored| stored.position.tip),
@@ -171,11 +174,12 @@ impl Reader {
             connection.run(&format!(
                 "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET TRANSACTION SNAPSHOT '{snapshot}';
                  SET statement_timeout = 0; SET jit = off; SET search_path = {}",
-                quote(schema.namespace)
+                ddl::search_path(schema.namespace)
             ))?;
             Ok(connection)
         };
         self.connection.run("SET idle_in_transaction_session_timeout = 0")?;
-        verify::run(schema, &lanes, connections, &join)
+        let lacks_bulk = bulk::is_missing(&mut self.connection, schema)?;
+        verify::run(schema, &lanes, lacks_bulk, connections, &join)
     }
 }

@@ -11,7 +11,7 @@ use crate::connection::{Connection, args, sql_state};
 use crate::ddl::quote;
 use crate::pages::{self, next_id};
 use crate::roster::{Course, Lane};
-use crate::{books, orphans, prepare};
+use crate::{books, bulk, orphans, prepare};
 
 const FOREIGN_KEY_VIOLATION: &str = "23503";
 
@@ -36,6 +36,7 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result
     if from.position.blocks == to.blocks && from.horizon.is_none() {
         return Ok(Some((0, to)));
     }
+    bulk::exclude(connection, course.schema)?;
     if course.has_back_fill() {
         run_on_back_fill(connection, &course.of_lane(Lane::BackFill), to.blocks)?;
     }
@@ -71,15 +72,20 @@ fn undo(
         prepare::index_early(connection, course)?;
     }
     clear_marks(connection, course, to)?;
-    let grown = schema.tables.iter().enumerate().filter(|(place, table)| {
-        table.ids.are_counted() && course.scope.writes(table) && next_id(from, *place) > next_id(to, *place)
+    let grown =
+        schema.tables.iter().enumerate().filter(|(place, table)| {
+            course.scope.writes(table) && next_id(from, *place) > next_id(to, *place)
+        });
+    let by_condition = grown.clone().filter_map(|(_, table)| {
+        Some(format!("DELETE FROM {} WHERE {};", quote(table.name), schema.storage.upkeep.undo_of(table)?))
     });
+    let grown = grown.filter(|(_, table)| table.ids.are_counted());
     let deletes = grown.clone().map(|(place, table)| {
         format!("DELETE FROM {} WHERE id >= {};", quote(table.name), next_id(to, place))
     });
     match connection.run(&format!(
         "{} DELETE FROM chainsink.journal WHERE lane = {lane} AND blocks >= {}",
-        { deletes }.join(" "),
+        deletes.chain(by_condition).join(" "),
         to.blocks
     )) {
         Err(error) if sql_state(&error).as_deref() == Some(FOREIGN_KEY_VIOLATION) => {

@@ -7,14 +7,15 @@ use chainsink_engine::journal::Page;
 use chainsink_engine::keys::{KeySpace, Words};
 use chainsink_engine::schema::Table;
 use chainsink_engine::{
-    Back, Batch, Hash, Point, Position, Progress, Scope, Sink, Stage, Staged, Store, Stored, WithHint,
+    Back, Batch, FillBulk, Hash, Point, Position, Progress, Scope, Sink, Stage, Staged, Stop, Store, Stored,
+    WithHint,
 };
 use tracing::info;
 
 use crate::pages::{self, next_id};
 use crate::roster::Lane;
 use crate::write::{Blocks, Copied};
-use crate::{Database, Staging, books, ddl, groups, keys, prepare, prune, reset, rewind};
+use crate::{Database, Staging, books, bulk, ddl, groups, keys, prepare, prune, reset, rewind};
 
 const SNAPSHOT_SCHEMA: &str = "chainsink_snapshot";
 
@@ -122,6 +123,22 @@ impl Sink for Database<'_> {
 
     fn find_keys(&self, space: &KeySpace, keys: &[&[u8]]) -> Result<Vec<(usize, Words)>> {
         keys::find(&mut *self.pool.lease()?, space, keys).context("cannot look keys up")
+    }
+
+    fn read(&self, sql: &str, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        self.pool.in_transaction(|connection| {
+            bulk::exclude(connection, self.schema)?;
+            bulk::read(connection, sql, each)
+        })
+    }
+
+    fn lacks_bulk(&self) -> Result<bool> {
+        Ok(self.has_tables.load(Ordering::Relaxed)
+            && bulk::is_missing(&mut *self.pool.lease()?, self.schema)?)
+    }
+
+    fn write_bulk(&self, stop: &Stop, fill: Box<FillBulk<'_>>) -> Result<()> {
+        bulk::write(&self.pool.sibling(stop), self.schema, fill)
     }
 
     fn prepare(&self, progress: &Progress) -> Result<()> {

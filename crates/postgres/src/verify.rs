@@ -46,6 +46,7 @@ enum Task<'a> {
 pub fn run(
     schema: &Schema,
     lanes: &[(Scope, Option<Stored>); 2],
+    lacks_bulk: bool,
     connections: usize,
     connect: &(dyn Fn() -> Result<Connection> + Sync),
 ) -> Result<Report> {
@@ -59,7 +60,8 @@ pub fn run(
         let stored =
             lanes.iter().find(|(scope, _)| scope.writes(table)).and_then(|(_, stored)| stored.as_ref());
         let written = stored.map_or(0, |stored| next_id(&stored.position, place) - 1);
-        let is_whole = table.ids == Ids::Counted && (written == 0 || !schema.is_pruned(table));
+        let is_late = lacks_bulk && schema.storage.upkeep.bulk.contains(&table);
+        let is_whole = table.ids == Ids::Counted && !is_late && (written == 0 || !schema.is_pruned(table));
         tasks.push(Task::Digest(table, is_whole.then_some(written)));
         if written > 0 {
             tasks.extend(references(table, stored.is_some_and(|stored| stored.horizon.is_some())));
@@ -127,8 +129,9 @@ fn references<'a>(table: &'static Table, marks_look_ahead: bool) -> impl Iterato
     let marks = if marks_look_ahead { &[] } else { table.marks };
     table.columns.iter().chain(marks).filter_map(|column| {
         let (target, name) = (column.references?, quote(column.name));
+        let id = if table.ids == Ids::None { &name } else { "id" };
         let query = format!(
-            "SELECT id FROM {} AS t WHERE t.{name} IS NOT NULL AND NOT EXISTS (SELECT FROM {} AS r WHERE r.id = t.{name})",
+            "SELECT {id} FROM {} AS t WHERE t.{name} IS NOT NULL AND NOT EXISTS (SELECT FROM {} AS r WHERE r.id = t.{name})",
             quote(table.name),
             quote(target),
         );

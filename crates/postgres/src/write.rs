@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use chainsink_engine::schema::Table;
-use chainsink_engine::{Batch, Staged};
+use chainsink_engine::{Batch, Staged, TableRows};
 
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
 use crate::pool::{Lease, Pool};
 use crate::roster::{Course, Lane};
-use crate::{amend, books, pages, prune};
+use crate::{amend, books, bulk, pages, prune};
 
 /// A transaction with rows in it, which ends with its connection unless it is committed.
 pub struct Copied<'a> {
@@ -28,7 +28,11 @@ impl<'a> Copied<'a> {
 
     /// The rows of a table that is not written are put aside, to amend it.
     pub fn copy(&mut self, batch: &Batch, writes: impl Fn(&Table) -> bool) -> Result<()> {
-        for rows in batch.tables.iter().filter(|rows| rows.count > 0) {
+        self.copy_tables(&batch.tables, writes)
+    }
+
+    pub fn copy_tables(&mut self, tables: &[TableRows], writes: impl Fn(&Table) -> bool) -> Result<()> {
+        for rows in tables.iter().filter(|rows| rows.count > 0) {
             let name = rows.table.name;
             let target = if writes(rows.table) { quote(name) } else { amend::begin(self, rows.table)? };
             let copy = self.connection.copy(&ddl::copy_into(&target, rows.table), rows.pieces());
@@ -118,6 +122,7 @@ impl Staged for Blocks<'_> {
         }
         self.set_marks(batch)?;
         amend::apply(&mut self.copied, course, batch)?;
+        bulk::delete_spare(&mut self.copied, course.schema, &batch.tables)?;
         prune::after(&mut self.copied, course, batch)?;
         if !moves || course.lane != Lane::Main {
             return Ok(());

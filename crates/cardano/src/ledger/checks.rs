@@ -22,7 +22,7 @@ pub struct Checks {
     pub unpaid_deposits: u64,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Check {
     Withdrawal,
     Deregistration,
@@ -36,7 +36,7 @@ pub enum Check {
 }
 
 /// The chain and the ledger disagree.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Mismatch {
     pub check: Check,
     pub epoch: u64,

@@ -2,7 +2,7 @@
 
 use super::checks::Check;
 use super::governance::Committee;
-use super::outputs::Kept;
+use super::outputs::{Kept, NO_ACCOUNT};
 use super::{Ledger, Mismatch, Paged, Params, Shared};
 use crate::block::{Era, Param, ParamUpdate};
 use crate::config::LedgerGenesis;
@@ -45,7 +45,9 @@ impl Ledger {
                 let members = conway.committee.iter().copied().collect();
                 self.governance.enacted.committee = Some(Committee { members, quorum: conway.quorum });
                 // Pointers stop counting as stake.
-                self.outputs.kept.retain(|_, kept| !matches!(kept, Kept::Pointer(..)));
+                let pointers =
+                    self.outputs.kept.values_mut().filter(|kept| matches!(kept, Kept::Pointer(..)));
+                pointers.for_each(|kept| *kept = Kept::For(NO_ACCOUNT));
                 self.accounts.places = Paged::default();
             }
             Era::Byron | Era::Shelley | Era::Mary => {}

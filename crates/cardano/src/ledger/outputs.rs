@@ -20,8 +20,8 @@ pub struct Outputs {
 /// An output whose stake is not simply that of the account in its row.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Kept {
-    /// Its row names no account.
-    Genesis(AccountId),
+    /// A genesis balance, whose row names no account, or a pointer from Conway on, whose row still does.
+    For(AccountId),
     /// It counts for whoever is registered at that place when a snapshot is taken.
     Pointer(Pointer, u64),
     /// At a pre-sale address.
@@ -30,7 +30,7 @@ pub enum Kept {
 
 impl Kept {
     pub fn account(self) -> AccountId {
-        if let Self::Genesis(account) = self { account } else { NO_ACCOUNT }
+        if let Self::For(account) = self { account } else { NO_ACCOUNT }
     }
 }
 

@@ -117,7 +117,7 @@ impl Reader<'_> {
             let (account, kept) = match output.address.stake {
                 StakeReference::Account(ref account) => {
                     let account = self.context.account(account);
-                    (account, in_genesis.then_some(Kept::Genesis(account)))
+                    (account, in_genesis.then_some(Kept::For(account)))
                 }
                 StakeReference::Pointer(pointer) if self.ledger.era < Era::Conway => {
                     (NO_ACCOUNT, Some(Kept::Pointer(pointer, output.coin)))

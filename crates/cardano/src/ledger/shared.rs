@@ -71,6 +71,11 @@ impl<T: Copy + Default> Paged<T> {
         &mut page[id as usize % PAGE]
     }
 
+    /// No number from this one up was ever set.
+    pub fn end(&self) -> u64 {
+        (self.0.len() * PAGE) as u64
+    }
+
     /// In order, without most of those that were never set.
     pub fn iter(&self) -> impl Iterator<Item = (u32, &T)> {
         let pages = self.0.iter().enumerate();

@@ -69,6 +69,12 @@ pub fn choose(wishes: &Wishes, stored: Option<&Profile>, has_rows: bool) -> Resu
     if chosen.contains(&&UTXO) && !had_utxo && !is_left_out(&TX_IN) {
         chosen.push(&TX_IN);
     }
+    let lacking = NEEDS.into_iter().find(|(group, needed)| **group == LEDGER && is_left_out(needed));
+    if let Some((_, needed)) = lacking.filter(|_| chosen.contains(&&LEDGER) && !is_in(&wishes.with, &LEDGER))
+    {
+        info!("the group ledger needs {}, so it is left out too", needed.name);
+        chosen.retain(|group| **group != LEDGER);
+    }
     for (group, needed) in NEEDS.into_iter().filter(|(group, _)| chosen.contains(group)).collect_vec() {
         if is_left_out(needed) {
             refuse!(
@@ -77,10 +83,6 @@ pub fn choose(wishes: &Wishes, stored: Option<&Profile>, has_rows: bool) -> Resu
             );
         }
         chosen.push(needed);
-    }
-    if chosen.contains(&&LEDGER) {
-        info!("this release does not compute the group ledger, so its tables stay empty");
-        chosen.retain(|group| **group != LEDGER);
     }
     let is_beyond = |group: &&Group| holds(group) && !chosen.contains(group) && **group != TX_IN;
     if let beyond @ [_, ..] = &OPTIONAL.into_iter().filter(is_beyond).collect_vec()[..] {

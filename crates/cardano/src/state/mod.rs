@@ -1,16 +1,18 @@
-//! The little that is carried from block to block without a ledger.
+//! What is carried from block to block.
 
 mod params;
 
 use anyhow::Result;
 use chainsink_engine::refuse;
-pub use params::Params;
+pub use params::{InForce, Params};
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::block::{Block, Era};
 use crate::config::Genesis;
+use crate::ledger::Shared;
+use crate::tables::ledger::{Health, Running};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct State {
     /// Known from the first block after Byron.
     first_shelley_epoch: Option<u64>,
@@ -18,13 +20,20 @@ pub struct State {
     pub(crate) totals: Option<EpochTotals>,
     pub(crate) params: Params,
     /// Whether some fee in that epoch is known only with the group utxo.
-    #[serde(deserialize_with = "false_if_absent")]
+    #[serde(deserialize_with = "default_if_absent")]
     pub(crate) fees_need_outputs: bool,
+    #[serde(deserialize_with = "default_if_absent")]
+    pub(crate) ledger_health: Health,
+    /// It is stored in tables of its own.
+    #[serde(skip)]
+    pub(crate) ledger: Option<Shared<Running>>,
 }
 
-/// A state that schema version 1 stored ends before this field.
-fn false_if_absent<'de, D: Deserializer<'de>>(from: D) -> Result<bool, D::Error> {
-    Ok(bool::deserialize(from).unwrap_or(false))
+/// A state that an earlier release stored ends before this field.
+fn default_if_absent<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Ok(T::deserialize(from).unwrap_or_default())
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -54,6 +63,8 @@ impl State {
             totals: None,
             params: Params::new(genesis),
             fees_need_outputs: false,
+            ledger_health: Health::default(),
+            ledger: None,
         }
     }
 

@@ -1,4 +1,4 @@
-//! The protocol parameters that columns depend on.
+//! The protocol parameters that columns depend on, as far as they are known without a ledger.
 //!
 //! Before Conway the blocks decide them. From Conway on, only the stake behind the votes says whether a
 //! proposal passes, so a parameter becomes unknown from the first epoch in which a change could apply.
@@ -46,6 +46,17 @@ pub struct Params {
     /// The limits on a block, a transaction and a header, which can void an update.
     sizes: [u64; 3],
     votes: Vec<Vote>,
+    /// For the block at hand, if the ledger runs.
+    #[serde(skip)]
+    pub in_ledger: Option<InForce>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct InForce {
+    pub key_deposit: u64,
+    pub pool_deposit: u64,
+    pub prices: [Ratio; 2],
+    pub action_lifetime: u64,
 }
 
 /// A genesis key's latest vote for the end of an epoch.
@@ -94,6 +105,7 @@ impl Params {
             action_lifetime: Tracked::new(genesis.action_lifetime),
             sizes: [params.max_block_body_size, params.max_tx_size, params.max_block_header_size],
             votes: Vec::new(),
+            in_ledger: None,
         }
     }
 
@@ -173,6 +185,7 @@ mod tests {
             action_lifetime: unknown,
             sizes,
             votes: Vec::new(),
+            in_ledger: None,
         }
     }
 

@@ -73,7 +73,7 @@ pub static OUTPUTS: KeySpace = KeySpace {
         Part::Number("o.id"),
         Part::Number("o.tx_id"),
         Part::Amount("o.value"),
-        Part::Number("a.has_script::int"),
+        Part::Number("coalesce(o.stake_address_id, 0) * 2 + a.has_script::int"),
     ],
     ..utxo::OUTPUTS
 };

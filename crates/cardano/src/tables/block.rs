@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::output::Shape;
 use super::prelude::*;
-use super::{epoch, names, tx, utxo};
+use super::{epoch, ledger, names, tx, utxo};
 use crate::State;
 use crate::block::{self, Producer};
 use crate::config::Genesis;
@@ -99,6 +99,8 @@ pub fn write(
         op_cert_counter,
     };
     let block_id = rows.push(row);
+    let mut ledger = ledger::Pass::begin(state, &genesis.ledger, rows);
+    state.params.in_ledger = ledger.header(block, moment, block_id, &state.params, rows)?;
     let outputs = Shape::of(addresses).outputs;
     rows.expect(|expect| block.txs.iter().for_each(|tx| utxo::list_keys(tx, outputs, expect)));
     for (tx, block_index) in block.txs.iter().zip(0..) {
@@ -114,13 +116,14 @@ pub fn write(
             addresses,
         };
         let paid = tx::write(tx, place, &mut state.params, rows)?;
+        ledger.tx(tx, place, &paid.inputs, rows)?;
         totals.txs += 1;
         totals.out_sum += u128::from(paid.out_sum);
         totals.fees = totals.fees.saturating_add(paid.fee.unwrap_or(0));
         state.fees_need_outputs |= paid.fee_needs_outputs;
     }
     state.totals = Some(totals);
-    Ok(())
+    ledger.end(state, block.height, rows)
 }
 
 fn producer(producer: &Producer<'_>, rows: &mut Rows) -> u64 {

@@ -1,7 +1,7 @@
 //! Hands each certificate to the tables of its kind.
 
 use super::prelude::*;
-use super::{committee, names, pool, scripts, staking};
+use super::{committee, ledger, names, pool, scripts, staking};
 use crate::block::{Certificate, Tx};
 use crate::state::Params;
 
@@ -17,13 +17,16 @@ pub fn write_all(
         match *certificate {
             Certificate::Stake { credential, registers, deposit, pool, drep } => {
                 if registers {
-                    staking::register(
-                        credential,
-                        index,
-                        deposit.or(params.key_deposit.in_epoch(place.epoch)),
-                        place,
-                        rows,
-                    );
+                    let deposit = deposit.or(params.key_deposit.in_epoch(place.epoch)).or_else(|| {
+                        ledger::fill_deposit(
+                            staking::StakeRegistration::table(),
+                            params.in_ledger?.key_deposit,
+                            index,
+                            place,
+                            rows,
+                        )
+                    });
+                    staking::register(credential, index, deposit, place, rows);
                 }
                 if let Some(pool) = &pool {
                     staking::delegate(credential, pool, index, redeemer_id, place, rows);
@@ -43,7 +46,16 @@ pub fn write_all(
             }
             Certificate::Instant { from, ref to } => staking::pay_instantly(from, to, index, place, rows),
             Certificate::RegisterPool(ref registration) => {
-                pool::register(registration, index, params.pool_deposit.in_epoch(place.epoch), place, rows);
+                let deposit = params.pool_deposit.in_epoch(place.epoch).or_else(|| {
+                    ledger::fill_deposit(
+                        pool::PoolUpdate::table(),
+                        params.in_ledger?.pool_deposit,
+                        index,
+                        place,
+                        rows,
+                    )
+                });
+                pool::register(registration, index, deposit, place, rows);
             }
             Certificate::RetirePool { ref pool, epoch } => pool::retire(pool, epoch, index, place, rows),
             Certificate::CommitteeHotKey { cold, hot } => committee::authorise(cold, hot, index, place, rows),

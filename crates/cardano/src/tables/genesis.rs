@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::block::{Block, GENESIS_ID, slot_leader};
 use super::prelude::*;
-use super::{meta, pool, staking, tx};
+use super::{ledger, meta, pool, staking, tx};
 use crate::State;
 use crate::block::{Address, AddressForm, Credential, Era, Output, Tx};
 use crate::config::Genesis;
@@ -17,6 +17,12 @@ const STAKING_TX_HASH: &Hash32 = b"Shelley Genesis Staking Tx Hash ";
 
 pub fn write(genesis: &Genesis, layout: &Layout, rows: &mut Rows) -> Result<State> {
     let mut state = State::new(genesis);
+    write_files(genesis, layout, &mut state, rows)?;
+    ledger::write_genesis(genesis, &mut state, rows)?;
+    Ok(state)
+}
+
+fn write_files(genesis: &Genesis, layout: &Layout, state: &mut State, rows: &mut Rows) -> Result<()> {
     meta::write(genesis, layout.epoch_view, rows);
     let (byron, shelley) = (&genesis.byron, &genesis.shelley);
     let leader = slot_leader(&byron.hash[..28], None, || "Genesis slot leader".to_owned(), rows);
@@ -25,17 +31,15 @@ pub fn write(genesis: &Genesis, layout: &Layout, rows: &mut Rows) -> Result<Stat
         &byron_txs(genesis),
         genesis,
         layout.addresses,
-        &mut state,
+        state,
         rows,
     )?;
     if shelley.is_empty() {
-        return Ok(state);
+        return Ok(());
     }
     let leader = slot_leader(SHELLEY_LEADER_HASH, None, || "Shelley Genesis slot leader".to_owned(), rows);
     let header = (SHELLEY_BLOCK_HASH, Some(GENESIS_ID), leader, shelley.start);
-    if let Some(last) =
-        write_block(header, &shelley_txs(genesis), genesis, layout.addresses, &mut state, rows)?
-    {
+    if let Some(last) = write_block(header, &shelley_txs(genesis), genesis, layout.addresses, state, rows)? {
         for (registration, index) in shelley.pools.iter().zip(0..) {
             pool::register(registration, index, None, last, rows);
         }
@@ -44,7 +48,7 @@ pub fn write(genesis: &Genesis, layout: &Layout, rows: &mut Rows) -> Result<Stat
             staking::delegate(Credential::Key(*key), pool, index + 1, None, last, rows);
         }
     }
-    Ok(state)
+    Ok(())
 }
 
 /// Returns the place of the last transaction.

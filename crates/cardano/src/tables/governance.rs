@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::prelude::*;
-use super::{committee, names, params};
+use super::{committee, ledger, names, params};
 use crate::block::{Action, ActionId, Anchor, DRep, Tx, Voter};
 use crate::json;
 use crate::state::Params;
@@ -18,18 +18,23 @@ table! {
         prev_gov_action_proposal: Option<Id> => gov_action_proposal,
         deposit: Lovelace,
         return_address: Id => stake_address,
-        /// The first epoch in which it takes no votes. NULL once a proposal may have changed the lifetime.
+        /// The first epoch in which it takes no votes. Without the group `ledger`, NULL once a proposal may have changed the lifetime.
         expiration: Option<Word31>,
         voting_anchor_id: Option<Id> => voting_anchor,
         r#type: ActionType,
         /// The action in the ledger's own JSON.
         description: Jsonb,
         param_proposal: Option<Id> => param_proposal,
-        /// This and the next three need ledger state, and are NULL.
-        ratified_epoch: Option<Word31>,
-        enacted_epoch: Option<Word31>,
-        dropped_epoch: Option<Word31>,
-        expired_epoch: Option<Word31>,
+    }
+    marks {
+        /// The epoch at whose start it had the votes. This and the next three need the group `ledger`.
+        ratified_epoch: Word31,
+        /// The epoch after that.
+        enacted_epoch: Word31,
+        /// The epoch at whose start it was removed without being enacted.
+        dropped_epoch: Word31,
+        /// The epoch at whose start its time had run out.
+        expired_epoch: Word31,
     }
 }
 
@@ -94,14 +99,18 @@ pub static ANCHORS: KeySpace = KeySpace::ids(
     &[Part::Bytes("data_hash", 32), Part::Rest("convert_to(type || ' ' || url, 'UTF8')")],
 );
 
-pub fn anchor(Anchor { url, hash }: &Anchor, role: AnchorType, place: Place, rows: &mut Rows) -> u64 {
+pub fn anchor(document: &Anchor, role: AnchorType, place: Place, rows: &mut Rows) -> u64 {
+    anchor_in(document, role, place.block_id, rows)
+}
+
+pub fn anchor_in(Anchor { url, hash }: &Anchor, role: AnchorType, block_id: u64, rows: &mut Rows) -> u64 {
     let key = [hash, role.label().as_bytes(), b" ", url.as_bytes()].concat();
     rows.intern(&ANCHORS, &key, |rows| {
-        rows.push(VotingAnchor { url, data_hash: hash, r#type: role, block_id: place.block_id })
+        rows.push(VotingAnchor { url, data_hash: hash, r#type: role, block_id })
     })
 }
 
-fn action(id: &ActionId, rows: &mut Rows) -> Result<u64> {
+pub fn action(id: &ActionId, rows: &mut Rows) -> Result<u64> {
     let found = rows.get(&ACTIONS, &id.key()).map(|[id, ..]| id);
     found.with_context(|| format!("it names the governance action {id}, which was never proposed"))
 }
@@ -118,6 +127,7 @@ pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &m
             expiration: tracked
                 .action_lifetime
                 .in_epoch(place.epoch)
+                .or(tracked.in_ledger.map(|in_force| in_force.action_lifetime))
                 .map(|epochs| epochs.saturating_add(place.epoch + 1)),
             voting_anchor_id: Some(anchor(&proposal.anchor, AnchorType::GovAction, place, rows)),
             r#type: proposal.action.kind(),
@@ -128,10 +138,6 @@ pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &m
                 }
                 _ => None,
             },
-            ratified_epoch: None,
-            enacted_epoch: None,
-            dropped_epoch: None,
-            expired_epoch: None,
         };
         let id = rows.push(row);
         rows.put(&ACTIONS, &ActionId { tx: tx.hash, index }.key(), [id, 0, 0, 0]);
@@ -150,7 +156,12 @@ pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &m
             Action::NewConstitution { anchor: document, script } => {
                 let voting_anchor_id = anchor(document, AnchorType::Constitution, place, rows);
                 let script_hash = script.as_ref().map(|hash| &hash[..]);
-                rows.push(Constitution { gov_action_proposal_id: Some(id), voting_anchor_id, script_hash });
+                let row = rows.push(Constitution {
+                    gov_action_proposal_id: Some(id),
+                    voting_anchor_id,
+                    script_hash,
+                });
+                rows.put(&ledger::CONSTITUTIONS, &id.to_be_bytes(), [row, 0, 0, 0]);
             }
             _ => {}
         }

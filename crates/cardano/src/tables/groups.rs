@@ -25,8 +25,11 @@ pub static POOL: Group = kept("pool", 0.01, "Stake pool certificates.");
 pub static GOVERNANCE: Group =
     kept("governance", 0.01, "Proposals, votes, DReps, the committee and parameter updates.");
 pub static CBOR: Group = optional("cbor", 0.9, "Whole transactions.");
-pub static LEDGER: Group =
-    optional("ledger", 0.0, "These tables need ledger state. They exist, and are empty.");
+pub static LEDGER: Group = kept(
+    "ledger",
+    0.5,
+    "Rewards, stake, pots, parameters and what comes of proposals. See [the ledger](ledger.md).",
+);
 pub static OFF_CHAIN_POOLS: Group =
     optional("off_chain_pools", 0.0, "Downloaded pool metadata. See [off-chain metadata](off-chain.md).");
 pub static OFF_CHAIN_VOTES: Group = optional(
@@ -52,5 +55,10 @@ pub static OPTIONAL: [&Group; 12] = [
 ];
 
 /// A group, and one without which it is of no use.
-pub static NEEDS: [(&Group, &Group); 3] =
-    [(&TX_IN, &UTXO), (&OFF_CHAIN_POOLS, &POOL), (&OFF_CHAIN_VOTES, &GOVERNANCE)];
+pub static NEEDS: [(&Group, &Group); 5] = [
+    (&TX_IN, &UTXO),
+    (&LEDGER, &UTXO),
+    (&LEDGER, &GOVERNANCE),
+    (&OFF_CHAIN_POOLS, &POOL),
+    (&OFF_CHAIN_VOTES, &GOVERNANCE),
+];

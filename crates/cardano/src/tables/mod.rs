@@ -92,6 +92,7 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
                 Committee CommitteeMember NewCommittee EventInfo;
             off_chain: PoolData PoolFetchError VoteData VoteAuthor VoteDrepData VoteExternalUpdate VoteFetchError
                 VoteGovActionData VoteReference;
+            ledger: LedgerLog LedgerSnapshot LedgerFill LedgerDoubt;
         },
         views: &epoch::VIEWS,
         spare_types: SPARE_TYPES,
@@ -112,6 +113,8 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
             &committee::DREPS,
             &committee::MEMBERS,
             &params::COST_MODELS,
+            &ledger::COMMITTEES,
+            &ledger::CONSTITUTIONS,
         ],
         spends: Some(Spends { mark: shape.consumed_by(), spenders: tx::Tx::table(), inputs: None }),
         ties: ties::of(layout.addresses),
@@ -121,7 +124,7 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
         network_named_by: "the config",
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         height_at_slot: "SELECT block_no::bigint FROM block WHERE slot_no >= $1 ORDER BY slot_no LIMIT 1",
-        migrations: &[epoch::REPLACE_CURRENT, ADD_TX_IN],
+        migrations: &[epoch::REPLACE_CURRENT, ADD_TX_IN, ledger::ADD_TABLES],
         predecessor: Some(("cardano-db-sync", ("schema_version", "stage_one"))),
     };
     if layout.addresses == Addresses::Table {
@@ -148,6 +151,7 @@ fn storage(layout: &Layout, finality: u64) -> Storage {
         layout: layout.to_json(),
         on_change: format!("UPDATE epoch_sync_enabled SET enabled = {}", layout.epoch_view == EpochView::On),
         json_as_text: layout.json_type == JsonType::Text,
+        upkeep: ledger::upkeep(),
         last_columns: &["address_id"],
         pruning: (layout.outputs != Outputs::All).then_some(Pruning {
             depth: finality,

@@ -59,6 +59,7 @@ pub fn create(tx: &Tx<'_>, place: Place, rows: &mut Rows) {
     let shape = Shape::of(place.addresses);
     for (output, index) in tx.created().iter().zip(tx.created_indexes()) {
         let row = inline_row(output, index, shape.tx_out, place, rows);
+        let account = row.stake_address_id.unwrap_or(0);
         let id = match address_id(&output.address, row.stake_address_id, place, rows) {
             Some(address_id) => rows.push(like!(row as address::TxOut { address_id })),
             None => rows.push(row),
@@ -66,7 +67,11 @@ pub fn create(tx: &Tx<'_>, place: Place, rows: &mut Rows) {
         multi_asset::write_holdings(&output.assets, id, rows);
         let key = Input { tx: tx.hash, index }.key();
         let script = output.address.payment.as_ref().and_then(|payment| payment.script());
-        rows.put(shape.outputs, &key, [id, place.tx_id, output.coin, script.is_some().into()]);
+        rows.put(
+            shape.outputs,
+            &key,
+            [id, place.tx_id, output.coin, account * 2 + u64::from(script.is_some())],
+        );
         if let Some(script) = script {
             rows.put(shape.script_locks, &key, to_words(script));
         }

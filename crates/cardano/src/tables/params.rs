@@ -3,7 +3,7 @@
 use minicbor::data::Int;
 
 use super::prelude::*;
-use crate::block::{self, Param, ParamUpdate, Ratio};
+use crate::block::{self, ParamUpdate};
 use crate::hash::{Hash28, Hash32, blake2b};
 use crate::{cbor, json};
 
@@ -86,6 +86,68 @@ table! {
 
 pub static COST_MODELS: KeySpace = KeySpace::ids("cost_model", &[Part::Bytes("hash", 32)]);
 
+/// A row with a column for each parameter, and these. `$always` adapts the values that Shelley had already.
+macro_rules! row_of_params {
+    ($params:expr, $always:path, $row:ident { $($column:ident: $value:expr,)* }) => {{
+        let update: &$crate::block::ParamUpdate = $params;
+        let number = |key| update.number(key);
+        let ratio = |key, part| update.nth_ratio(key, part).map($crate::block::Ratio::to_f64);
+        $row {
+            $($column: $value,)*
+            min_fee_a: $always(number(0)),
+            min_fee_b: $always(number(1)),
+            max_block_size: $always(number(2)),
+            max_tx_size: $always(number(3)),
+            max_bh_size: $always(number(4)),
+            key_deposit: $always(number(5)),
+            pool_deposit: $always(number(6)),
+            max_epoch: $always(number(7)),
+            optimal_pool_count: $always(number(8)),
+            influence: $always(ratio(9, 0)),
+            monetary_expand_rate: $always(ratio(10, 0)),
+            treasury_growth_rate: $always(ratio(11, 0)),
+            decentralisation: $always(ratio(12, 0)),
+            protocol_major: $always(update.nth_number(14, 0)),
+            protocol_minor: $always(update.nth_number(14, 1)),
+            min_utxo_value: $always(number(15)),
+            min_pool_cost: $always(number(16)),
+            coins_per_utxo_size: number(17),
+            price_mem: ratio(19, 0),
+            price_step: ratio(19, 1),
+            max_tx_ex_mem: update.nth_number(20, 0),
+            max_tx_ex_steps: update.nth_number(20, 1),
+            max_block_ex_mem: update.nth_number(21, 0),
+            max_block_ex_steps: update.nth_number(21, 1),
+            max_val_size: number(22),
+            collateral_percent: number(23),
+            max_collateral_inputs: number(24),
+            pvt_motion_no_confidence: ratio(25, 0),
+            pvt_committee_normal: ratio(25, 1),
+            pvt_committee_no_confidence: ratio(25, 2),
+            pvt_hard_fork_initiation: ratio(25, 3),
+            pvtpp_security_group: ratio(25, 4),
+            dvt_motion_no_confidence: ratio(26, 0),
+            dvt_committee_normal: ratio(26, 1),
+            dvt_committee_no_confidence: ratio(26, 2),
+            dvt_update_to_constitution: ratio(26, 3),
+            dvt_hard_fork_initiation: ratio(26, 4),
+            dvt_p_p_network_group: ratio(26, 5),
+            dvt_p_p_economic_group: ratio(26, 6),
+            dvt_p_p_technical_group: ratio(26, 7),
+            dvt_p_p_gov_group: ratio(26, 8),
+            dvt_treasury_withdrawal: ratio(26, 9),
+            committee_min_size: number(27),
+            committee_max_term_length: number(28),
+            gov_action_lifetime: number(29),
+            gov_action_deposit: number(30),
+            drep_deposit: number(31),
+            drep_activity: number(32),
+            min_fee_ref_script_cost_per_byte: ratio(33, 0),
+        }
+    }};
+}
+pub(super) use row_of_params;
+
 /// `vote` is the epoch and the genesis key, before Conway.
 pub fn write_proposal(
     update: &ParamUpdate,
@@ -93,75 +155,21 @@ pub fn write_proposal(
     place: Place,
     rows: &mut Rows,
 ) -> u64 {
-    let number = |key| update.number(key);
-    let ratio = |key, part| update.nth_ratio(key, part).map(Ratio::to_f64);
-    let entropy = match update.0.get(&ParamUpdate::ENTROPY) {
-        Some(Param::Nonce(Some(nonce))) => Some(&nonce[..]),
-        _ => None,
-    };
-    let cost_model_id = match update.0.get(&ParamUpdate::COST_MODELS) {
-        Some(Param::CostModels(models)) => Some(cost_model(models, rows)),
-        _ => None,
-    };
-    rows.push(ParamProposal {
-        registered_tx_id: place.tx_id,
-        epoch_no: vote.map(|(epoch, _)| epoch),
-        key: vote.map(|(_, key)| &key[..]),
-        entropy,
-        cost_model_id,
-        min_fee_a: number(0),
-        min_fee_b: number(1),
-        max_block_size: number(2),
-        max_tx_size: number(3),
-        max_bh_size: number(4),
-        key_deposit: number(5),
-        pool_deposit: number(6),
-        max_epoch: number(7),
-        optimal_pool_count: number(8),
-        influence: ratio(9, 0),
-        monetary_expand_rate: ratio(10, 0),
-        treasury_growth_rate: ratio(11, 0),
-        decentralisation: ratio(12, 0),
-        protocol_major: update.nth_number(14, 0),
-        protocol_minor: update.nth_number(14, 1),
-        min_utxo_value: number(15),
-        min_pool_cost: number(16),
-        coins_per_utxo_size: number(17),
-        price_mem: ratio(19, 0),
-        price_step: ratio(19, 1),
-        max_tx_ex_mem: update.nth_number(20, 0),
-        max_tx_ex_steps: update.nth_number(20, 1),
-        max_block_ex_mem: update.nth_number(21, 0),
-        max_block_ex_steps: update.nth_number(21, 1),
-        max_val_size: number(22),
-        collateral_percent: number(23),
-        max_collateral_inputs: number(24),
-        pvt_motion_no_confidence: ratio(25, 0),
-        pvt_committee_normal: ratio(25, 1),
-        pvt_committee_no_confidence: ratio(25, 2),
-        pvt_hard_fork_initiation: ratio(25, 3),
-        pvtpp_security_group: ratio(25, 4),
-        dvt_motion_no_confidence: ratio(26, 0),
-        dvt_committee_normal: ratio(26, 1),
-        dvt_committee_no_confidence: ratio(26, 2),
-        dvt_update_to_constitution: ratio(26, 3),
-        dvt_hard_fork_initiation: ratio(26, 4),
-        dvt_p_p_network_group: ratio(26, 5),
-        dvt_p_p_economic_group: ratio(26, 6),
-        dvt_p_p_technical_group: ratio(26, 7),
-        dvt_p_p_gov_group: ratio(26, 8),
-        dvt_treasury_withdrawal: ratio(26, 9),
-        committee_min_size: number(27),
-        committee_max_term_length: number(28),
-        gov_action_lifetime: number(29),
-        gov_action_deposit: number(30),
-        drep_deposit: number(31),
-        drep_activity: number(32),
-        min_fee_ref_script_cost_per_byte: ratio(33, 0),
-    })
+    let row = row_of_params!(
+        update,
+        std::convert::identity,
+        ParamProposal {
+            registered_tx_id: place.tx_id,
+            epoch_no: vote.map(|(epoch, _)| epoch),
+            key: vote.map(|(_, key)| &key[..]),
+            entropy: update.entropy().map(|nonce| &nonce[..]),
+            cost_model_id: update.cost_models().map(|models| cost_model(models, rows)),
+        }
+    );
+    rows.push(row)
 }
 
-fn cost_model(models: &[block::CostModel], rows: &mut Rows) -> u64 {
+pub fn cost_model(models: &[block::CostModel], rows: &mut Rows) -> u64 {
     let (known, costs) = json::cost_models(models);
     let bytes = cbor::encode(|out| {
         known.iter().try_fold(out.map(known.len() as u64)?, |out, (language, costs)| {

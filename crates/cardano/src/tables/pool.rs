@@ -19,7 +19,7 @@ table! {
         fixed_cost: Lovelace,
         registered_tx_id: Id => tx,
         reward_addr_id: Id => stake_address,
-        /// Paid by a new pool only. Also NULL in genesis, and once a Conway proposal may have changed it.
+        /// Paid by a new pool only. Also NULL in genesis. It needs the group `ledger` once a Conway proposal may have changed it.
         deposit: Option<Lovelace>,
     }
     indexes {

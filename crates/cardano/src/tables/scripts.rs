@@ -4,6 +4,7 @@ use super::prelude::*;
 use crate::block::{self, Era, Ratio, Tx};
 use crate::hash::Hash28;
 use crate::json;
+use crate::state::Params;
 
 table! {
     /// A script from a transaction's witnesses, auxiliary data or outputs.
@@ -42,7 +43,7 @@ table! {
         tx_id: Id => tx,
         unit_mem: Word63,
         unit_steps: Word63,
-        /// What the units cost. NULL once a Conway proposal may have changed the prices.
+        /// What the units cost. It needs the group `ledger` once a Conway proposal may have changed the prices.
         fee: Option<Lovelace>,
         purpose: Purpose,
         /// Which input, policy, certificate, withdrawal, voter or proposal, in the ledger's order.
@@ -141,7 +142,7 @@ pub fn write_redeemers(
     place: Place,
     links: &Links<'_>,
     spent_scripts: &[(u64, Hash28)],
-    prices: Option<[Ratio; 2]>,
+    params: &Params,
     rows: &mut Rows,
 ) {
     for redeemer in &tx.redeemers {
@@ -169,11 +170,20 @@ pub fn write_redeemers(
             Purpose::Vote => tx.votes.get(at).and_then(|(voter, _)| voter.script()),
             Purpose::Propose => tx.proposals.get(at).and_then(|proposal| proposal.action.guardrail()),
         };
+        let fee_at = |prices| fee([redeemer.memory, redeemer.steps], prices);
+        let fee = match params.prices.in_epoch(place.epoch) {
+            Some(prices) => fee_at(prices),
+            None => rows.tied(
+                Redeemer::table(),
+                &LEDGER,
+                params.in_ledger.and_then(|in_force| fee_at(in_force.prices)),
+            ),
+        };
         rows.push(Redeemer {
             tx_id: place.tx_id,
             unit_mem: redeemer.memory,
             unit_steps: redeemer.steps,
-            fee: prices.and_then(|prices| fee([redeemer.memory, redeemer.steps], prices)),
+            fee,
             purpose: redeemer.purpose,
             index: redeemer.index,
             script_hash: script_hash.map(|hash| &hash[..]),

@@ -13,7 +13,7 @@ table! {
         cert_index: Integer,
         epoch_no: Word31,
         tx_id: Id => tx,
-        /// NULL in genesis, and if the certificate states none while a Conway proposal may have changed it.
+        /// NULL in genesis. It needs the group `ledger` if the certificate states none while a Conway proposal may have changed it.
         deposit: Option<Lovelace>,
     }
     indexes { idx_stake_registration_addr_id: Tree(addr_id), idx_stake_registration_tx_id: Tree(tx_id) }

@@ -65,7 +65,29 @@ pub fn of(addresses: Addresses) -> Ties {
         staking::Withdrawal::table(),
     ];
     columns.extend(with_redeemers.map(|table| tie(table, "redeemer_id", &SCRIPTS, "true")));
+    columns.extend([
+        tie(
+            staking::StakeRegistration::table(),
+            "deposit",
+            &LEDGER,
+            "(tx_id, cert_index) IN (SELECT tx_id, cert_index FROM ledger_fill)",
+        ),
+        tie(
+            pool::PoolUpdate::table(),
+            "deposit",
+            &LEDGER,
+            "(registered_tx_id, cert_index) IN (SELECT tx_id, cert_index FROM ledger_fill)",
+        ),
+        tie(
+            scripts::Redeemer::table(),
+            "fee",
+            &LEDGER,
+            "tx_id >= (SELECT min(tx_id) FROM ledger_fill WHERE cert_index IS NULL)",
+        ),
+    ]);
     Ties {
+        // The ledger adds rows to governance's tables, in between its own, and so changes their ids.
+        refills: vec![(&GOVERNANCE, &LEDGER), (&LEDGER, &GOVERNANCE), (&LEDGER, &UTXO)],
         groups: NEEDS.to_vec(),
         parts: vec![(&TX_IN, &UTXO)],
         tables: vec![(utxo::TxIn::table(), &UTXO), (multi_asset::MaTxOut::table(), &UTXO)],
@@ -87,6 +109,8 @@ pub fn of(addresses: Addresses) -> Ties {
             (&committee::DREPS, &GOVERNANCE),
             (&committee::MEMBERS, &GOVERNANCE),
             (&params::COST_MODELS, &GOVERNANCE),
+            (&ledger::COMMITTEES, &LEDGER),
+            (&ledger::CONSTITUTIONS, &LEDGER),
         ],
     }
 }

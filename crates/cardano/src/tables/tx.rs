@@ -58,11 +58,13 @@ table! {
     indexes { idx_tx_metadata_tx_id: Tree(tx_id) }
 }
 
-/// What a transaction adds to its epoch's totals.
+/// What a transaction adds to its epoch's totals, and what it spent.
 pub struct Paid {
     pub out_sum: u64,
     pub fee: Option<u64>,
     pub fee_needs_outputs: bool,
+    /// Only with the group `ledger`.
+    pub inputs: Vec<crate::ledger::Spent>,
 }
 
 pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut Rows) -> Result<Paid> {
@@ -113,17 +115,10 @@ pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut R
     write_cbor(tx, place, rows);
     output::create(tx, place, rows);
     if !tx.failed {
-        scripts::write_redeemers(
-            tx,
-            place,
-            &redeemers,
-            &spent.scripts,
-            params.prices.in_epoch(place.epoch),
-            rows,
-        );
+        scripts::write_redeemers(tx, place, &redeemers, &spent.scripts, params, rows);
         write_effects(tx, place, &redeemers, params, rows).with_context(in_transaction)?;
     }
-    Ok(Paid { out_sum, fee, fee_needs_outputs })
+    Ok(Paid { out_sum, fee, fee_needs_outputs, inputs: spent.inputs })
 }
 
 /// What only a transaction whose scripts pass does, besides moving outputs.

@@ -109,7 +109,7 @@ pub static OUTPUTS: KeySpace = KeySpace {
         Part::Number("o.id"),
         Part::Number("o.tx_id"),
         Part::Amount("o.value"),
-        Part::Number("o.address_has_script::int"),
+        Part::Number("coalesce(o.stake_address_id, 0) * 2 + o.address_has_script::int"),
     ],
     spent_by: Some("o.consumed_by_tx_id"),
 };
@@ -141,6 +141,8 @@ pub struct Spent {
     pub lovelace: u64,
     /// For the inputs that have a redeemer: their place, and the script that guarded them.
     pub scripts: Vec<(u64, Hash28)>,
+    /// Only with the group `ledger`.
+    pub inputs: Vec<crate::ledger::Spent>,
 }
 
 fn known(found: Option<Words>, input: &Input) -> Result<Words> {
@@ -151,7 +153,11 @@ pub fn spend(tx: &Tx<'_>, place: Place, redeemers: &scripts::Links<'_>, rows: &m
     let (mut spent, shape) = (Spent::default(), Shape::of(place.addresses));
     for (input, position) in tx.spent().iter().zip(0..) {
         let key = input.key();
-        let [id, tx_out_id, lovelace, has_script] = known(rows.take(shape.outputs, &key), input)?;
+        let [id, tx_out_id, lovelace, owner] = known(rows.take(shape.outputs, &key), input)?;
+        let (account, has_script) = (owner / 2, owner % 2);
+        if rows.scope().has(&LEDGER) {
+            spent.inputs.push(crate::ledger::Spent { lovelace, account: Some(account as u32) });
+        }
         let redeemer_id = redeemers.id(Purpose::Spend, position);
         if redeemer_id.is_some() {
             spent

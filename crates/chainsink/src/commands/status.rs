@@ -54,7 +54,7 @@ fn as_json(status: &Status, layout: &Map<String, Value>) -> Value {
         .map(|BackFill { groups, tip }| json!({"groups": groups, "height": tip.map(|tip| tip.height)}));
     let tables =
         status.tables.iter().map(|(name, rows, bytes)| (*name, json!({"rows": rows, "bytes": bytes})));
-    json!({
+    let mut json = json!({
         "chain": status.identity.chain,
         "network": status.identity.network,
         "phase": phase(status),
@@ -71,7 +71,11 @@ fn as_json(status: &Status, layout: &Map<String, Value>) -> Value {
         "rollback_floor": status.floor.map(|floor| floor.height),
         "database_bytes": status.database_bytes,
         "tables": tables.collect::<Value>(),
-    })
+    });
+    if let Some(report) = &status.report {
+        json[report.group.name] = serde_json::from_str(&report.json).unwrap_or_default();
+    }
+    json
 }
 
 /// Each setting as its flag would give it.
@@ -112,8 +116,13 @@ fn as_text(status: &Status, layout: &Map<String, Value>) -> String {
             tip.map_or("waits to be back-filled".to_owned(), |tip| format!("back-filled up to {tip}"));
         ("adding", format!("{}: {state}", groups.join(", ")))
     });
+    let report = status
+        .report
+        .iter()
+        .flat_map(|report| report.lines.iter().map(|line| (report.group.name, line.clone())));
     let facts = facts
         .into_iter()
+        .chain(report)
         .chain(back_fills)
         .chain(layout)
         .chain(floor)

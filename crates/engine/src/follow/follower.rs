@@ -264,6 +264,10 @@ impl<'a> Follower<'a> {
 }
 
 impl Source for Follower<'_> {
+    fn is_at_fork(&self) -> bool {
+        matches!(self.end, Some(End::Fork(_)))
+    }
+
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()> {
         while (self.end.is_none() || self.in_block) && !blocks.flush && blocks.bytes.len() < bytes {
             check_stop(stop)?;

@@ -40,7 +40,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
                 self.sink.prepare(self.progress)?;
             }
             if self.is_at_limit() {
-                return Ok(());
+                return self.write_missing_bulk();
             }
             info!("following the chain from {}", name_of(follower.recent.tip()));
             if self.take_blocks(&mut follower, live, Phase::Following)? != Some(End::Backlog) {
@@ -79,10 +79,11 @@ impl<'a, C: Chain> Syncer<'a, C> {
 
     fn take_blocks(&self, follower: &mut Follower<'_>, live: &Live, phase: Phase) -> Result<Option<End>> {
         follower.history_only = phase == Phase::Fetching;
+        let mut earlier = None;
         loop {
             follower.end = None;
             // A new resolver also forgets the keys of blocks that were undone.
-            let mut resolver = self.resolver(self.sink.stored()?, None)?;
+            let mut resolver = self.resolver(self.sink.stored()?, None, earlier)?;
             self.progress.begin(phase, 0);
             match (
                 self.load(follower, &mut resolver, Limit { blocks: None, height: self.stop_at_height }),
@@ -105,6 +106,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
                 }
                 (loaded, end) => return loaded.map(|()| end.filter(|_| !self.is_at_limit())),
             }
+            earlier = Some(resolver.state);
         }
     }
 }

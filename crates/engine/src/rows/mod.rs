@@ -1,6 +1,7 @@
 //! What a chain writes to: rows get their ids here, and keys their values.
 
 mod batches;
+mod bulk;
 mod keys;
 
 use std::time::Instant;
@@ -9,6 +10,7 @@ use anyhow::Error;
 use hashbrown::HashMap;
 
 use self::batches::empty_batch;
+use crate::bulk::Deferred;
 use crate::journal::{Entry, Marked};
 use crate::keys::{KeyStore, Wanted};
 use crate::look_ahead::Foresight;
@@ -59,6 +61,7 @@ pub struct Rows<'a> {
     /// Whether pieces of a further block have been written.
     pub(crate) in_block: bool,
     batch: Batch,
+    pub(crate) deferred: Vec<Deferred>,
     entry: Entry,
     lap_began: Instant,
     pub(crate) at_tip: bool,
@@ -100,6 +103,7 @@ impl<'a> Rows<'a> {
             in_block: false,
             batch: empty_batch(schema, follows, &position.next_ids),
             position,
+            deferred: Vec::new(),
             entry: Entry::default(),
             lap_began: Instant::now(),
             at_tip: false,

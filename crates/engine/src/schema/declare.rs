@@ -28,7 +28,7 @@ macro_rules! table {
         $row:ident = $name:ident in $group:ident $(, ids $ids:ident)? {
             $($(#[doc = $column_about:literal])* $column:ident: $type:ty $(=> $target:ident)?,)*
         }
-        $(marks { $($(#[doc = $mark_about:literal])* $mark:ident => $mark_target:ident,)* })?
+        $(marks { $($(#[doc = $mark_about:literal])* $mark:ident $(: $mark_type:ty)? $(=> $mark_target:ident)?,)* })?
         $(generated { $($(#[doc = $generated_about:literal])* $generated:ident: $generated_type:ty = $sql:literal,)* })?
         $(indexes { $($index:ident: $kind:ident($($key:ident),+) $(comment $comment:expr)?),* $(,)? })?
     ) => {
@@ -51,8 +51,8 @@ macro_rules! table {
                         ..Column::new::<$type>(stringify!($column), concat!($($column_about),*))
                     }),*],
                     marks: &[$($(Column {
-                        references: Some(stringify!($mark_target)),
-                        ..Column::new::<Option<$crate::schema::Id>>(stringify!($mark), concat!($($mark_about),*))
+                        references: $crate::table!(@or $(Some(stringify!($mark_target)),)? None),
+                        ..Column::new::<Option<$crate::table!(@type $($mark_type,)? $crate::schema::Id)>>(stringify!($mark), concat!($($mark_about),*))
                     }),*)?],
                     generated: &[$($(Column {
                         generated: Some($sql),
@@ -74,6 +74,7 @@ macro_rules! table {
             }
         }
     };
+    (@type $type:ty $(, $default:ty)?) => { $type };
     (@or $value:expr $(, $default:expr)?) => { $value };
 }
 

@@ -5,11 +5,13 @@ mod declare;
 mod profile;
 mod reference;
 mod table;
+mod upkeep;
 
 use anyhow::{Error, Result};
 pub use column::*;
 pub use profile::{Profile, Pruning, Storage, TiedColumn, Ties};
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
+pub use upkeep::{Report, Upkeep};
 
 use crate::keys::KeySpace;
 use crate::{Hint, Point};

@@ -1,6 +1,6 @@
 //! What lets databases of one chain keep different parts of it, in different forms.
 
-use super::{Column, Group, Table};
+use super::{Column, Group, Table, Upkeep};
 use crate::keys::KeySpace;
 
 /// What a database says that it keeps.
@@ -25,6 +25,8 @@ pub struct Ties {
     pub groups: Vec<(&'static Group, &'static Group)>,
     /// A group, and the one with which it is dropped.
     pub parts: Vec<(&'static Group, &'static Group)>,
+    /// A group, and one that it is emptied and filled again for, whenever that comes, goes or is rebuilt.
+    pub refills: Vec<(&'static Group, &'static Group)>,
     /// A table that is empty without a group.
     pub tables: Vec<(&'static Table, &'static Group)>,
     pub columns: Vec<TiedColumn>,
@@ -61,6 +63,7 @@ pub struct Storage {
     /// Columns that stand after the marks.
     pub last_columns: &'static [&'static str],
     pub pruning: Option<Pruning>,
+    pub upkeep: Upkeep,
 }
 
 /// Spent outputs are deleted. Nothing can then be rolled back to before their spends.

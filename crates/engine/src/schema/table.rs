@@ -116,7 +116,7 @@ pub struct Table {
     pub ids: Ids,
     /// The columns of the table's [`Row`].
     pub columns: &'static [Column],
-    /// The last columns: ids that only a later block can fill. Set once, and cleared by a rollback.
+    /// The last columns: ids or other numbers above zero, which only a later block can fill. Set once, and cleared by a rollback.
     pub marks: &'static [Column],
     pub generated: &'static [Column],
     /// Without the primary key on `id`.

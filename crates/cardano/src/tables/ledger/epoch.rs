@@ -1,6 +1,11 @@
-//! Tables that need ledger state. Nothing fills them, but clients' queries need them to exist.
+//! What the start of an epoch settles, apart from its stake, rewards and governance.
 
-use super::prelude::*;
+use std::collections::BTreeSet;
+
+use crate::ledger::epoch::{Payment, PaymentKind, Pots};
+use crate::ledger::{Ledger, NewEpoch};
+use crate::tables::params::{cost_model, row_of_params};
+use crate::tables::prelude::*;
 
 table! {
     /// Where all the ada is at the start of an epoch.
@@ -84,61 +89,6 @@ table! {
 }
 
 table! {
-    /// An account's stake in an epoch.
-    EpochStake = epoch_stake in LEDGER {
-        addr_id: Id => stake_address,
-        pool_id: Id => pool_hash,
-        amount: Lovelace,
-        epoch_no: Word31,
-    }
-    indexes {
-        idx_epoch_stake_addr_id: Tree(addr_id),
-        idx_epoch_stake_epoch_no: Tree(epoch_no),
-        idx_epoch_stake_pool_id: Tree(pool_id),
-    }
-}
-
-table! {
-    /// Whether an epoch's stake is all written.
-    EpochStakeProgress = epoch_stake_progress in LEDGER {
-        epoch_no: Word31,
-        completed: Bool,
-    }
-    indexes { unique_epoch_stake_progress: Unique(epoch_no) }
-}
-
-table! {
-    /// The committee and constitution of an epoch.
-    EpochState = epoch_state in LEDGER {
-        committee_id: Option<Id> => committee,
-        no_confidence_id: Option<Id> => gov_action_proposal,
-        constitution_id: Option<Id> => constitution,
-        epoch_no: Word31,
-    }
-    indexes { unique_epoch_state: Unique(epoch_no) }
-}
-
-table! {
-    /// A staking reward, or the refund of a pool deposit.
-    Reward = reward in LEDGER, ids None {
-        addr_id: Id => stake_address,
-        r#type: RewardType,
-        amount: Lovelace,
-        spendable_epoch: BigInt,
-        pool_id: Id => pool_hash,
-    }
-    generated {
-        earned_epoch: BigInt = "CASE type WHEN 'refund' THEN spendable_epoch ELSE greatest(spendable_epoch - 2, 0) END",
-    }
-    indexes {
-        idx_reward_addr_id: Tree(addr_id),
-        idx_reward_earned_epoch: Tree(earned_epoch),
-        idx_reward_pool_id: Tree(pool_id),
-        idx_reward_spendable_epoch: Tree(spendable_epoch),
-    }
-}
-
-table! {
     /// Any other payment to a stake account.
     RewardRest = reward_rest in LEDGER, ids None {
         addr_id: Id => stake_address,
@@ -152,7 +102,7 @@ table! {
 }
 
 table! {
-    /// A pool's figures for an epoch.
+    /// A pool's stake as an epoch begins, and its blocks in the epoch before.
     PoolStat = pool_stat in LEDGER {
         pool_hash_id: Id => pool_hash,
         epoch_no: Word31,
@@ -163,53 +113,60 @@ table! {
     }
 }
 
-table! {
-    /// A DRep's voting power in an epoch.
-    DrepDistr = drep_distr in LEDGER {
-        hash_id: Id => drep_hash,
-        amount: BigInt,
-        epoch_no: Word31,
-        active_until: Option<Word31>,
+pub fn write(epoch: &NewEpoch, ledger: &Ledger, (block_id, slot_no): (u64, u64), rows: &mut Rows) {
+    let (epoch_no, params) = (epoch.epoch, &epoch.params.0);
+    let row = row_of_params!(
+        params,
+        Option::unwrap_or_default,
+        EpochParam {
+            epoch_no: epoch_no,
+            block_id: block_id,
+            nonce: Some(&epoch.nonce),
+            extra_entropy: params.entropy().map(|nonce| &nonce[..]),
+            cost_model_id: params.cost_models().map(|models| cost_model(models, rows)),
+        }
+    );
+    rows.push(row);
+    if let Some(pots @ Pots { treasury, reserves, rewards, fees, .. }) = epoch.pots {
+        rows.push(AdaPots {
+            slot_no,
+            epoch_no,
+            treasury,
+            reserves,
+            rewards,
+            // As in cardano-db-sync, this is what the other pots leave of the supply.
+            utxo: pots.outputs.saturating_sub(ledger.checks.unpaid_deposits),
+            deposits_stake: pots.stake_deposits,
+            fees,
+            block_id,
+            deposits_drep: pots.drep_deposits,
+            deposits_proposal: pots.proposal_deposits,
+        });
     }
-    indexes { idx_drep_distr_hash_id_epoch_no: Tree(hash_id, epoch_no) }
+    for &Payment { account, kind, amount } in &epoch.payments {
+        let r#type = match kind {
+            PaymentKind::Reserves => RewardType::Reserves,
+            PaymentKind::Treasury => RewardType::Treasury,
+            PaymentKind::ProposalRefund => RewardType::ProposalRefund,
+        };
+        rows.push(RewardRest { addr_id: account.into(), r#type, amount, spendable_epoch: epoch_no });
+    }
+    write_pool_stats(epoch, rows);
 }
 
-table! {
-    /// A constitutional committee, in office or proposed.
-    Committee = committee in LEDGER {
-        gov_action_proposal_id: Option<Id> => gov_action_proposal,
-        quorum_numerator: BigInt,
-        quorum_denominator: BigInt,
-    }
-}
-
-table! {
-    /// A member of a `committee`.
-    CommitteeMember = committee_member in LEDGER {
-        committee_id: Id => committee,
-        committee_hash_id: Id => committee_hash,
-        expiration_epoch: Word31,
-    }
-    indexes { idx_committee_member_committee_id: Tree(committee_id) }
-}
-
-table! {
-    /// Unused, also by cardano-db-sync.
-    NewCommittee = new_committee in LEDGER {
-        gov_action_proposal_id: Id => gov_action_proposal,
-        deleted_members: Varchar,
-        added_members: Varchar,
-        quorum_numerator: BigInt,
-        quorum_denominator: BigInt,
-    }
-}
-
-table! {
-    /// A ledger event.
-    EventInfo = event_info in LEDGER {
-        tx_id: Option<Id> => tx,
-        epoch: Word31,
-        r#type: Varchar,
-        explanation: Option<Varchar>,
+fn write_pool_stats(epoch: &NewEpoch, rows: &mut Rows) {
+    let power = epoch.governance.as_ref().map(|outcome| &outcome.power.pools);
+    let staked = epoch.stake.pools.iter().filter(|(_, pool)| pool.stakers > 0).map(|(id, _)| id);
+    let voting = power.into_iter().flat_map(|pools| pools.keys());
+    for id in staked.chain(epoch.blocks.by_pool.keys()).chain(voting).collect::<BTreeSet<_>>() {
+        let pool = epoch.stake.pools.get(id);
+        rows.push(PoolStat {
+            pool_hash_id: (*id).into(),
+            epoch_no: epoch.epoch,
+            number_of_blocks: epoch.blocks.by_pool.get(id).copied().unwrap_or(0),
+            number_of_delegators: pool.map_or(0, |pool| pool.stakers),
+            stake: pool.map_or(0, |pool| pool.stake),
+            voting_power: power.and_then(|pools| pools.get(id)).copied(),
+        });
     }
 }

@@ -51,6 +51,14 @@ impl Options {
         self.data_dir.clone().map_or_else(chainsink_server::default_data_dir, Ok)
     }
 
+    /// With this database, unless `--database` names one.
+    pub fn or_database(&self, url: impl FnOnce() -> Result<String>) -> Result<Self> {
+        Ok(Self {
+            database: Some(self.database.clone().map_or_else(url, Ok)?),
+            data_dir: self.data_dir.clone(),
+        })
+    }
+
     fn external(&self) -> Result<Option<Location>> {
         let is_set = |name: &str| std::env::var_os(name).is_some_and(|value| !value.is_empty());
         if self.database.is_none() && is_set("PGSERVICE") {

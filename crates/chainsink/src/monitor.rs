@@ -26,8 +26,12 @@ pub fn listen(address: &str, progress: Arc<Progress>) -> Result<()> {
         .hint("give --listen a free port, or HOST:PORT such as 0.0.0.0:8080")?;
     tracing::info!("listening on http://{}", listener.local_addr()?);
     listener.set_nonblocking(true)?;
-    let routes =
-        Router::new().route("/metrics", get(metrics)).route("/health", get(health)).with_state(progress);
+    // cardano-db-sync serves its metrics at the root.
+    let routes = Router::new()
+        .route("/", get(metrics))
+        .route("/metrics", get(metrics))
+        .route("/health", get(health))
+        .with_state(progress);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     std::thread::spawn(move || {
         runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await })

@@ -24,7 +24,7 @@ pub struct Options {
 
 /// The command line, and after it the file's settings for the flags that this command has and was not given.
 pub fn arguments(mut program: Command) -> Result<Vec<OsString>> {
-    let mut arguments = std::env::args_os().collect_vec();
+    let mut arguments = crate::commands::db_sync::translate(std::env::args_os().collect());
     // The file may have what is still missing.
     let Ok(matches) = program.clone().ignore_errors(true).try_get_matches_from(&arguments) else {
         return Ok(arguments);

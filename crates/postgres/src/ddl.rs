@@ -103,6 +103,11 @@ pub fn create_index(table: &Table, index: &Index, equality_method: &str) -> Stri
         IndexKind::Tree => format!("CREATE {on} ({columns})"),
         IndexKind::Sparse => format!("CREATE {on} ({columns}) WHERE {} IS NOT NULL", quote(index.columns[0])),
         IndexKind::Prefix => format!("CREATE {on} ({columns} text_pattern_ops) WHERE {columns} IS NOT NULL"),
+        IndexKind::Hex => {
+            let hex =
+                index.columns.iter().map(|column| format!("encode({}, 'hex')", quote(column))).join(" || ");
+            format!("CREATE {on} (({hex}) text_pattern_ops)")
+        }
         IndexKind::Equality => format!("CREATE {on} USING {equality_method} ({columns})"),
     };
     match index.comment {

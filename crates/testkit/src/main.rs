@@ -25,6 +25,8 @@ enum Command {
     },
     /// Measure the `chainsink` binary beside this one against its baselines
     Bench(bench::Options),
+    /// Time Blockfrost's queries on chainsink's indexes and on cardano-db-sync's
+    BenchClients(bench::clients::Options),
 }
 
 #[derive(Args)]
@@ -73,6 +75,7 @@ fn main() -> ExitCode {
         Command::GenerateBitcoin(options) => bitcoin::generate::generate(&options)
             .map(|arguments| println!("load it with: chainsink {arguments}")),
         Command::Serve { magic, db } => serve(magic, &db),
+        Command::BenchClients(options) => bench::clients::run(&options),
         Command::Bench(options) => bench::run(&options),
     };
     if let Err(error) = outcome {

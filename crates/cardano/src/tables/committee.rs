@@ -1,5 +1,6 @@
 //! Those who vote: DReps and members of the constitutional committee.
 
+use super::ADDED;
 use super::governance;
 use super::prelude::*;
 use crate::bech32;
@@ -27,6 +28,7 @@ table! {
         drep_hash_id: Id => drep_hash,
         voting_anchor_id: Option<Id> => voting_anchor,
     }
+    indexes { idx_drep_registration_drep_hash_id: Tree(drep_hash_id) comment ADDED }
 }
 
 table! {
@@ -39,6 +41,7 @@ table! {
         /// Always NULL.
         redeemer_id: Option<Id> => redeemer,
     }
+    indexes { idx_delegation_vote_addr_id: Tree(addr_id) comment ADDED }
 }
 
 table! {

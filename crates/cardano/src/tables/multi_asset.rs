@@ -1,5 +1,6 @@
 //! Native assets.
 
+use super::ADDED;
 use super::prelude::*;
 use crate::bech32;
 use crate::block::Asset;
@@ -14,7 +15,11 @@ table! {
         /// As in CIP-14.
         fingerprint: Varchar,
     }
-    indexes { unique_multi_asset: Unique(policy, name) }
+    indexes {
+        unique_multi_asset: Unique(policy, name),
+        idx_multi_asset_unit_hex: Hex(policy, name) comment ADDED,
+        idx_multi_asset_policy_hex: Hex(policy) comment ADDED,
+    }
 }
 
 table! {
@@ -24,7 +29,8 @@ table! {
         tx_out_id: Id => tx_out,
         ident: Id => multi_asset,
     }
-    indexes { idx_ma_tx_out_tx_out_id: Tree(tx_out_id) }
+    // Koios makes a wider idx_ma_tx_out_ident if that name is free.
+    indexes { idx_ma_tx_out_tx_out_id: Tree(tx_out_id), ma_tx_out_ident_idx: Tree(ident) comment ADDED }
 }
 
 table! {
@@ -35,7 +41,7 @@ table! {
         tx_id: Id => tx,
         ident: Id => multi_asset,
     }
-    indexes { idx_ma_tx_mint_tx_id: Tree(tx_id) }
+    indexes { idx_ma_tx_mint_tx_id: Tree(tx_id), idx_ma_tx_mint_ident: Tree(ident) comment ADDED }
 }
 
 pub static ASSETS: KeySpace = KeySpace::ids("multi_asset", &[Part::Bytes("policy", 28), Part::Rest("name")]);

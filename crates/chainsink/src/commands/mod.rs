@@ -1,5 +1,6 @@
 //! A file for each command.
 
+pub mod db_sync;
 mod drop;
 mod rebuild;
 mod rollback;
@@ -21,6 +22,8 @@ use crate::location;
 pub enum Command {
     /// Load a chain into PostgreSQL and follow its tip, from wherever the last run ended
     Sync(Box<sync::Options>),
+    /// The same for Cardano, with the command line and the config of cardano-db-sync
+    DbSync(Box<db_sync::Options>),
     /// Show what a database holds, and how far behind it is
     Status(status::Options),
     /// Check a database's links, references, spent marks and balances, and print a digest of each table
@@ -40,12 +43,13 @@ pub enum Command {
 impl Command {
     /// Being stopped is how a service ends, but any other command has then not done its job.
     pub fn exit_code_when_stopped(&self) -> u8 {
-        if matches!(self, Self::Sync(_) | Self::Serve) { 0 } else { 130 }
+        if matches!(self, Self::Sync(_) | Self::DbSync(_) | Self::Serve) { 0 } else { 130 }
     }
 
     pub fn run(&self, location: &location::Options, console: &Console, stop: &Stop) -> Result<ExitCode> {
         match self {
             Self::Sync(options) => sync::run(options, location, console, stop)?,
+            Self::DbSync(options) => db_sync::run(options, location, console, stop)?,
             Self::Status(options) => status::run(options, location, stop)?,
             Self::Verify(options) => verify::run(options, location, stop)?,
             Self::Rollback(options) => rollback::run(options, location, stop)?,

@@ -41,19 +41,29 @@ fn differences(file: &Path, database: &TestDatabase, query: &str) -> [Vec<String
 }
 
 #[test]
-fn columns_types_and_indexes_are_classics_but_for_one_index_less_and_one_more() {
+fn columns_types_and_indexes_are_classics_but_for_the_documented_indexes() {
     let Some(shared) = shared() else { return };
     let (schema, database) = (shared.join("cardano/schema"), PAYMENTS.node().load());
     assert_eq!(differences(&schema.join("columns.csv"), &database, COLUMNS), [[""; 0]; 2]);
     assert_eq!(differences(&schema.join("types.csv"), &database, TYPES), [[""; 0]; 2]);
+    let [left_out, added] = differences(&schema.join("indexes.csv"), &database, INDEXES);
+    assert_eq!(left_out, ["tx_out,idx_tx_out_tx_id,btree,f,f,tx_id"]);
     assert_eq!(
-        differences(&schema.join("indexes.csv"), &database, INDEXES),
-        [["tx_out,idx_tx_out_tx_id,btree,f,f,tx_id"], ["tx_out,idx_tx_out_address,hash,f,f,address"]]
+        added,
+        [
+            "delegation_vote,idx_delegation_vote_addr_id,btree,f,f,addr_id",
+            "drep_registration,idx_drep_registration_drep_hash_id,btree,f,f,drep_hash_id",
+            "ma_tx_mint,idx_ma_tx_mint_ident,btree,f,f,ident",
+            "ma_tx_out,ma_tx_out_ident_idx,btree,f,f,ident",
+            r#"multi_asset,idx_multi_asset_policy_hex,btree,f,f,"encode(policy::bytea, 'hex'::text)""#,
+            r#"multi_asset,idx_multi_asset_unit_hex,btree,f,f,"(encode(policy::bytea, 'hex'::text) || encode(name::bytea, 'hex'::text))""#,
+            "tx_out,idx_tx_out_address,hash,f,f,address",
+        ]
     );
 }
 
 #[test]
-fn a_finished_database_is_logged_analysed_and_finds_an_address_by_index() {
+fn a_finished_database_is_logged_analysed_and_finds_an_address_and_an_asset_by_index() {
     let database = SAMPLE.node().load();
     let unready = database.query(
         "SELECT relname FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'
@@ -63,6 +73,11 @@ fn a_finished_database_is_logged_analysed_and_finds_an_address_by_index() {
     let address = database.query("SELECT address FROM tx_out GROUP BY 1 ORDER BY count(*), 1 LIMIT 1");
     let plan = database.query(&format!("EXPLAIN SELECT * FROM tx_out WHERE address = '{address}'"));
     assert!(plan.contains("idx_tx_out_address"), "{plan}");
+    let plan = database.query(
+        "EXPLAIN SELECT tx_out_id FROM ma_tx_out JOIN multi_asset a ON a.id = ident
+         WHERE encode(policy, 'hex') || encode(name, 'hex') = '00'",
+    );
+    assert!(plan.contains("idx_multi_asset_unit_hex") && plan.contains("ma_tx_out_ident_idx"), "{plan}");
 }
 
 #[test]

@@ -114,14 +114,37 @@ fn a_load_from_files_fills_every_table_before_it_exits() {
 }
 
 #[test]
-fn only_the_groups_that_were_asked_for_are_downloaded() {
+fn a_group_is_downloaded_once_it_is_added_even_before_its_links_are_loaded() {
     let scene = Scene::new();
     let links = served(&scene, &[(Role::Pool(1), &pool_document("TICK")), (Role::Resignation, BALLOT)]);
     let sync = || scene.sync_files(&chain(&links)).arg("--allow-private-offchain-urls");
-    sync().succeeds();
+    sync().args(["--without", "pool"]).succeeds();
     assert_eq!(scene.web.asked(), [""; 0]);
-    sync().args(["--resync-from-genesis", "--with", "off_chain_votes"]).succeeds();
+    sync().args(["--with", "off_chain_votes"]).succeeds();
     assert_eq!(scene.web.asked(), ["/1"]);
+    sync().args(["--with", "off_chain_pools"]).succeeds();
+    assert_eq!(scene.web.asked(), ["/0", "/1"]);
+}
+
+#[test]
+fn the_config_of_cardano_db_sync_turns_downloads_on_and_names_the_gateway() {
+    let scene = Scene::new();
+    let mut links = served(&scene, &[(Role::Pool(1), &pool_document("TICK"))]);
+    scene.web.serve("/ipfs/bafyballot", BALLOT);
+    links.push(Role::Resignation.link("ipfs://bafyballot", BALLOT));
+    let config = json!({
+        "NodeConfigFile": "config.json", "PrometheusPort": 0, "ipfs_gateway": [scene.web.url("/ipfs")],
+        "insert_options": {
+            "offchain_pool_data": "enable", "offchain_vote_data": "enable", "remove_jsonb_from_schema": "enable",
+        },
+    });
+    std::fs::write(scene.chainsink.home().join("db-sync.json"), config.to_string()).unwrap();
+    let db_sync =
+        scene.chainsink.command(["db-sync", "--config", "db-sync.json", "--allow-private-offchain-urls"]);
+    db_sync.arg("--node-db").arg(scene.files(&chain(&links))).database(&scene.database).succeeds();
+    let stored = "SELECT p.json::jsonb ->> 'ticker', comment, pg_typeof(v.json) = 'jsonb'::regtype
+                  FROM off_chain_pool_data p, off_chain_vote_data v";
+    assert_eq!(scene.query(stored), "TICK|Aye|f");
 }
 
 #[test]

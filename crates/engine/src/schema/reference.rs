@@ -54,6 +54,7 @@ fn write_table(schema: &Schema, table: &Table, out: &mut impl Write) -> fmt::Res
             IndexKind::Unique => " unique",
             IndexKind::Tree => "",
             IndexKind::Sparse | IndexKind::Prefix => " where not NULL",
+            IndexKind::Hex => " in hex",
             IndexKind::Equality => " for equality only",
         };
         format!("`({})`{kind}", index.columns.join(", "))

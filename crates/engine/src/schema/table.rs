@@ -96,6 +96,8 @@ pub enum IndexKind {
     Sparse,
     /// The same for text, in the order of its bytes: quick to build, and it serves `LIKE 'prefix%'`.
     Prefix,
+    /// A B-tree on the columns' bytes in hexadecimal, end to end.
+    Hex,
     /// Serves equality only, but takes text of any length.
     Equality,
 }

@@ -2,6 +2,7 @@
 
 mod bitcoin;
 mod chain;
+pub mod clients;
 mod contents;
 mod load;
 mod lookups;

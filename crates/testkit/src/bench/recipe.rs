@@ -20,7 +20,7 @@ use crate::postgres::psql;
 const PIECES_PER_CORE: u64 = 8;
 
 /// cardano-db-sync's indexes and our address index, largest table first, from our own catalog.
-const CLASSIC_INDEXES: &str = "
+pub const CLASSIC_INDEXES: &str = "
     SELECT definition FROM (
         SELECT pg_relation_size(indrelid) AS table_size, pg_relation_size(indexrelid) AS size,
             regexp_replace(pg_get_indexdef(indexrelid), ' WHERE .*', '') AS definition

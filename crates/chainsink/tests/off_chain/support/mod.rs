@@ -41,11 +41,16 @@ impl Scene {
     }
 
     pub fn sync_files(&self, blocks: &[Block]) -> Invocation {
+        self.sync().arg("--node-db").arg(self.files(blocks))
+    }
+
+    /// Writes an ImmutableDB, and returns its folder.
+    pub fn files(&self, blocks: &[Block]) -> PathBuf {
         let db = tempfile::tempdir_in(self.chainsink.home()).unwrap().keep();
         let mut writer = ImmutableWriter::create(&db, NETWORK.security_parameter).unwrap();
         blocks.iter().for_each(|block| writer.append(block).unwrap());
         writer.finish().unwrap();
-        self.sync().arg("--node-db").arg(db)
+        db
     }
 
     /// Loads a block for each link, and downloads nothing.

@@ -1,0 +1,143 @@
+//! `chainsink db-sync`: cardano-db-sync's command line and config, translated to `chainsink sync cardano`.
+
+mod arguments;
+mod config;
+mod insert_options;
+mod pgpass;
+mod section;
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+pub use arguments::translate;
+use chainsink_cardano::tables::groups::TX_IN;
+use chainsink_engine::Stop;
+use config::Config;
+use tracing::{info, warn};
+
+use super::sync::Terms;
+use super::sync::cardano::Source;
+use crate::console::Console;
+use crate::run::{self, Run};
+use crate::{location, monitor};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// cardano-db-sync's config, in JSON or YAML
+    #[arg(long, value_name = "FILE")]
+    config: PathBuf,
+
+    /// Follow the node at this local socket
+    #[arg(long, value_name = "PATH", required_unless_present = "node_db")]
+    socket_path: Option<PathBuf>,
+
+    /// The variable that names the pgpass file, whose first line names the database
+    #[arg(long, value_name = "NAME", default_value = "PGPASSFILE")]
+    pg_pass_env: String,
+
+    /// Let links on the chain lead to private and local addresses. Only for a test network of your own
+    #[arg(long)]
+    allow_private_offchain_urls: bool,
+
+    /// Load history from the node's database folder, which is quicker than from its socket
+    #[arg(long, value_name = "DIR", env = "CHAINSINK_NODE_DB")]
+    node_db: Option<PathBuf>,
+
+    #[command(flatten)]
+    terms: Terms,
+
+    #[command(flatten)]
+    run: run::Options,
+
+    #[command(flatten)]
+    idle: IdleFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Accepted, with no effect")]
+#[group(skip)]
+struct IdleFlags {
+    /// Nothing in it is read, written or deleted
+    #[arg(long, value_name = "DIR")]
+    state_dir: Option<PathBuf>,
+
+    /// The schema is built in
+    #[arg(long, value_name = "DIR")]
+    schema_dir: Option<PathBuf>,
+
+    /// Indexes are built once history is loaded
+    #[arg(long)]
+    force_indexes: bool,
+
+    /// See --memory
+    #[arg(long)]
+    disable_cache: bool,
+
+    /// cardano-db-sync 13.7 ignores it too. See tx_out in the config
+    #[arg(long)]
+    disable_in_out: bool,
+
+    /// Stands for whatever was between +RTS and -RTS.
+    #[arg(long, hide = true)]
+    haskell_runtime: bool,
+}
+
+pub fn run(options: &Options, location: &location::Options, console: &Console, stop: &Stop) -> Result<()> {
+    let config = Config::read(&options.config)?;
+    report_ignored(&options.idle, &config);
+    let location = location.or_database(|| pgpass::database_url(&options.pg_pass_env))?;
+    let run = Run::start(&options.run, &location, console, stop)?;
+    // cardano-db-sync listens on every interface too, and goes on if the port is taken, as it is in a cut-over.
+    if options.run.listen.is_none()
+        && let Err(error) =
+            monitor::listen(&format!("0.0.0.0:{}", config.prometheus_port), run.progress.clone())
+    {
+        warn!("no metrics are served at PrometheusPort {}: {}", config.prometheus_port, error.root_cause());
+    }
+
+    let source = Source {
+        node_config: Some(config.node_config),
+        node_db: options.node_db.clone(),
+        socket_path: options.socket_path.clone(),
+        ..Source::default()
+    };
+    let wishes = config.insert_options.wishes();
+    let wants_inputs = wishes.with.iter().any(|group| group == TX_IN.name);
+    let mut job = source.job(wishes, None, options.terms.once, &run)?;
+    // Unlike --without, a config that does not ask for tx_in is content with a database that has it.
+    if let Some(tailor) = job.tailor.take_if(|_| !wants_inputs) {
+        job.tailor = Some(Box::new(move |chain, stored, has_rows| {
+            let (chain, mut groups) = tailor(chain, stored, has_rows)?;
+            let has_inputs = has_rows && stored.is_some_and(|stored| stored.has(&TX_IN));
+            groups.retain(|group| has_inputs || group != TX_IN.name);
+            Ok((chain, groups))
+        }));
+    }
+    job.off_chain = Some(chainsink_off_chain::Settings {
+        ipfs_gateways: config.ipfs_gateways,
+        allow_private_urls: options.allow_private_offchain_urls,
+    });
+    let stop_at_height = options.terms.stop_at_height.or(config.insert_options.stop_at_block);
+    job.sync(&Terms { stop_at_height, ..options.terms }, &location, &run)
+}
+
+fn report_ignored(flags: &IdleFlags, Config { ignored, .. }: &Config) {
+    let flags = [
+        ("--state-dir", flags.state_dir.is_some()),
+        ("--schema-dir", flags.schema_dir.is_some()),
+        ("--force-indexes", flags.force_indexes),
+        ("--disable-cache", flags.disable_cache),
+        ("--disable-in-out", flags.disable_in_out),
+        ("+RTS", flags.haskell_runtime),
+    ];
+    let flags = flags.into_iter().filter_map(|(flag, is_given)| is_given.then_some(flag));
+    let idle: Vec<&str> = flags.chain(ignored.idle.iter().map(String::as_str)).collect();
+    if !idle.is_empty() {
+        info!("these have no effect in chainsink: {}", idle.join(", "));
+    }
+    if !ignored.unknown.is_empty() {
+        let keys = ignored.unknown.join(", ");
+        warn!("these have no effect, since cardano-db-sync reads no such keys in their places: {keys}");
+    }
+}

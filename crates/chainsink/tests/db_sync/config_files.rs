@@ -1,0 +1,72 @@
+//! Configs as people save them, and their mistakes.
+
+use serde_json::json;
+
+use crate::support::{Operator, SAMPLE};
+
+const CONFIG: &str = "config/db-sync-config.json";
+
+/// Each form has a `stop_at_block` of its own, which shows that it was read.
+#[test]
+fn json_and_yaml_are_read_as_people_save_them() {
+    let json = |last: u64| {
+        format!(
+            "{{\n\t\"NodeConfigFile\": \"node/config.json\",\n\t\"PrometheusPort\": 0,\n\t\
+             \"insert_options\": {{\"stop_at_block\": {last}}}\n}}\n"
+        )
+    };
+    let yaml = |rest: &str| {
+        format!("# Mine\n---\nNodeConfigFile: node/config.json # beside it\nPrometheusPort: '0'\n{rest}")
+    };
+    let forms: [Vec<u8>; 6] = [
+        format!("\u{feff}{}", json(1).replace('\n', "\r\n")).into(),
+        format!("\u{feff}{}", json(2)).encode_utf16().flat_map(u16::to_le_bytes).collect(),
+        r#"{"NodeConfigFile":"node/config.json","PrometheusPort":0,"insert_options":{"stop_at_block":3,},}"#
+            .into(),
+        yaml("insert_options:\r\n  stop_at_block: 4\r\n  plutus:\r\n    enable: True\r\n  tx_out:\r\n")
+            .into(),
+        yaml("insert_options: {stop_at_block: \"5\", shelley: {enable: yes}, governance: true}").into(),
+        yaml("x-shared: &shared\n  stop_at_block: 6\ninsert_options:\n  <<: *shared\n").into(),
+    ];
+    let operator = Operator::new(&SAMPLE.1[..10]);
+    for (form, last) in forms.iter().zip(1..) {
+        operator.write(CONFIG, form);
+        operator.load().succeeds();
+        assert_eq!(operator.query("SELECT max(block_no) FROM block"), format!("{last}"));
+    }
+}
+
+#[test]
+fn a_mistake_is_an_error_that_says_how_to_mend_it() {
+    let operator = Operator::new(&[]);
+    for (options, cause, way_out) in [
+        (json!({"tx_otu": {}}), "insert_options.tx_otu is not a key", "did you mean tx_out?"),
+        (json!({"multiAssets": {}}), "multiAssets", "did you mean multi_asset?"),
+        (json!({"remove_jsonb": "enable"}), "remove_jsonb", "did you mean remove_jsonb_from_schema?"),
+        (json!({"tx_out": {"force-tx-in": true}}), "tx_out.force-tx-in", "did you mean force_tx_in?"),
+        (json!({"plutus": {"enabled": false}}), "plutus.enabled", "did you mean enable?"),
+        (json!({"preset": "utxo_only"}), "preset cannot be \"utxo_only\"", "only_utxo"),
+        (json!({"tx_out": {"value": "pruned"}}), "tx_out.value cannot be", "did you mean prune?"),
+        (json!({"tx_out": "consumed"}), "insert_options.tx_out has a value", "an object with the keys value"),
+        (json!({"governance": "maybe"}), "insert_options.governance", "enable or disable"),
+        (json!({"metadata": {"keys": []}}), "metadata.keys", "one or more numbers"),
+        (json!({"stop_at_block": -1}), "stop_at_block", "a block's number"),
+    ] {
+        operator.configure(options);
+        operator.load().is_refused(cause, way_out);
+    }
+    for (text, cause, way_out) in [
+        ("", "holds no keys", "--config takes"),
+        ("{\n\"NodeConfigFile\": \"a\"\n\"PrometheusPort\": 0}", "line 3", "mend the file"),
+        ("Protocol: Cardano", "no NodeConfigFile", "--config takes"),
+        ("nodeConfigFile: a", "nodeConfigFile is not a key", "did you mean NodeConfigFile?"),
+        ("insert_option: {}", "insert_option is not a key", "did you mean insert_options?"),
+        ("NodeConfigFile: lost.json", "config/lost.json, does not exist", "relative path"),
+        ("NodeConfigFile: a\nPrometheusPort: 65536", "PrometheusPort", "a port number"),
+        ("NodeConfigFile: a\nipfs_gateway: [gateway.test]", "IPFS gateway", "before a CID"),
+    ] {
+        operator.write(CONFIG, text);
+        operator.load().is_refused(cause, way_out);
+    }
+    assert_eq!(operator.query("SELECT count(*) FROM pg_tables WHERE schemaname = 'public'"), "0");
+}

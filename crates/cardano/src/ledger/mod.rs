@@ -20,6 +20,8 @@ mod read;
 pub mod rewards;
 mod shared;
 pub mod stake;
+#[cfg(test)]
+mod tests;
 pub mod updates;
 
 pub use checks::{Checks, Mismatch};

@@ -1,0 +1,12 @@
+//! Cardano's group `ledger`, tried as a user would: the real binary, on a real server.
+
+mod checks;
+mod large_epochs;
+mod preview;
+mod profiles;
+mod recovery;
+mod rewarded;
+#[allow(dead_code, reason = "shared with the tests of following")]
+#[path = "../follow/support/mod.rs"]
+mod support;
+mod tables;

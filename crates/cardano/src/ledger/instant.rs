@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::epoch::{Payment, PaymentKind};
 use super::outputs::add_signed;
 use super::{AccountId, Ledger};
-use crate::block::Pot;
+use crate::block::{Era, Pot};
 
 /// Before this protocol version, a second promise to an account replaced the first.
 const PROMISES_ADD_UP: u64 = 5;
@@ -38,6 +38,10 @@ impl Ledger {
     /// Pays the registered accounts. If either pot is too small, nothing at all moves.
     pub(super) fn pay_instant_rewards(&mut self) -> Vec<Payment> {
         let pending = std::mem::take(&mut self.instant);
+        // Conway's rules end Babbage's last epoch, and they have no such step.
+        if self.era >= Era::Conway {
+            return Vec::new();
+        }
         let mut payments = Vec::new();
         let mut left_in = |pot: i128, promised: &BTreeMap<AccountId, u64>, kind| {
             let due = promised.iter().filter(|(account, _)| self.accounts.is_registered(**account));

@@ -15,7 +15,9 @@ use crate::support::{height, library};
 
 #[track_caller]
 fn assert_loads_to_its_totals(sample: &Sample) {
-    let database = sample.node().load();
+    let (node, database) = (sample.node(), TestDatabase::new());
+    // The totals count the rows that blocks make, and the ledger adds some to governance's tables.
+    node.sync_into(&database).args(["--without", "ledger"]).succeeds();
     let (tables, expected) = (digests(&database), &sample.totals);
     let sums = database.query(
         "SELECT sum(fee), sum(deposit), sum(treasury_donation), (SELECT coalesce(sum(fee), 0) FROM redeemer),
@@ -34,9 +36,9 @@ fn assert_loads_to_its_totals(sample: &Sample) {
         withdrawn: sums[6],
     };
     assert_eq!(&found, expected);
-    for table in ["ada_pots", "epoch_param", "epoch_stake", "reward", "committee", "tx_cbor"] {
-        assert_eq!(tables[table].0, 0, "{table}");
-    }
+    assert_eq!(tables["tx_cbor"].0, 0);
+    node.sync_into(&database).args(["--with", "ledger"]).succeeds();
+    assert_eq!(database.query("SELECT DISTINCT reason FROM chainsink.ledger_doubt"), "");
     let marks_unlike_inputs = database.query(
         "SELECT count(*) FROM tx_out o FULL JOIN tx_in i ON i.tx_out_id = o.tx_id AND i.tx_out_index = o.index
          WHERE o.consumed_by_tx_id IS DISTINCT FROM i.tx_in_id",

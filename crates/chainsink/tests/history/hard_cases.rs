@@ -147,7 +147,7 @@ fn a_pool_that_registers_in_the_first_block_of_its_retirement_epoch_is_a_new_poo
 }
 
 #[test]
-fn a_proposal_to_change_prices_makes_redeemer_fees_unknown_from_two_epochs_later() {
+fn a_proposal_to_change_prices_leaves_redeemer_fees_to_the_ledger_from_two_epochs_later() {
     let propose = |change: Vec<u8>| {
         Cbor::encode(|c| {
             c.array(1).array(4).uint(1_000_000_000u32).bytes(&[0xe0; 29]);
@@ -176,6 +176,14 @@ fn a_proposal_to_change_prices_makes_redeemer_fees_unknown_from_two_epochs_later
         forge.block_in(epoch, &[tx]);
     }
     // 1,000 × 0.0577 + 1,000,000 × 0.0000721, rounded up.
-    let fees = load_both_ways(&forge).query("SELECT array_agg(fee ORDER BY id) FROM redeemer");
-    assert_eq!(fees, "{130,130,130,NULL,NULL}");
+    const FEES: &str = "SELECT array_agg(fee ORDER BY id) FROM redeemer";
+    let (node, database) = (forge.node(), load_both_ways(&forge));
+    assert_eq!(database.query(FEES), "{130,130,130,130,130}", "the ledger knows that it failed");
+    node.chainsink.command(["drop", "ledger"]).database(&database).succeeds();
+    assert_eq!(database.query(FEES), "{130,130,130,NULL,NULL}");
+    let without = TestDatabase::new();
+    node.sync_into(&without).args(["--without", "ledger"]).succeeds();
+    assert_eq!(without.query(FEES), "{130,130,130,NULL,NULL}");
+    node.sync_into(&without).args(["--with", "ledger"]).succeeds();
+    assert_eq!(without.query(FEES), "{130,130,130,130,130}");
 }

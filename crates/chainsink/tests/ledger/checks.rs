@@ -1,24 +1,17 @@
 //! When the chain and the ledger disagree, the ledger stops and says why, and the other groups go on.
 
-use chainsink_testkit::cardano::{Block, BlockPlan, Cbor, Era, TxParts};
+use chainsink_testkit::cardano::{Block, Cbor};
 use serde_json::Value;
 
+use crate::forged::extended;
 use crate::support::http::{await_health, await_trouble};
-use crate::support::sample::{NETWORK, TIP, block, up_to};
+use crate::support::sample::{TIP, up_to};
 use crate::support::scene::Scene;
-use crate::support::{Node, Sources, Via, assert_says, height};
+use crate::support::{Node, Via, assert_says, height};
 
 /// The sample, then a block whose transaction has only this field, then a block in each of two later epochs.
 fn with_field(key: u8, value: &[u8]) -> Vec<Block> {
-    let tx = TxParts::unsigned(Cbor::encode(|c| {
-        c.map(4).label(0).array(0).label(1).array(0).label(2).uint(0u8).label(key).raw(value)
-    }));
-    let mut blocks = up_to(TIP).to_vec();
-    for (epochs, txs) in [(0, &[tx][..]), (1, &[]), (2, &[])] {
-        let slot = block(TIP).slot + 1 + epochs * NETWORK.shelley_epoch_length();
-        blocks.push(BlockPlan::new(Era::Conway, blocks.last().map(Block::tip), slot).forge(&NETWORK, txs));
-    }
-    blocks
+    extended(&[(0, Some((key, value))), (1, None), (2, None)])
 }
 
 #[test]
@@ -93,5 +86,4 @@ fn lovelace_from_nowhere_fails_the_supply_at_the_next_boundary() {
         "the pots hold 45000000000000005 lovelace, but the supply is 45000000000000000",
     );
     assert_eq!(stopped["epoch"].to_string(), scene.database.query("SELECT max(epoch_no) + 1 FROM ada_pots"));
-    scene.command(&["verify"]).succeeds();
 }

@@ -1,7 +1,9 @@
 //! Leaving the ledger out, adding it later, and dropping it.
 
+use chainsink_testkit::cardano::Cbor;
 use chainsink_testkit::command::digests;
 
+use crate::forged::extended;
 use crate::rewarded::{self, WHOLE, assert_rows};
 use crate::support::Sources;
 use crate::support::sample::{BLOCKS, TIP, up_to};
@@ -42,4 +44,39 @@ fn leaving_out_what_the_ledger_needs_leaves_it_out_unless_it_is_asked_for() {
     sync().args(["--with", "ledger"]).is_refused("the group ledger needs utxo", "--without ledger");
     sync().succeeds();
     assert!(scene.status().get("ledger").is_none());
+}
+
+#[test]
+fn only_the_ledger_knows_the_deposits_once_a_proposal_may_have_changed_them() {
+    let account = [&[0xe0][..], &[7; 28]].concat();
+    let proposal = Cbor::encode(|c| {
+        c.array(1).array(4).uint(0u8).bytes(&account);
+        c.array(4).label(0).null().map(2).label(5).uint(1u8).label(6).uint(1u8).null();
+        c.array(2).text("why").bytes(&[0; 32])
+    });
+    // A registration that states no deposit, and a new pool.
+    let certificates = Cbor::encode(|c| {
+        c.array(2).array(2).label(0).array(2).label(0).bytes(&[7; 28]);
+        c.array(10).label(3).bytes(&[8; 28]).bytes(&[9; 32]).uint(0u8).uint(0u8).ratio(0, 1);
+        c.bytes(&account).array(0).array(0).null()
+    });
+    let blocks = extended(&[(0, Some((20, &proposal))), (2, Some((4, &certificates)))]);
+    let newest = "SELECT (SELECT deposit FROM stake_registration ORDER BY id DESC LIMIT 1) = key_deposit,
+            (SELECT deposit FROM pool_update ORDER BY id DESC LIMIT 1) = pool_deposit FROM known";
+    let (scene, with_ledger) = (rewarded::empty(), rewarded::holding(&blocks));
+    let known = with_ledger
+        .database
+        .query("SELECT key_deposit || ',' || pool_deposit FROM epoch_param ORDER BY id DESC LIMIT 1");
+    let newest = &format!("WITH known (key_deposit, pool_deposit) AS (VALUES ({known})) {newest}");
+    assert_eq!(with_ledger.database.query(newest), "t|t");
+
+    let files = scene.files(&blocks);
+    scene.sync().files(&files).args(["--without", "ledger"]).succeeds();
+    assert_eq!(scene.database.query(newest), "|");
+    let without = digests(&scene.database);
+    scene.sync().files(&files).args(["--with", "ledger"]).succeeds();
+    assert_rows(&scene, &digests(&with_ledger.database));
+    scene.command(&["drop", "ledger"]).succeeds();
+    scene.sync().files(&files).succeeds();
+    assert_rows(&scene, &without);
 }

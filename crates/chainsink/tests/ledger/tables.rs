@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::rewarded;
-use crate::support::sample::BLOCKS;
+use crate::support::sample::lengthened;
 
 /// Each selects one true or false for every row that it covers.
 const RULES: [(&str, &str); 10] = [
@@ -20,7 +20,7 @@ const RULES: [(&str, &str); 10] = [
          FROM ada_pots p",
     ),
     (
-        "the deposits are what transactions paid, less the refunds at boundaries",
+        "the deposits of DReps and proposals are those that are not yet refunded",
         "SELECT deposits_drep = (SELECT coalesce(sum(r.deposit), 0) FROM drep_registration r
              JOIN tx ON tx.id = tx_id WHERE tx.block_id < p.block_id) AND deposits_proposal = (
              SELECT coalesce(sum(g.deposit), 0) FROM gov_action_proposal g JOIN tx ON tx.id = tx_id
@@ -70,7 +70,8 @@ const RULES: [(&str, &str); 10] = [
 
 #[test]
 fn every_check_passes_and_the_tables_agree_with_each_other() {
-    let scene = rewarded::holding(&BLOCKS);
+    // In the empty epochs at the end, the last proposals expire.
+    let scene = rewarded::holding(&lengthened(100));
     let ledger = &scene.status()["ledger"];
     assert_eq!(ledger["stopped"], Value::Null);
     assert_eq!(

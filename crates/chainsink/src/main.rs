@@ -40,7 +40,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let cli = match settings::arguments(Cli::command()) {
+    let given = commands::seed::with_two_dashes(std::env::args_os()).into_iter().collect();
+    let cli = match settings::arguments(Cli::command(), given) {
         Ok(arguments) => Cli::parse_from(arguments),
         Err(error) => {
             eprintln!("error: {}", describe(&error));

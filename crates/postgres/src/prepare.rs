@@ -105,7 +105,11 @@ pub fn drop_spare_indexes(connection: &mut Connection, tables: &[&Table]) -> Res
 pub fn run(pool: &Pool, tables: &[&'static Table], first: bool, progress: &Progress) -> Result<()> {
     let began = Instant::now();
     let catalog = Catalog::read(&mut *pool.lease()?, pool.namespace())?;
-    let is_loading = |table: &Table| first && catalog.loading.contains(table.name);
+    let is_loading = |table: &Table| {
+        // A pruned table is vacuumed from the start.
+        let lacks_key = table.id_index().is_some_and(|index| !catalog.constraints.contains(&*index.name));
+        first && (catalog.loading.contains(table.name) || lacks_key)
+    };
     let tables = tables.iter().filter(|table| is_loading(table) || !catalog.missing(table).is_empty());
     let tables: Vec<Unprepared> = tables
         .map(|table| {

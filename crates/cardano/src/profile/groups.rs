@@ -42,11 +42,10 @@ impl Preset {
 
 /// Never fewer than a database with rows has.
 pub fn choose(wishes: &Wishes, stored: Option<&Profile>, has_rows: bool) -> Result<Vec<String>> {
-    let is_in = |names: &[String], group: &Group| names.iter().any(|name| name == group.name);
     let holds = |group: &Group| has_rows && stored.is_some_and(|stored| stored.has(group));
-    let is_left_out = |group: &Group| is_in(&wishes.without, group);
+    let is_left_out = |group: &Group| group.is_in(&wishes.without);
     for group @ Group { name, .. } in OPTIONAL.into_iter().filter(|group| is_left_out(group)) {
-        if is_in(&wishes.with, group) {
+        if group.is_in(&wishes.with) {
             refuse!("both --with and --without name {name}"; "leave out one of them");
         } else if holds(group) {
             refuse!(
@@ -60,12 +59,13 @@ pub fn choose(wishes: &Wishes, stored: Option<&Profile>, has_rows: bool) -> Resu
         (None, Some(stored)) => stored.has(group),
         (None, None) => group.by_default && *group != TX_IN,
     };
-    let is_asked_for = |group: &&Group| is_in(&wishes.with, group) || starts_with(group);
+    let is_asked_for = |group: &&Group| group.is_in(&wishes.with) || starts_with(group);
     let mut chosen = OPTIONAL.into_iter().filter(is_asked_for).collect_vec();
     // A database that went without tx_in does not get it by asking for the utxo that it has.
     let had_utxo =
         holds(&UTXO) || (wishes.preset.is_none() && stored.is_some_and(|stored| stored.has(&UTXO)));
-    chosen.retain(|group| !is_left_out(group));
+    let goes_with_utxo = |group: &Group| *group == TX_IN && is_left_out(&UTXO) && !TX_IN.is_in(&wishes.with);
+    chosen.retain(|group| !is_left_out(group) && !goes_with_utxo(group));
     if chosen.contains(&&UTXO) && !had_utxo && !is_left_out(&TX_IN) {
         chosen.push(&TX_IN);
     }

@@ -7,8 +7,17 @@ use crate::support::sample::{TIP, rival, up_to};
 use crate::support::scene::Scene;
 use crate::support::{Sources, assert_says};
 
-const GROUPS: [&str; 9] =
-    ["scripts_datums", "multi_asset", "stake_delegation", "utxo", "tx_in", "pool", "governance", "metadata", "cbor"];
+const GROUPS: [&str; 9] = [
+    "scripts_datums",
+    "multi_asset",
+    "stake_delegation",
+    "utxo",
+    "tx_in",
+    "pool",
+    "governance",
+    "metadata",
+    "cbor",
+];
 
 #[test]
 fn groups_added_one_by_one_give_a_full_load_in_either_order() {
@@ -20,7 +29,12 @@ fn groups_added_one_by_one_give_a_full_load_in_either_order() {
         let before = scene.database.query(written);
         for group in order {
             let alone = group == "utxo" && order == GROUPS;
-            scene.sync().files(&files).option("--with", group).flags(if alone { "--without tx_in" } else { "" }).succeeds();
+            scene
+                .sync()
+                .files(&files)
+                .option("--with", group)
+                .flags(if alone { "--without tx_in" } else { "" })
+                .succeeds();
         }
         assert_eq!(scene.database.query(written), before);
         let full = format!("{ALL} {layout}");
@@ -39,7 +53,10 @@ fn a_killed_back_fill_resumes_and_a_group_added_meanwhile_waits_its_turn() {
     scene.kill_back_fill(scene.load(up_to(TIP), "--with utxo,cbor,multi_asset,governance"), "tx_cbor");
     let status = scene.status();
     assert_eq!(status["height"], TIP);
-    assert_eq!(status["back_fills"][0]["groups"], json!(["cbor", "governance", "multi_asset", "tx_in", "utxo"]));
+    assert_eq!(
+        status["back_fills"][0]["groups"],
+        json!(["cbor", "governance", "multi_asset", "tx_in", "utxo"])
+    );
     assert!((1..TIP).contains(&status["back_fills"][0]["height"].as_u64().unwrap()));
     assert_says(&scene.command(&["status"]).succeeds().stdout, "back-filled up to block");
     scene.verify();

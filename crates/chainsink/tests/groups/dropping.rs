@@ -11,7 +11,10 @@ fn dropped_groups_leave_a_database_that_never_had_them() {
         let scene = Scene::new();
         scene.load(up_to(TIP - 7), &format!("{ALL} {layout}")).succeeds();
         let steps = [
-            (&["scripts_datums", "stake_delegation", "cbor", "pool"][..], "utxo,multi_asset,metadata,governance"),
+            (
+                &["scripts_datums", "stake_delegation", "cbor", "pool"][..],
+                "utxo,multi_asset,metadata,governance",
+            ),
             (&["utxo", "governance"], "multi_asset,metadata"),
         ];
         for (dropped, left) in &steps[..if layout.is_empty() { 2 } else { 1 }] {
@@ -26,7 +29,8 @@ fn dropped_groups_leave_a_database_that_never_had_them() {
 
 #[test]
 fn a_rebuild_mends_a_group_in_place_from_the_last_source() {
-    const OWN: &str = "SELECT 'my_index'::regclass::oid, 'tx_out'::regclass::oid, relacl, (SELECT * FROM my_view)
+    const OWN: &str =
+        "SELECT 'my_index'::regclass::oid, 'tx_out'::regclass::oid, relacl, (SELECT * FROM my_view)
                        FROM pg_class WHERE relname = 'tx_out'";
     let scene = Scene::loaded(ALL);
     scene.database.query(
@@ -34,7 +38,9 @@ fn a_rebuild_mends_a_group_in_place_from_the_last_source() {
          GRANT SELECT ON tx_out TO PUBLIC",
     );
     let own = scene.database.query(OWN);
-    scene.database.query("UPDATE tx_out SET value = 1; DELETE FROM tx_in; UPDATE tx SET deposit = 7 WHERE deposit <> 0");
+    scene.database.query(
+        "UPDATE tx_out SET value = 1; DELETE FROM tx_in; UPDATE tx SET deposit = 7 WHERE deposit <> 0",
+    );
 
     let short = scene.files(up_to(TIP - 1));
     scene.command(&["rebuild", "utxo"]).files(&short).is_refused("nothing was changed", "--node-db");

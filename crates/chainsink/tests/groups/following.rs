@@ -9,7 +9,10 @@ use crate::support::{Node, Sources, Via, assert_says};
 
 fn await_hand_over(scene: &Scene, running: &mut Running, node: &Node) {
     running.wait_until("the groups are handed over", |running| {
-        running.stderr().split_once("back-filled").is_some_and(|(_, after)| after.contains("following the chain"))
+        running
+            .stderr()
+            .split_once("back-filled")
+            .is_some_and(|(_, after)| after.contains("following the chain"))
     });
     scene.await_tip(running, node);
 }

@@ -28,14 +28,18 @@ fn the_other_layout_says_the_same_as_the_default_one() {
             "SELECT o.id, tx_id, index, o.stake_address_id, value, data_hash, inline_datum_id, reference_script_id,
                  {own}, address, payment_cred"
         );
-        let joined = format!("{same}, has_script FROM {table} o JOIN address a ON a.id = address_id ORDER BY 1");
+        let joined =
+            format!("{same}, has_script FROM {table} o JOIN address a ON a.id = address_id ORDER BY 1");
         let inline = default.database.query(&format!("{same}, address_has_script FROM {table} o ORDER BY 1"));
         assert!(!inline.is_empty() && other.database.query(&joined) == inline, "{table}");
     }
     assert_eq!(other.count("address"), other.count("(SELECT DISTINCT raw FROM address) AS raws"));
     assert_eq!(other.count("address WHERE payment_cred <> substr(raw, 2, 28)"), 0);
 
-    assert_eq!(other.count("information_schema.columns WHERE table_schema = 'public' AND data_type = 'jsonb'"), 0);
+    assert_eq!(
+        other.count("information_schema.columns WHERE table_schema = 'public' AND data_type = 'jsonb'"),
+        0
+    );
     let json = "tx_metadata.json script.json datum.value redeemer_data.value cost_model.costs gov_action_proposal.description";
     for (table, column) in json.split(' ').filter_map(|name| name.split_once('.')) {
         let query = format!("SELECT {column}::jsonb FROM {table} ORDER BY id");
@@ -65,7 +69,8 @@ fn the_other_layout_survives_a_kill_and_a_fork_and_changes_only_with_a_resync() 
 
 #[test]
 fn only_listed_labels_are_kept_and_a_rebuild_changes_the_list() {
-    const LISTED: &str = "SELECT key, json, bytes, tx_id FROM tx_metadata WHERE key IN (674, 721) ORDER BY id";
+    const LISTED: &str =
+        "SELECT key, json, bytes, tx_id FROM tx_metadata WHERE key IN (674, 721) ORDER BY id";
     let scene = Scene::loaded(&format!("{ALL} --metadata-keys 721,674"));
     let (listed, count) = (scene.database.query(LISTED), scene.count("tx_metadata"));
     assert!(count > 0 && count == scene.count("tx_metadata WHERE key IN (674, 721)"));

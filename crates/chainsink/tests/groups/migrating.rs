@@ -31,7 +31,9 @@ const BOOKS: &str = "
 
 /// Each entry ends with the chain's state after its length, and that format's state was a byte shorter.
 fn with_shorter_states(page: &[u8], blocks: u64) -> Vec<u8> {
-    let length = |bytes: usize| if bytes < 128 { vec![bytes as u8] } else { vec![bytes as u8 | 128, (bytes >> 7) as u8] };
+    let length = |bytes: usize| {
+        if bytes < 128 { vec![bytes as u8] } else { vec![bytes as u8 | 128, (bytes >> 7) as u8] }
+    };
     let (mut shorter, mut start) = (Vec::new(), 0);
     for step in journal::read(page, blocks).unwrap() {
         let state = &step.position.state;
@@ -50,7 +52,9 @@ fn a_database_of_the_first_format_rolls_back_syncs_and_takes_a_group() {
     for row in scene.database.query("SELECT blocks, encode(page, 'hex') FROM chainsink.journal").lines() {
         let (blocks, page) = row.split_once('|').unwrap();
         let page = hex::encode(with_shorter_states(&hex::decode(page).unwrap(), blocks.parse().unwrap()));
-        scene.database.query(&format!("UPDATE chainsink.journal SET page = '\\x{page}' WHERE blocks = {blocks}"));
+        scene
+            .database
+            .query(&format!("UPDATE chainsink.journal SET page = '\\x{page}' WHERE blocks = {blocks}"));
     }
     scene.database.query(FIRST_FORMAT);
     scene.database.query("CREATE VIEW my_view AS SELECT * FROM epoch");

@@ -44,7 +44,8 @@ impl Scene {
 
     /// Holds a sync as it writes the table's first row for a block at this height or above.
     pub fn hold_at(&self, sync: Invocation, table: &'static str, height: u64) -> (Gate<'_>, Running) {
-        let first = format!("SELECT min(tx.id) FROM tx JOIN block b ON b.id = block_id WHERE block_no >= {height}");
+        let first =
+            format!("SELECT min(tx.id) FROM tx JOIN block b ON b.id = block_id WHERE block_no >= {height}");
         let tx_id = self.database.query(&first).parse().unwrap();
         Gate::hold(sync, &self.database, Moment::Writing { table, tx_id })
     }
@@ -52,7 +53,11 @@ impl Scene {
     /// Kills a back-fill that writes this table, when some of it is committed and some is not.
     pub fn kill_back_fill(&self, sync: Invocation, table: &'static str) {
         let (gate, mut running) = self.hold_at(sync.flags(SMALL_BATCHES), table, TIP - 60);
-        self.await_answer(&mut running, "SELECT bool_or(height > 0) FROM chainsink.cursor WHERE lane = 1", "t");
+        self.await_answer(
+            &mut running,
+            "SELECT bool_or(height > 0) FROM chainsink.cursor WHERE lane = 1",
+            "t",
+        );
         running.kill();
         gate.remove();
     }

@@ -26,7 +26,8 @@ fn a_file_serves_every_command_and_gives_way_to_variables_and_flags() {
     let sync = command("sync cardano --stop-at-height 30").env("CHAINSINK_STOP_AT_HEIGHT", "20");
     sync.env("CHAINSINK_PRESET", "minimal").succeeds();
 
-    let status: serde_json::Value = serde_json::from_str(&command("status --json").succeeds().stdout).unwrap();
+    let status: serde_json::Value =
+        serde_json::from_str(&command("status --json").succeeds().stdout).unwrap();
     assert_eq!(status["height"], 30);
     assert_eq!(status["groups"], json!(["cbor", "core", "pool"]));
     assert_eq!(status["layout"]["metadata_keys"], json!([674, 721]));
@@ -42,7 +43,8 @@ fn a_mistake_in_the_file_is_named() {
     with("presett = \"spo\"").is_refused("the key presett", "did you mean preset?");
     with("once = \"yes\"").is_refused("once in my.toml", "true or false");
     with("[memory]\nsize = 1").is_refused("memory in my.toml", "--memory");
-    let said = with("jobs = 2\ndatabase = postgresql://me:secret@host").is_refused("line 2", "preset =").stderr;
+    let said =
+        with("jobs = 2\ndatabase = postgresql://me:secret@host").is_refused("line 2", "preset =").stderr;
     assert!(!said.contains("secret"), "{said}");
     assert_says(&with("preset = \"minimall\"").run().stderr, "similar value exists: 'minimal'");
     scene.load(up_to(3), "--settings absent.toml").is_refused("cannot read absent.toml", "--settings");

@@ -21,8 +21,17 @@ const PROFILES: [&str; 9] = [
     "--outputs=bootstrap",
     "--json-type=text",
 ];
-const GROUPS: [&str; 9] =
-    ["utxo", "tx_in", "multi_asset", "metadata", "scripts_datums", "stake_delegation", "pool", "governance", "cbor"];
+const GROUPS: [&str; 9] = [
+    "utxo",
+    "tx_in",
+    "multi_asset",
+    "metadata",
+    "scripts_datums",
+    "stake_delegation",
+    "pool",
+    "governance",
+    "cbor",
+];
 const EVERYTHING: &str = "--preset=everything-no-ledger";
 
 pub fn report(bench: &Workbench, chain: &Chain, runs: usize) -> Result<()> {
@@ -53,7 +62,10 @@ pub fn report(bench: &Workbench, chain: &Chain, runs: usize) -> Result<()> {
             sync::run(&database, ["drop", group].map(OsStr::new), None)?;
             database.session()?.run("VACUUM")?;
             timed.push(load(&database, chain, &format!("--with={group}"))?);
-            ensure!(timed.len() > 1 || digests(&database)? == expected, "back-filling {group} gave other rows");
+            ensure!(
+                timed.len() > 1 || digests(&database)? == expected,
+                "back-filling {group} gave other rows"
+            );
         }
         back_fills.push([vec![format!("`{group}`")], medians(&timed)].concat());
     }
@@ -68,7 +80,8 @@ fn load(database: &Database, chain: &Chain, flag: &str) -> Result<sync::SyncRun>
 }
 
 fn medians(runs: &[sync::SyncRun]) -> Vec<String> {
-    let seconds = [median(runs.iter().map(|run| run.seconds)), median(runs.iter().map(|run| run.cpu_seconds))];
+    let seconds =
+        [median(runs.iter().map(|run| run.seconds)), median(runs.iter().map(|run| run.cpu_seconds))];
     seconds.map(|seconds| format!("{seconds:.2} s")).into()
 }
 

@@ -40,8 +40,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
-    let given = commands::seed::with_two_dashes(std::env::args_os()).into_iter().collect();
-    let cli = match settings::arguments(Cli::command(), given) {
+    let given = commands::seed::with_two_dashes(std::env::args_os()).collect();
+    let cli = match settings::arguments(Cli::command(), commands::db_sync::translate(given)) {
         Ok(arguments) => Cli::parse_from(arguments),
         Err(error) => {
             eprintln!("error: {}", describe(&error));

@@ -43,7 +43,7 @@ pub struct Database<'a> {
     course: Mutex<Arc<Course<'a>>>,
     wanted_groups: Vec<String>,
     source: Option<String>,
-    requests: Requests,
+    pub(crate) requests: Requests,
 }
 
 impl<'a> Database<'a> {

@@ -7,7 +7,7 @@ use chainsink_engine::journal::Page;
 use chainsink_engine::keys::{KeySpace, Words};
 use chainsink_engine::schema::Table;
 use chainsink_engine::{
-    Back, Batch, Hash, Point, Position, Progress, Scope, Sink, Stage, Staged, Store, Stored, WithHint,
+    Back, Batch, Hash, Point, Position, Progress, Scope, Sink, Stage, Staged, Store, Stored, WithHint, refuse,
 };
 use tracing::info;
 
@@ -73,6 +73,17 @@ impl Store for Database<'_> {
             return prepare::begin_loading(&mut *self.pool.lease()?, &self.own_tables());
         }
         self.pool.in_transaction(|connection| {
+            if self.requests.resync {
+                connection.run(&format!("DROP SCHEMA IF EXISTS {SNAPSHOT_SCHEMA} CASCADE"))?;
+            } else if connection
+                .run(&format!("SELECT FROM pg_namespace WHERE nspname = '{SNAPSHOT_SCHEMA}'"))?
+                > 0
+            {
+                refuse!(
+                    "this database holds part of a snapshot";
+                    "pass that --snapshot again to go on with it, or --resync-from-genesis to drop it"
+                );
+            }
             if !self.has_tables.load(Ordering::Relaxed) {
                 connection
                     .run(&format!("{};\n{}", books::CREATE, ddl::create_schema(self.schema, &[])))

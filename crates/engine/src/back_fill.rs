@@ -54,9 +54,15 @@ impl<C: Chain> Syncer<'_, C> {
         if let Some(Located::Found { .. }) = found.transpose()? {
             return Ok(());
         }
-        let tries = live.iter().flat_map(|live| &live.nodes).map(|node| node.connect(&[None], self.stop));
-        let connected = { tries }.find_or_last(Result::is_ok);
-        connected.unwrap_or_else(|| Err(anyhow!("the source lacks {}", name_of(tip)))).map(drop).hint(WAY_OUT)
+        let lacking = || anyhow!("the source lacks {}", name_of(tip));
+        let Some(live) = live else { return Err(lacking()).hint(WAY_OUT) };
+        // The last blocks may have lost to a fork.
+        let least = tip.map_or(0, |tip| tip.height).saturating_sub(live.finality);
+        let tries = live.nodes.iter().map(|node| match node.connect(&[None], self.stop)?.node_height() {
+            height if height < least => Err(lacking()),
+            _ => Ok(()),
+        });
+        { tries }.find_or_last(Result::is_ok).unwrap_or_else(|| Err(lacking())).hint(WAY_OUT)
     }
 
     /// Returns when `behind` stands where our own sink does, and neither moves. `stop` ends its work alone.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_cardano::profile::{MetadataKeys, Outputs, Wishes};
-use chainsink_engine::Stop;
+use chainsink_engine::{Chain, Stop, refuse};
 
 use super::sync::Terms;
 use super::sync::cardano::Source;
@@ -43,5 +43,13 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
         metadata_keys: options.metadata_keys.clone(),
         ..Wishes::default()
     };
-    source.job(wishes, Some(group), false, &run)?.sync(&Terms::default(), location, &run)
+    let job = source.job(wishes, Some(group), false, &run)?;
+    // The private server would otherwise load the other network into a database of its own.
+    if job.chain.identity().genesis != synced.identity.genesis {
+        refuse!(
+            "this database holds {}, but the config is for {}", synced.identity.network, job.chain.identity().network;
+            "pass the --node-config or --network that it was synced with"
+        );
+    }
+    job.sync(&Terms::default(), location, &run)
 }

@@ -1,9 +1,9 @@
 //! `chainsink drop` and `chainsink rebuild`.
 
 use crate::profiles::{ALL, Flags};
-use crate::support::Sources;
 use crate::support::sample::{TIP, up_to};
 use crate::support::scene::Scene;
+use crate::support::{Node, Sources, Via};
 
 #[test]
 fn dropped_groups_leave_a_database_that_never_had_them() {
@@ -44,10 +44,13 @@ fn a_rebuild_mends_a_group_in_place_from_the_last_source() {
 
     let short = scene.files(up_to(TIP - 1));
     scene.command(&["rebuild", "utxo"]).files(&short).is_refused("nothing was changed", "--node-db");
+    let behind = Node::new(up_to(TIP / 2));
+    scene.command(&["rebuild", "utxo"]).node(&behind, Via::Peer).is_refused("nothing was changed", "a node");
     assert_eq!(scene.count("tx_out"), scene.count("tx_out WHERE value = 1"));
     assert!(scene.count("tx_out") > 0);
 
     scene.command(&["rebuild", "utxo"]).succeeds();
+    scene.command(&["rebuild", "pool"]).node(&Node::new(up_to(TIP)), Via::Socket).succeeds();
     scene.assert_equals(up_to(TIP), ALL);
     assert_eq!(scene.database.query(OWN), own);
 }

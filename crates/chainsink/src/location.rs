@@ -51,6 +51,10 @@ impl Options {
         self.data_dir.clone().map_or_else(chainsink_server::default_data_dir, Ok)
     }
 
+    pub fn database(&self) -> Option<&str> {
+        self.database.as_deref()
+    }
+
     /// With this database, unless `--database` names one.
     pub fn or_database(&self, url: impl FnOnce() -> Result<String>) -> Result<Self> {
         Ok(Self {

@@ -26,6 +26,7 @@ mod side;
 mod sink;
 mod staging;
 mod target;
+pub mod teranode;
 mod verify;
 mod write;
 

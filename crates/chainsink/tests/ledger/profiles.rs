@@ -80,3 +80,16 @@ fn only_the_ledger_knows_the_deposits_once_a_proposal_may_have_changed_them() {
     scene.sync().files(&files).succeeds();
     assert_rows(&scene, &without);
 }
+
+#[test]
+fn the_ledger_is_the_same_with_pruned_outputs_an_address_table_and_few_groups() {
+    let scene = rewarded::empty();
+    let few = ["--preset", "minimal", "--with", "ledger", "--outputs", "bootstrap", "--addresses", "table"];
+    for blocks in [up_to(TIP - 200), &BLOCKS] {
+        scene.sync().files(&scene.files(blocks)).args(few).succeeds();
+    }
+    let found = digests(&scene.database);
+    for table in ["ada_pots", "epoch_param", "epoch_stake", "reward", "reward_rest", "pool_stat", "drep_distr"] {
+        assert!(found[table].0 > 0 && found[table] == WHOLE[table], "{table}");
+    }
+}

@@ -7,7 +7,8 @@ use chainsink_engine::journal::Page;
 use chainsink_engine::keys::{KeySpace, Words};
 use chainsink_engine::schema::Table;
 use chainsink_engine::{
-    Back, Batch, FillBulk, Stop, Hash, Point, Position, Progress, Scope, Sink, Stage, Staged, Store, Stored, WithHint, refuse,
+    Back, Batch, FillBulk, Hash, Point, Position, Progress, Scope, Sink, Stage, Staged, Stop, Store, Stored,
+    WithHint, refuse,
 };
 use tracing::info;
 

@@ -89,7 +89,9 @@ fn the_ledger_is_the_same_with_pruned_outputs_an_address_table_and_few_groups() 
         scene.sync().files(&scene.files(blocks)).args(few).succeeds();
     }
     let found = digests(&scene.database);
-    for table in ["ada_pots", "epoch_param", "epoch_stake", "reward", "reward_rest", "pool_stat", "drep_distr"] {
+    for table in
+        ["ada_pots", "epoch_param", "epoch_stake", "reward", "reward_rest", "pool_stat", "drep_distr"]
+    {
         assert!(found[table].0 > 0 && found[table] == WHOLE[table], "{table}");
     }
 }

@@ -6,7 +6,6 @@ mod large_epochs;
 mod preview;
 mod profiles;
 mod recovery;
-mod rewarded;
 #[allow(dead_code, reason = "shared with the tests of following")]
 #[path = "../follow/support/mod.rs"]
 mod support;

@@ -1,16 +1,16 @@
 //! Leaving the ledger out, adding it later, and dropping it.
 
 use chainsink_testkit::cardano::Cbor;
-use chainsink_testkit::command::digests;
+use chainsink_testkit::command::{assert_same, digests};
 
 use crate::forged::extended;
-use crate::rewarded::{self, WHOLE, assert_rows};
 use crate::support::Sources;
-use crate::support::sample::{BLOCKS, TIP, up_to};
+use crate::support::sample::{BLOCKS, TIP, straight, up_to};
+use crate::support::scene::Scene;
 
 #[test]
 fn the_ledger_can_be_added_and_dropped_without_a_trace() {
-    let scene = rewarded::empty();
+    let scene = Scene::new();
     let (early, all) = (scene.files(up_to(TIP)), scene.files(&BLOCKS));
     scene.sync().files(&early).args(["--without", "ledger"]).succeeds();
     scene.sync().files(&all).succeeds();
@@ -19,27 +19,27 @@ fn the_ledger_can_be_added_and_dropped_without_a_trace() {
     let without = digests(&scene.database);
 
     scene.sync().files(&all).args(["--with", "ledger"]).succeeds();
-    assert_rows(&scene, &WHOLE);
+    scene.assert_has_rows_of(&BLOCKS);
     scene.command(&["verify"]).succeeds();
 
     scene.command(&["drop", "ledger"]).succeeds();
     scene.sync().files(&all).succeeds();
-    assert_rows(&scene, &without);
+    assert_same(&digests(&scene.database), &without);
 }
 
 #[test]
 fn rebuilding_what_the_ledger_needs_rebuilds_it_too_and_adding_a_group_leaves_it_alone() {
-    let scene = rewarded::empty();
+    let scene = Scene::new();
     scene.sync().files(&scene.files(up_to(TIP))).args(["--without", "scripts_datums"]).succeeds();
     scene.command(&["rebuild", "utxo"]).succeeds();
     scene.sync().files(&scene.files(&BLOCKS)).args(["--with", "scripts_datums"]).succeeds();
-    assert_rows(&scene, &WHOLE);
+    scene.assert_has_rows_of(&BLOCKS);
     scene.command(&["drop", "governance"]).is_refused("the group ledger needs governance", "drop ledger");
 }
 
 #[test]
 fn leaving_out_what_the_ledger_needs_leaves_it_out_unless_it_is_asked_for() {
-    let scene = rewarded::empty();
+    let scene = Scene::new();
     let sync = || scene.sync().files(&scene.files(up_to(5))).args(["--without", "utxo"]);
     sync().args(["--with", "ledger"]).is_refused("the group ledger needs utxo", "--without ledger");
     sync().succeeds();
@@ -63,7 +63,7 @@ fn only_the_ledger_knows_the_deposits_once_a_proposal_may_have_changed_them() {
     let blocks = extended(&[(0, Some((20, &proposal))), (2, Some((4, &certificates)))]);
     let newest = "SELECT (SELECT deposit FROM stake_registration ORDER BY id DESC LIMIT 1) = key_deposit,
             (SELECT deposit FROM pool_update ORDER BY id DESC LIMIT 1) = pool_deposit FROM known";
-    let (scene, with_ledger) = (rewarded::empty(), rewarded::holding(&blocks));
+    let (scene, with_ledger) = (Scene::new(), Scene::holding(&blocks));
     let known = with_ledger
         .database
         .query("SELECT key_deposit || ',' || pool_deposit FROM epoch_param ORDER BY id DESC LIMIT 1");
@@ -75,23 +75,23 @@ fn only_the_ledger_knows_the_deposits_once_a_proposal_may_have_changed_them() {
     assert_eq!(scene.database.query(newest), "|");
     let without = digests(&scene.database);
     scene.sync().files(&files).args(["--with", "ledger"]).succeeds();
-    assert_rows(&scene, &digests(&with_ledger.database));
+    assert_same(&digests(&scene.database), &digests(&with_ledger.database));
     scene.command(&["drop", "ledger"]).succeeds();
     scene.sync().files(&files).succeeds();
-    assert_rows(&scene, &without);
+    assert_same(&digests(&scene.database), &without);
 }
 
 #[test]
 fn the_ledger_is_the_same_with_pruned_outputs_an_address_table_and_few_groups() {
-    let scene = rewarded::empty();
+    let scene = Scene::new();
     let few = ["--preset", "minimal", "--with", "ledger", "--outputs", "bootstrap", "--addresses", "table"];
     for blocks in [up_to(TIP - 200), &BLOCKS] {
         scene.sync().files(&scene.files(blocks)).args(few).succeeds();
     }
-    let found = digests(&scene.database);
+    let (found, expected) = (digests(&scene.database), straight(&BLOCKS).0);
     for table in
         ["ada_pots", "epoch_param", "epoch_stake", "reward", "reward_rest", "pool_stat", "drep_distr"]
     {
-        assert!(found[table].0 > 0 && found[table] == WHOLE[table], "{table}");
+        assert!(found[table].0 > 0 && found[table] == expected[table], "{table}");
     }
 }

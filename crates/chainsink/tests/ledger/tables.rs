@@ -2,8 +2,8 @@
 
 use serde_json::Value;
 
-use crate::rewarded;
 use crate::support::sample::lengthened;
+use crate::support::scene::Scene;
 
 /// Each selects one true or false for every row that it covers.
 const RULES: [(&str, &str); 10] = [
@@ -71,7 +71,7 @@ const RULES: [(&str, &str); 10] = [
 #[test]
 fn every_check_passes_and_the_tables_agree_with_each_other() {
     // In the empty epochs at the end, the last proposals expire.
-    let scene = rewarded::holding(&lengthened(100));
+    let scene = Scene::holding(&lengthened(100));
     let ledger = &scene.status()["ledger"];
     assert_eq!(ledger["stopped"], Value::Null);
     assert_eq!(

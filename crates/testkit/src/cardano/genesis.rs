@@ -124,12 +124,14 @@ fn byron(network: &Network) -> Value {
 }
 
 fn shelley(network: &Network) -> Value {
+    let k = network.deepest_fork.unwrap_or(network.security_parameter);
     json!({
         "systemStart": START_TIME,
         "networkMagic": MAGIC,
         "networkId": "Testnet",
-        "activeSlotsCoeff": 1.0 / SLOTS_PER_BLOCK as f64,
-        "securityParam": network.deepest_fork.unwrap_or(network.security_parameter),
+        // It grows with k, or an epoch would end before its rewards are computed, after 4k/f slots.
+        "activeSlotsCoeff": (k as f64 / (SLOTS_PER_BLOCK * network.security_parameter) as f64).min(1.0),
+        "securityParam": k,
         "epochLength": network.shelley_epoch_length(),
         "slotLength": 1,
         "slotsPerKESPeriod": SLOTS_PER_KES_PERIOD,

@@ -70,8 +70,7 @@ pub fn choose(wishes: &Wishes, stored: Option<&Profile>, has_rows: bool) -> Resu
         chosen.push(&TX_IN);
     }
     let lacking = NEEDS.into_iter().find(|(group, needed)| **group == LEDGER && is_left_out(needed));
-    if let Some((_, needed)) = lacking.filter(|_| chosen.contains(&&LEDGER) && !is_in(&wishes.with, &LEDGER))
-    {
+    if let Some((_, needed)) = lacking.filter(|_| chosen.contains(&&LEDGER) && !LEDGER.is_in(&wishes.with)) {
         info!("the group ledger needs {}, so it is left out too", needed.name);
         chosen.retain(|group| **group != LEDGER);
     }

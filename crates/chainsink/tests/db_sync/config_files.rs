@@ -23,7 +23,7 @@ fn json_and_yaml_are_read_as_people_save_them() {
         format!("\u{feff}{}", json(2)).encode_utf16().flat_map(u16::to_le_bytes).collect(),
         r#"{"NodeConfigFile":"node/config.json","PrometheusPort":0,"insert_options":{"stop_at_block":3,},}"#
             .into(),
-        yaml("insert_options:\r\n  stop_at_block: 4\r\n  plutus:\r\n    enable: True\r\n  tx_out:\r\n")
+        yaml("insert_options:\r\n  stop_at_block: 4.0\r\n  preset: Full\r\n  plutus:\r\n    enable: True\r\n  tx_out:\r\n")
             .into(),
         yaml("insert_options: {stop_at_block: \"5\", shelley: {enable: yes}, governance: true}").into(),
         yaml("x-shared: &shared\n  stop_at_block: 6\ninsert_options:\n  <<: *shared\n").into(),

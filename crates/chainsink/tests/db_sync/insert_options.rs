@@ -91,4 +91,7 @@ fn the_address_table_metadata_keys_text_for_json_and_a_last_block() {
     assert_eq!(operator.query("SELECT DISTINCT key FROM tx_metadata"), "721");
     assert_eq!(operator.query(JSON_TYPE), "f");
     assert_eq!(operator.query("SELECT max(block_no) FROM block"), last.to_string());
+
+    operator.configure(json!({}));
+    operator.load().is_refused("insert_options do not fit this database", "a new database");
 }

@@ -8,7 +8,7 @@ mod section;
 
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use arguments::translate;
 use chainsink_cardano::tables::groups::TX_IN;
 use chainsink_engine::Stop;
@@ -20,6 +20,9 @@ use super::sync::cardano::Source;
 use crate::console::Console;
 use crate::run::{self, Run};
 use crate::{location, monitor};
+
+const MISFIT: &str =
+    "insert_options do not fit this database, and are best set back; in terms of chainsink sync";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -105,11 +108,11 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
     let wishes = config.insert_options.wishes();
     let wants_inputs = wishes.with.iter().any(|group| group == TX_IN.name);
     let mut job = source.job(wishes, None, options.terms.once, &run)?;
-    // Unlike --without, a config that does not ask for tx_in is content with a database that has it.
-    if let Some(tailor) = job.tailor.take_if(|_| !wants_inputs) {
+    if let Some(tailor) = job.tailor.take() {
         job.tailor = Some(Box::new(move |chain, stored, has_rows| {
-            let (chain, mut groups) = tailor(chain, stored, has_rows)?;
-            let has_inputs = has_rows && stored.is_some_and(|stored| stored.has(&TX_IN));
+            let (chain, mut groups) = tailor(chain, stored, has_rows).context(MISFIT)?;
+            // Unlike --without, a config that does not ask for tx_in is content with a database that has it.
+            let has_inputs = wants_inputs || (has_rows && stored.is_some_and(|stored| stored.has(&TX_IN)));
             groups.retain(|group| has_inputs || group != TX_IN.name);
             Ok((chain, groups))
         }));

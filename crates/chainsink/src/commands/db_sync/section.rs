@@ -76,7 +76,7 @@ impl<'a> Section<'a> {
         let names = || choices.iter().map(|&(name, _)| name);
         let all = names().collect::<Vec<_>>().join(", ");
         let Some(word) = self.get(key, &format!("one of {all}"), Value::as_str)? else { return Ok(None) };
-        match choices.iter().find(|(name, _)| *name == word) {
+        match choices.iter().find(|(name, _)| name.eq_ignore_ascii_case(word.trim())) {
             Some(&(_, choice)) => Ok(Some(choice)),
             None => {
                 refuse!("{}{key} cannot be {word:?}", self.prefix; "{}it takes {all}", spelling::suggest(word, names()))
@@ -87,7 +87,7 @@ impl<'a> Section<'a> {
     /// cardano-db-sync wants a word for some switches and a boolean for others, and its manual mixes them up.
     pub fn switch(&self, key: &str) -> Result<Option<bool>> {
         self.get(key, "enable or disable, or as true or false", |value| {
-            value.as_bool().or_else(|| match &*value.as_str()?.to_lowercase() {
+            value.as_bool().or_else(|| match &*value.as_str()?.trim().to_lowercase() {
                 "enable" | "true" | "yes" | "y" | "on" => Some(true),
                 "disable" | "false" | "no" | "n" | "off" => Some(false),
                 _ => None,
@@ -96,9 +96,10 @@ impl<'a> Section<'a> {
     }
 }
 
-/// A whole number, also in quotes, as templates often leave it.
+/// A whole number, also in quotes or with a point, as templates often leave it.
 pub fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
-    value.as_u64().or_else(|| value.as_str()?.trim().parse().ok())?.try_into().ok()
+    let text = value.as_str().or_else(|| Some(value.as_number()?.as_str()))?;
+    text.trim().trim_end_matches(".0").parse::<u64>().ok()?.try_into().ok()
 }
 
 /// The key that was surely meant, for a key that is merely unknown is no error. The top of a config often has a

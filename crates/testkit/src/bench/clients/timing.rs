@@ -10,8 +10,9 @@ use crate::bench::session::Session;
 
 const KEYS: usize = 25;
 const MOST_ROUNDS: usize = 40;
-/// A slow query gets fewer keys and rounds, but no fewer than one key and this many rounds.
-const LEAST_ROUNDS: usize = 2;
+/// A slow query gets fewer keys and rounds, but this many pairs of runs unless one side wins by far.
+const LEAST_PAIRS: usize = 11;
+const BY_FAR: f64 = 10.0;
 /// Reading a table smaller than this is as quick as using an index.
 const SMALL_TABLE_PAGES: u32 = 16;
 
@@ -65,8 +66,8 @@ pub fn measure(
         calls.push(call);
     }
 
-    let mut times = [Vec::new(), Vec::new()];
-    for round in (0..MOST_ROUNDS).take_while(|&round| round < LEAST_ROUNDS || began.elapsed() < time) {
+    let (mut times, mut ratio) = ([Vec::new(), Vec::new()], f64::NAN);
+    for round in 0..MOST_ROUNDS {
         for (place, call) in calls.iter().enumerate() {
             let first = (round + place) % 2;
             for side in [first, 1 - first] {
@@ -75,8 +76,11 @@ pub fn measure(
                 times[side].push(start.elapsed().as_secs_f64() * 1e3);
             }
         }
+        ratio = median(times[0].iter().zip(&times[1]).map(|(ours, theirs)| ours / theirs));
+        if began.elapsed() > time && (times[0].len() >= LEAST_PAIRS || ratio.max(1.0 / ratio) > BY_FAR) {
+            break;
+        }
     }
-    let ratio = median(times[0].iter().zip(&times[1]).map(|(ours, theirs)| ours / theirs));
     for ((figures, times), pages) in sides.iter_mut().zip(times).zip(pages) {
         (figures.milliseconds, figures.pages) = (median(times), median(pages));
         figures.scanned.sort();

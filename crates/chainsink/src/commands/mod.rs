@@ -4,6 +4,7 @@ pub mod db_sync;
 mod drop;
 mod rebuild;
 mod rollback;
+pub mod seed;
 mod serve;
 mod sql;
 mod status;
@@ -24,6 +25,8 @@ pub enum Command {
     Sync(Box<sync::Options>),
     /// The same for Cardano, with the command line and the config of cardano-db-sync
     DbSync(Box<db_sync::Options>),
+    /// Fill Teranode's PostgreSQL stores from a UTXO snapshot, in place of teranode-cli seeder
+    Seed(seed::Options),
     /// Show what a database holds, and how far behind it is
     Status(status::Options),
     /// Check a database's links, references, spent marks and balances, and print a digest of each table
@@ -50,6 +53,7 @@ impl Command {
         match self {
             Self::Sync(options) => sync::run(options, location, console, stop)?,
             Self::DbSync(options) => db_sync::run(options, location, console, stop)?,
+            Self::Seed(options) => seed::run(options, location, console, stop)?,
             Self::Status(options) => status::run(options, location, stop)?,
             Self::Verify(options) => verify::run(options, location, stop)?,
             Self::Rollback(options) => rollback::run(options, location, stop)?,

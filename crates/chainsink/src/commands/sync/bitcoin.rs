@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use anyhow::Result;
 use chainsink_bitcoin::Bitcoin;
 use chainsink_bitcoin::network::Network;
+use chainsink_bitcoin::snapshot::{BadSnapshot, Start};
 use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode};
-use chainsink_engine::{History, refuse};
+use chainsink_engine::{Hash, History, refuse};
 
-use super::job::Job;
+use super::job::{self, Job};
 use crate::run::Run;
 
 #[derive(clap::Args)]
@@ -56,7 +57,33 @@ impl Options {
             BlockFiles::open(folder, &network, node_tip, &run.budget, run.stop)
         });
         let files = files.transpose()?;
+        let locate = |hash: &Hash| {
+            let in_files = files.as_ref().and_then(|files| files.height_of(hash));
+            in_files.or_else(|| node.as_ref()?.height_of(hash).ok()?)
+        };
+        let start = match &self.snapshot {
+            Some(path) if path.exists() => {
+                Some(starting_from(Start::open(path, &network, &run.budget, locate)?))
+            }
+            Some(path) => Some(missing(path.clone())),
+            None => None,
+        };
         let history = files.map(|files| Box::new(files) as Box<dyn History>);
-        Ok(Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once))))
+        Ok(Job { start, ..Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once))) })
     }
+}
+
+fn starting_from(start: Start) -> Box<job::Start> {
+    Box::new(move |database, importer| {
+        let staging = database.staging(start.fingerprint())?;
+        match start.load(importer, &staging) {
+            Err(error) if error.is::<BadSnapshot>() => staging.discard().and(Err(error)),
+            loaded => database.start_from(&staging, loaded?),
+        }
+    })
+}
+
+/// A snapshot may be deleted once it is loaded, and its flag stay in a service file.
+fn missing(path: PathBuf) -> Box<job::Start> {
+    Box::new(move |_, _| refuse!("there is no file {}", path.display(); "check the path given to --snapshot"))
 }

@@ -1,8 +1,10 @@
 //! On a generated chain through all eras, the ledger's tables agree with what the other tables imply.
 
+use chainsink_testkit::cardano::Network;
 use serde_json::Value;
 
-use crate::support::sample::lengthened;
+use crate::support::Sources;
+use crate::support::sample::{NETWORK, lengthened};
 use crate::support::scene::Scene;
 
 /// Each selects one true or false for every row that it covers.
@@ -70,8 +72,10 @@ const RULES: [(&str, &str); 10] = [
 
 #[test]
 fn every_check_passes_and_the_tables_agree_with_each_other() {
-    // In the empty epochs at the end, the last proposals expire.
-    let scene = Scene::holding(&lengthened(100));
+    // With the chain's own k, pools earn more than their costs. In the empty epochs at the end, proposals expire.
+    let scene = Scene::new();
+    Network { deepest_fork: None, ..NETWORK.clone() }.write_config(scene.chainsink.home()).unwrap();
+    scene.sync().files(&scene.files(&lengthened(100))).succeeds();
     let ledger = &scene.status()["ledger"];
     assert_eq!(ledger["stopped"], Value::Null);
     assert_eq!(

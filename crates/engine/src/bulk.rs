@@ -34,10 +34,10 @@ pub struct Bulk<'a> {
 }
 
 impl Bulk<'_> {
-    /// Adds rows with the ids from `first_id` up, which [`Rows::reserve`](crate::Rows::reserve) has set aside.
-    pub fn extend<R: Row>(&mut self, first_id: u64, rows: impl IntoIterator<Item = R>) -> Result<()> {
+    /// Adds rows with their ids, which [`Rows::reserve`](crate::Rows::reserve) has set aside.
+    pub fn extend<R: Row>(&mut self, rows: impl IntoIterator<Item = (u64, R)>) -> Result<()> {
         let place = self.schema.place_of(R::table());
-        for (row, id) in rows.into_iter().zip(first_id..) {
+        for (id, row) in rows {
             self.bytes += self.tables[place].push(id, &row);
             if self.bytes >= PIECE_BYTES {
                 self.hand_on()?;

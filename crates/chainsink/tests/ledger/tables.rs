@@ -8,7 +8,13 @@ use crate::support::sample::{NETWORK, lengthened};
 use crate::support::scene::Scene;
 
 /// Each selects one true or false for every row that it covers.
-const RULES: [(&str, &str); 10] = [
+const RULES: [(&str, &str); 11] = [
+    (
+        "an epoch's stake is numbered in the order of the credentials, scripts first",
+        "SELECT rank() OVER (PARTITION BY epoch_no ORDER BY s.id)
+             = rank() OVER (PARTITION BY epoch_no ORDER BY script_hash IS NULL, hash_raw)
+         FROM epoch_stake s JOIN stake_address a ON a.id = addr_id",
+    ),
     (
         "the pots sum to the supply",
         "SELECT treasury + reserves + rewards + utxo + fees + deposits_stake + deposits_drep + deposits_proposal

@@ -4,6 +4,7 @@ mod epoch;
 mod governance;
 mod health;
 mod pass;
+mod resume;
 mod stake;
 mod store;
 
@@ -15,8 +16,9 @@ pub use self::governance::{
 };
 pub use self::health::{Health, LedgerDoubt};
 pub use self::pass::{Pass, write_genesis};
+pub use self::resume::resume;
 pub use self::stake::{EpochStake, EpochStakeProgress, Reward};
-pub use self::store::{LedgerLog, LedgerSnapshot, Running, resume};
+pub use self::store::{LedgerLog, LedgerSnapshot, Running};
 use super::prelude::*;
 
 table! {

@@ -5,9 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::store::{Books, Entry, Running};
-use super::{LedgerFill, epoch, governance};
+use super::{LedgerFill, epoch, governance, stake};
 use crate::State;
-use crate::block::{Account, Action, ActionId, Block, ParamUpdate, Tx};
+use crate::block::{Account, Action, ActionId, Block, Certificate, Credential, ParamUpdate, Tx};
 use crate::config::{Genesis, LedgerGenesis};
 use crate::hash::Hash28;
 use crate::ledger::{AccountId, Context, Mismatch, NewEpoch, PoolId, Reader, Shared, Spent};
@@ -53,6 +53,9 @@ pub fn write_genesis(genesis: &Genesis, state: &mut State, rows: &mut Rows) -> R
             .try_for_each(|tx| reader.genesis_balance(tx))?;
         reader.genesis_staking(&genesis.shelley)
     });
+    for (key, _) in &genesis.shelley.stake {
+        pass.note_rank(Credential::Key(*key), rows);
+    }
     pass.end(state, 0, rows)
 }
 
@@ -114,6 +117,11 @@ impl<'a> Pass<'a> {
     }
 
     pub fn tx(&mut self, tx: &Tx<'_>, place: Place, spent: &[Spent], rows: &mut Rows) -> Result<()> {
+        for certificate in tx.certificates.iter().filter(|_| !tx.failed) {
+            if let Certificate::Stake { credential, registers: true, .. } = certificate {
+                self.note_rank(*credential, rows);
+            }
+        }
         let books = self.read(rows, |reader| reader.tx(tx, (place.slot, place.block_index), spent));
         let Some(books) = books.filter(|_| !tx.failed) else { return Ok(()) };
         for (proposal, index) in tx.proposals.iter().zip(0..) {
@@ -125,6 +133,13 @@ impl<'a> Pass<'a> {
             }
         }
         Ok(())
+    }
+
+    fn note_rank(&mut self, credential: Credential, rows: &mut Rows) {
+        if self.running.is_some() {
+            let account = rows.account(&Account { mainnet: self.genesis.mainnet, credential });
+            self.entry.ranks.push((account, stake::rank(&credential)));
+        }
     }
 
     pub fn end(mut self, state: &mut State, height: u64, rows: &mut Rows) -> Result<()> {

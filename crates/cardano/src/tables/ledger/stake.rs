@@ -3,9 +3,10 @@
 use anyhow::Result;
 use chainsink_engine::Bulk;
 
+use crate::block::Credential;
 use crate::ledger::rewards::{self, RewardKind};
 use crate::ledger::stake::Snapshot;
-use crate::ledger::{NewEpoch, Shared};
+use crate::ledger::{NewEpoch, Paged, Shared};
 use crate::tables::prelude::*;
 
 table! {
@@ -63,12 +64,26 @@ pub struct Distribution {
     first_stake_id: u64,
     progress_id: u64,
     stake: Shared<Snapshot>,
+    ranks: Paged<u64>,
     rewards: Vec<rewards::Reward>,
 }
 
+/// Sorts as the ledger's credentials do, but for those that share their first 63 bits.
+pub fn rank(credential: &Credential) -> u64 {
+    let start = u64::from_be_bytes(std::array::from_fn(|at| credential.hash()[at]));
+    (u64::from(credential.script().is_none()) << 63) | (start >> 1)
+}
+
 impl Distribution {
-    pub fn new(begun: NewEpoch, first_stake_id: u64, progress_id: u64) -> Self {
-        Self { epoch: begun.epoch, first_stake_id, progress_id, stake: begun.stake, rewards: begun.rewards }
+    pub fn new(begun: NewEpoch, ranks: Paged<u64>, first_stake_id: u64, progress_id: u64) -> Self {
+        Self {
+            epoch: begun.epoch,
+            first_stake_id,
+            progress_id,
+            stake: begun.stake,
+            ranks,
+            rewards: begun.rewards,
+        }
     }
 
     pub fn count(&self) -> u64 {
@@ -100,8 +115,18 @@ impl Distribution {
             spendable_epoch: self.epoch,
             pool_id: reward.pool.into(),
         });
-        bulk.extend(self.first_stake_id, stakes)?;
-        bulk.extend(0, rewards)?;
-        bulk.extend(self.progress_id, [EpochStakeProgress { epoch_no, completed: true }])
+        bulk.extend(self.stake_ids().into_iter().zip(stakes))?;
+        bulk.extend((0..).zip(rewards))?;
+        bulk.extend([(self.progress_id, EpochStakeProgress { epoch_no, completed: true })])
+    }
+
+    /// Clients page by id, which follows the credentials. Rows go in by account, which its index takes quicker.
+    fn stake_ids(&self) -> Vec<u64> {
+        let ranks = self.stake.stakes.iter().map(|stake| self.ranks.get(stake.account));
+        let mut order: Vec<(u64, usize)> = ranks.zip(0..).collect();
+        order.sort_unstable();
+        let mut ids = vec![0; order.len()];
+        order.into_iter().zip(self.first_stake_id..).for_each(|((_, place), id)| ids[place] = id);
+        ids
     }
 }

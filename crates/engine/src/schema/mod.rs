@@ -11,7 +11,7 @@ use anyhow::{Error, Result};
 pub use column::*;
 pub use profile::{Profile, Pruning, Storage, TiedColumn, Ties};
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
-pub use upkeep::{Report, Upkeep};
+pub use upkeep::{Report, Reporter, Upkeep};
 
 use crate::keys::KeySpace;
 use crate::{Hint, Point};

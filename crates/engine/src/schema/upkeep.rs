@@ -14,9 +14,11 @@ pub struct Upkeep {
     pub bulk: Vec<&'static Table>,
     /// Selects a `bytea` for each bulk that is due and missing.
     pub missing_bulk: Option<&'static str>,
-    /// Reads a stored [`Chain::State`](crate::Chain::State) for `status`.
-    pub report: Option<fn(&[u8]) -> Option<Report>>,
+    pub report: Option<Reporter>,
 }
+
+/// Reads a stored [`Chain::State`](crate::Chain::State) for `status`.
+pub type Reporter = fn(&[u8]) -> Option<Report>;
 
 /// How a group is doing.
 pub struct Report {

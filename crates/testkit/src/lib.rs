@@ -4,5 +4,7 @@ pub mod bench;
 pub mod bitcoin;
 pub mod cardano;
 pub mod command;
+pub mod dolos;
 pub mod node;
+pub mod outside;
 pub mod postgres;

@@ -21,22 +21,24 @@ impl Chain {
         Self::in_folder("real chain".to_owned(), folder)
     }
 
-    pub fn generate(bench: &Workbench, seed: u64, transactions: u64, many_keys: bool) -> Result<Self> {
-        let label = format!("{transactions} generated{}", if many_keys { ", many keys" } else { "" });
+    /// A `variant` is a flag of the `generate` command, without its dashes.
+    pub fn generate(bench: &Workbench, seed: u64, transactions: u64, variant: Option<&str>) -> Result<Self> {
+        let suffix = variant.map(|name| format!(", {}", name.replace('-', " ")));
+        let label = format!("{transactions} generated{}", suffix.unwrap_or_default());
         eprintln!("{label}: generating");
         let folder = TempDir::with_prefix_in("chain-", bench.folder.path())?;
         // In another process: a child's peak RSS starts from its parent's, so this one must stay small.
         output_of(
             Command::new(env::current_exe()?)
                 .args(["generate", &format!("--seed={seed}"), &format!("--transactions={transactions}")])
-                .args(many_keys.then_some("--many-keys"))
+                .args(variant.map(|name| format!("--{name}")))
                 .arg(folder.path()),
         )?;
         let chain = Self::in_folder(label, folder.path())?;
         Ok(Self { _generated: Some(folder), ..chain })
     }
 
-    fn in_folder(label: String, folder: &Path) -> Result<Self> {
+    pub fn in_folder(label: String, folder: &Path) -> Result<Self> {
         let (config, db) = (folder.join("config.json"), folder.join("db"));
         ensure!(
             config.is_file() && db.is_dir(),

@@ -2,6 +2,7 @@
 
 mod chain;
 mod contents;
+mod ledger;
 mod load;
 mod lookups;
 mod memory;
@@ -46,6 +47,8 @@ pub struct Options {
     memory: ByteSize,
     #[command(flatten)]
     tip: tip::Options,
+    #[command(flatten)]
+    ledger: ledger::Options,
     /// The seed of the generated chains
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -63,6 +66,7 @@ enum Part {
     Memory,
     Lookups,
     Tip,
+    Ledger,
 }
 
 /// Prints results on standard output and progress on standard error. A missed target is no error; a
@@ -72,7 +76,7 @@ pub fn run(options: &Options) -> Result<()> {
     let bench = Workbench::open(options.work_dir.as_deref())?;
     println!("{}", bench.describe()?);
     let runs = usize::from(options.runs);
-    let generate = |transactions| Chain::generate(&bench, options.seed, transactions, false);
+    let generate = |transactions| Chain::generate(&bench, options.seed, transactions, None);
     let usual_size = Some(options.transactions).filter(|&size| size > 0);
 
     if options.only.contains(&Part::Load) {
@@ -86,13 +90,22 @@ pub fn run(options: &Options) -> Result<()> {
         load::print(&results, runs);
     }
     if options.only.contains(&Part::Memory) {
-        let chain = Chain::generate(&bench, options.seed, options.memory_transactions, true)?;
+        let chain = Chain::generate(&bench, options.seed, options.memory_transactions, Some("many-keys"))?;
         memory::report(&bench, &chain, options.memory)?;
     }
     if options.only.contains(&Part::Lookups) {
         for chain in real.into_iter().chain(usual_size.map(generate).transpose()?) {
             lookups::report(&bench, &chain)?;
         }
+    }
+    if options.only.contains(&Part::Ledger) {
+        // Dolos cannot leave Byron by a config's setting, so its generated chains begin in Conway.
+        let devnet = |size| Chain::generate(&bench, options.seed, size, Some("devnet"));
+        let sizes = usual_size.into_iter().chain(options.large.then_some(options.large_transactions));
+        let real = options.real.as_deref().map(Chain::real);
+        ledger::report(&bench, &options.ledger, options.seed, || {
+            real.into_iter().chain(sizes.map(devnet)).collect()
+        })?;
     }
     // Last, because it holds blocks and rows in memory, and a child's peak RSS starts from its parent's.
     if options.only.contains(&Part::Tip) {

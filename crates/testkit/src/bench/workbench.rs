@@ -71,11 +71,16 @@ impl Workbench {
 
     fn create_database(&self, name: &'static str, options: &str) -> Result<Database<'_>> {
         self.check_interrupt()?;
-        let mut admin = self.admin()?;
-        admin.run(&format!("CREATE DATABASE {name} {options}"))?;
-        admin.run("CHECKPOINT")?;
-        nix::unistd::sync();
+        self.admin()?.run(&format!("CREATE DATABASE {name} {options}"))?;
+        self.settle()?;
         Ok(Database { bench: self, name })
+    }
+
+    /// Returns when the server and the disk have no writing left to do.
+    pub fn settle(&self) -> Result<()> {
+        self.admin()?.run("CHECKPOINT")?;
+        nix::unistd::sync();
+        Ok(())
     }
 
     pub fn program(&self, name: &str) -> Command {

@@ -33,6 +33,10 @@ impl Follower {
         self.process.as_ref().map(Running::stderr).unwrap_or_default()
     }
 
+    pub fn peak_rss(&self) -> Option<u64> {
+        self.process.as_ref()?.peak_rss()
+    }
+
     pub fn wait_until_idle(&mut self, is_idle: impl Fn() -> bool) {
         if let Some(process) = &mut self.process {
             process.wait_until("it waits at the tip", |_| is_idle());
@@ -76,8 +80,13 @@ impl Drop for Follower {
 
 /// The seconds that each `rolled back … in 12.3ms` line gives.
 pub fn rollback_times(log: &str) -> Vec<f64> {
+    logged_times(log, "rolled back ")
+}
+
+/// The seconds of each line that has `what` in it, and ends with `in 12.3ms` or the like.
+pub fn logged_times(log: &str, what: &str) -> Vec<f64> {
     let seconds = |line: &str| {
-        let time = line.split_once("rolled back ")?.1.rsplit_once(" in ")?.1.trim_end();
+        let time = line.split_once(what)?.1.rsplit_once(" in ")?.1.trim_end();
         let (unit, in_a_second) =
             [("µs", 1e6), ("ms", 1e3), ("s", 1.0)].into_iter().find(|(unit, _)| time.ends_with(unit))?;
         Some(time.strip_suffix(unit)?.parse::<f64>().ok()? / in_a_second)

@@ -2,7 +2,7 @@
 
 mod by_row;
 mod figures;
-mod follower;
+pub(super) mod follower;
 mod scenario;
 
 use anyhow::Result;

@@ -21,7 +21,7 @@ impl Anchor {
 }
 
 /// Ordered as in the ledger.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub enum Voter {
     Committee(Credential),
     DRep(Credential),

@@ -1,8 +1,11 @@
 //! The real preview chain, against an independent loader's rows and against published figures.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
+use chainsink_testkit::dolos::Dolos;
+use chainsink_testkit::outside::{named_by, say};
 use chainsink_testkit::postgres::TestDatabase;
 
 use crate::support::{blockfrost, cardano_data, chainsink, passes, read_json, shared};
@@ -86,8 +89,35 @@ fn blockfrost_would_give_its_published_replies() {
             registrations.as_array_mut().unwrap().append(&mut later);
         }
     }
-    let checked = fixtures.iter().filter(|fixture| blockfrost::check(&database, fixture)).count();
-    assert_eq!((checked, fixtures.len()), (38, 43), "only five replies need ledger state");
+    fixtures.iter().for_each(|fixture| blockfrost::check(&database, fixture));
+    assert_eq!(fixtures.len(), 43);
+}
+
+#[test]
+fn every_reward_is_the_one_that_dolos_computes() {
+    let Some((program, data)) = named_by("CHAINSINK_DOLOS").zip(cardano_data()) else { return };
+    let (config, db) = (data.join("preview/config.json"), data.join("preview/db"));
+    let dolos = Dolos::new(&program, &config, &db, &std::env::temp_dir()).unwrap();
+    let [_, dump] = [dolos.import(), dolos.dump_rewards()].map(|mut command| {
+        let output = command.output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        String::from_utf8(output.stdout).unwrap()
+    });
+    let theirs: BTreeSet<&str> = dump.lines().skip(1).collect();
+    // Dolos lists no reward of zero.
+    let ours = preview(&data).query(
+        "SELECT concat_ws(',', s.view, p.view, amount, replace(type::text, 'refund', 'pool_deposit_refund'), earned_epoch)
+         FROM reward JOIN stake_address s ON s.id = addr_id JOIN pool_hash p ON p.id = pool_id WHERE amount > 0",
+    );
+    let ours: BTreeSet<&str> = ours.lines().collect();
+    say(&format!(
+        "{} of Dolos's {} rewards agree; we have {}",
+        (&ours & &theirs).len(),
+        theirs.len(),
+        ours.len()
+    ));
+    assert!(!theirs.is_empty());
+    assert_eq!((&ours - &theirs, &theirs - &ours), Default::default(), "ours alone, and Dolos's alone");
 }
 
 #[test]

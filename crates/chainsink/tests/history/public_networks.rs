@@ -32,7 +32,7 @@ fn preprods_first_blocks_give_blockfrosts_replies() {
     let Some(data) = cardano_data() else { return };
     let database = load_from_genesis(&data, "preprod", "segments/preprod-from-genesis/blocks.cbor");
     let checked =
-        fixtures(&data, "preprod").iter().filter(|reply| blockfrost::check(&database, reply)).count();
+        fixtures(&data, "preprod").iter().inspect(|reply| blockfrost::check(&database, reply)).count();
     assert_eq!(checked, 10);
     let blocks = "SELECT count(*), max(block_no), max(slot_no) FROM block WHERE epoch_no IS NOT NULL";
     assert_eq!(database.query(blocks), "11|10|19445");
@@ -45,7 +45,8 @@ fn mainnets_genesis_and_first_boundary_block_give_blockfrosts_replies() {
     let [genesis, mut boundary, first, _] = fixtures(&data, "mainnet").try_into().unwrap();
     // The data lacks block 1. Of its reply, only the parent can be checked.
     boundary["response"]["next_block"] = Value::Null;
-    assert!(blockfrost::check(&database, &genesis) && blockfrost::check(&database, &boundary));
+    blockfrost::check(&database, &genesis);
+    blockfrost::check(&database, &boundary);
     let last = database.query("SELECT encode(hash, 'hex') FROM block ORDER BY id DESC LIMIT 1");
     assert_eq!(first["response"]["previous_block"], last);
 }
@@ -57,7 +58,7 @@ fn mainnets_instant_rewards_give_blockfrosts_reply() {
     let files = [LATE_BYRON_BLOCK, fixture["overlaps"][0].as_str().unwrap()];
     let blocks = files.map(|file| fs::read(data.join(file)).unwrap());
     let database = supplied::load(&data.join("config/mainnet/config.json"), &blocks);
-    let mut reply = blockfrost::reply(&database, fixture["endpoints"][0].as_str().unwrap()).unwrap();
+    let mut reply = blockfrost::reply(&database, fixture["endpoints"][0].as_str().unwrap());
     for payments in [&mut reply, &mut fixture["response"]] {
         payments.as_array_mut().unwrap().sort_by_key(|payment| payment["address"].to_string());
     }

@@ -3,10 +3,11 @@
 use chainsink_testkit::postgres::TestDatabase;
 use serde_json::Value;
 
-/// Fields that come from the ledger or from off the chain, or that the chain changed later on.
+/// Fields that come from off the chain, or that the chain changed later on. `cost_models` is
+/// `cost_models_raw` under Blockfrost's own names for the costs.
 const NOT_FROM_THESE_BLOCKS: [&str; 6] = [
-    "active_stake",
     "calidus_key",
+    "cost_models",
     "onchain_metadata_standard",
     "onchain_metadata_extra",
     "retirement",
@@ -15,18 +16,16 @@ const NOT_FROM_THESE_BLOCKS: [&str; 6] = [
 
 const VIEWS: &str = include_str!("blockfrost.sql");
 
-/// Checks each of a fixture's endpoints. False if they need ledger state.
+/// Checks each of a fixture's endpoints.
 #[track_caller]
-pub fn check(database: &TestDatabase, fixture: &Value) -> bool {
-    let endpoints = fixture["endpoints"].as_array().unwrap();
-    endpoints.iter().map(|endpoint| endpoint.as_str().unwrap()).all(|endpoint| {
-        let reply = reply(database, endpoint);
-        reply.inspect(|reply| assert_agrees(reply, &fixture["response"], endpoint)).is_some()
-    })
+pub fn check(database: &TestDatabase, fixture: &Value) {
+    for endpoint in fixture["endpoints"].as_array().unwrap().iter().map(|endpoint| endpoint.as_str().unwrap())
+    {
+        assert_agrees(&reply(database, endpoint), &fixture["response"], endpoint);
+    }
 }
 
-/// `None` for an endpoint that needs ledger state.
-pub fn reply(database: &TestDatabase, endpoint: &str) -> Option<Value> {
+pub fn reply(database: &TestDatabase, endpoint: &str) -> Value {
     let (path, query) = endpoint.split_once('?').unwrap_or((endpoint, ""));
     let parameter = |name: &str| query.split('&').find_map(|pair| pair.strip_prefix(name)?.strip_prefix('='));
     let number = |name, default: u64| parameter(name).map_or(default, |text| text.parse().unwrap());
@@ -56,7 +55,11 @@ pub fn reply(database: &TestDatabase, endpoint: &str) -> Option<Value> {
         ["blocks", name] => one(format!("blocks WHERE id = {}", block(name))),
         ["blocks", name, "next"] => list(format!("blocks WHERE id > {}", block(name))),
         ["blocks", name, "previous"] => preceding(format!("blocks WHERE id < {}", block(name))),
-        ["epochs", _, "parameters" | "stakes", ..] => return None,
+        ["epochs", no, "parameters"] => one(format!("parameters WHERE id = {no}")),
+        ["epochs", no, "stakes"] => list(format!("epoch_stakes WHERE epoch_no = {no}")),
+        ["epochs", no, "stakes", name] => {
+            list(format!("epoch_stakes WHERE epoch_no = {no} AND pool_id = {}", pool(name)))
+        }
         ["epochs", no] => one(format!("epochs WHERE id = {no}")),
         ["epochs", no, "next"] => list(format!("epochs WHERE id > {no}")),
         ["epochs", no, "previous"] => preceding(format!("epochs WHERE id < {no}")),
@@ -75,7 +78,7 @@ pub fn reply(database: &TestDatabase, endpoint: &str) -> Option<Value> {
         ["txs", hash, "stakes"] => all(format!("stakes WHERE tx_id = {}", tx(hash))),
         _ => panic!("no query for {endpoint}"),
     };
-    Some(serde_json::from_str(&database.query(&format!("{VIEWS} {sql}"))).expect(endpoint))
+    serde_json::from_str(&database.query(&format!("{VIEWS} {sql}"))).expect(endpoint)
 }
 
 /// Every fixed value of `expected` must be in `found`.

@@ -25,8 +25,28 @@ WITH blocks AS (
         'end_time', extract(epoch FROM m.start_time)::bigint + 86400 * (e.no + 1),
         'first_block_time', extract(epoch FROM e.start_time)::bigint,
         'last_block_time', extract(epoch FROM e.end_time)::bigint,
-        'block_count', e.blk_count, 'tx_count', e.tx_count, 'output', e.out_sum::text, 'fees', e.fees::text) AS reply
+        'block_count', e.blk_count, 'tx_count', e.tx_count, 'output', e.out_sum::text, 'fees', e.fees::text,
+        'active_stake', (SELECT sum(amount)::text FROM epoch_stake WHERE epoch_no = e.no)) AS reply
     FROM epoch e, meta m
+), parameters AS (
+    -- The other columns go by their own names.
+    SELECT epoch_no AS id, to_jsonb(p) || jsonb_build_object(
+        'epoch', epoch_no, 'max_block_header_size', max_bh_size, 'e_max', max_epoch, 'n_opt', optimal_pool_count,
+        'a0', influence, 'rho', monetary_expand_rate, 'tau', treasury_growth_rate,
+        'decentralisation_param', decentralisation, 'nonce', encode(nonce, 'hex'),
+        'protocol_major_ver', protocol_major, 'protocol_minor_ver', protocol_minor,
+        'key_deposit', key_deposit::text, 'pool_deposit', pool_deposit::text, 'min_pool_cost', min_pool_cost::text,
+        'min_utxo', coalesce(coins_per_utxo_size, min_utxo_value)::text, 'max_val_size', max_val_size::text,
+        'coins_per_utxo_size', coins_per_utxo_size::text, 'coins_per_utxo_word', coins_per_utxo_size::text,
+        'max_tx_ex_mem', max_tx_ex_mem::text, 'max_tx_ex_steps', max_tx_ex_steps::text,
+        'max_block_ex_mem', max_block_ex_mem::text, 'max_block_ex_steps', max_block_ex_steps::text,
+        'pvt_p_p_security_group', pvtpp_security_group,
+        'cost_models_raw', (SELECT costs FROM cost_model WHERE id = cost_model_id)) AS reply
+    FROM epoch_param p
+), epoch_stakes AS (
+    SELECT e.id, e.epoch_no, e.pool_id,
+        jsonb_build_object('stake_address', s.view, 'pool_id', p.view, 'amount', e.amount::text) AS reply
+    FROM epoch_stake e JOIN stake_address s ON s.id = e.addr_id JOIN pool_hash p ON p.id = e.pool_id
 ), metadata AS (
     SELECT m.id, m.key, m.tx_id, jsonb_build_object(
         'tx_hash', encode(tx.hash, 'hex'), 'label', m.key::text, 'json_metadata', m.json,

@@ -31,7 +31,7 @@ pub struct Options {
 pub struct Choice {
     /// Which of the private server's databases, if it has several
     #[arg(long, value_name = "NAME")]
-    network: Option<String>,
+    pub network: Option<String>,
 }
 
 /// A database, and the private server for as long as it must stay up.
@@ -49,6 +49,14 @@ impl Location {
 impl Options {
     pub fn data_dir(&self) -> Result<PathBuf> {
         self.data_dir.clone().map_or_else(chainsink_server::default_data_dir, Ok)
+    }
+
+    /// With this database, unless `--database` names one.
+    pub fn or_database(&self, url: impl FnOnce() -> Result<String>) -> Result<Self> {
+        Ok(Self {
+            database: Some(self.database.clone().map_or_else(url, Ok)?),
+            data_dir: self.data_dir.clone(),
+        })
     }
 
     fn external(&self) -> Result<Option<Location>> {

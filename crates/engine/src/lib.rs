@@ -1,9 +1,11 @@
 //! The pipeline that turns a chain's blocks into rows. It knows no chain and no database: a [`Chain`]
 //! says what a block means, a [`Source`] supplies blocks, and a [`Sink`] stores rows.
 
+mod back_fill;
 mod backoff;
 mod batch;
 mod budget;
+mod bulk;
 mod chain;
 mod error;
 mod follow;
@@ -18,14 +20,17 @@ mod progress;
 mod rollback;
 mod rows;
 pub mod schema;
+mod scope;
 mod sink;
 mod source;
 mod sync;
 mod writers;
 
+pub use back_fill::{Diverged, Sources};
 pub use backoff::{Backoff, pause};
 pub use batch::{Batch, TableRows};
 pub use budget::Budget;
+pub use bulk::{Bulk, FEW_ROWS, TakeRows};
 pub use chain::{Chain, Detail, Hash, Header, Identity, Point, name_of};
 pub use error::{Hint, Stop, Stopped, WithHint, check_stop, describe};
 pub use import::{Import, Importer};
@@ -34,6 +39,7 @@ pub use node::{Feed, Live, News, Node, Unusable};
 pub use progress::{Phase, Progress, Snapshot};
 pub use rollback::{Back, roll_back};
 pub use rows::{Lap, Rows};
-pub use sink::{Position, Sink, Stage, Staged, Store, Stored};
+pub use scope::Scope;
+pub use sink::{FillBulk, Position, Sink, Stage, Staged, Store, Stored};
 pub use source::{History, Located, RawBlocks, Source};
 pub use sync::Syncer;

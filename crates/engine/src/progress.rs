@@ -1,5 +1,6 @@
 //! How far the work is, for whoever wants to show it.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -53,9 +54,16 @@ pub struct Snapshot {
     pub last_lap: Option<Lap>,
     /// What is wrong, while we wait for it to pass.
     pub trouble: Option<String>,
+    /// What is wrong with a group, and will not pass by itself.
+    pub alarm: Option<String>,
 }
 
 impl Snapshot {
+    /// `None` while all is well.
+    pub fn fault(&self) -> Option<&str> {
+        self.trouble.as_deref().or(self.alarm.as_deref())
+    }
+
     /// How many blocks the node is ahead.
     pub fn lag(&self) -> Option<u64> {
         Some(self.node_height?.saturating_sub(self.tip.map_or(0, |tip| tip.height)))
@@ -67,11 +75,12 @@ impl Snapshot {
     }
 }
 
-pub struct Progress(Mutex<Snapshot>);
+/// With that of a back-fill, and the names of its groups.
+pub struct Progress(Mutex<Snapshot>, Mutex<Option<(String, Arc<Progress>)>>);
 
 impl Default for Progress {
     fn default() -> Self {
-        Self(Mutex::new(Snapshot {
+        let start = Snapshot {
             phase: Phase::Starting,
             began: Instant::now(),
             done: 0,
@@ -83,7 +92,9 @@ impl Default for Progress {
             rollbacks: 0,
             last_lap: None,
             trouble: None,
-        }))
+            alarm: None,
+        };
+        Self(Mutex::new(start), Mutex::default())
     }
 }
 
@@ -102,6 +113,13 @@ impl Progress {
     pub fn set_trouble(&self, trouble: Option<String>) -> bool {
         let now = &mut *self.0.lock();
         std::mem::replace(&mut now.trouble, trouble) != now.trouble
+    }
+
+    pub(crate) fn set_alarm(&self, alarm: Option<String>) {
+        let before = std::mem::replace(&mut self.0.lock().alarm, alarm.clone());
+        if let Some(alarm) = alarm.filter(|_| before.is_none()) {
+            tracing::error!("{alarm}");
+        }
     }
 
     pub(crate) fn start_at(&self, tip: Option<Point>) {
@@ -134,6 +152,19 @@ impl Progress {
         let now = &mut *self.0.lock();
         now.tip = tip;
         now.rollbacks += 1;
+    }
+
+    pub(crate) fn begin_back_fill(&self, groups: &str) -> Arc<Self> {
+        self.1.lock().insert((groups.to_owned(), Arc::default())).1.clone()
+    }
+
+    pub(crate) fn end_back_fill(&self) {
+        *self.1.lock() = None;
+    }
+
+    /// The groups that are being back-filled, and how far that is.
+    pub fn back_fill(&self) -> Option<(String, Snapshot)> {
+        self.1.lock().as_ref().map(|(groups, progress)| (groups.clone(), progress.snapshot()))
     }
 
     pub fn snapshot(&self) -> Snapshot {

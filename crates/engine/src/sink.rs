@@ -3,8 +3,7 @@
 use anyhow::Result;
 
 use crate::keys::{KeySpace, Words};
-use crate::schema::Table;
-use crate::{Back, Batch, Horizon, Point, Progress};
+use crate::{Back, Batch, Horizon, Point, Progress, Scope, Stop, TakeRows};
 
 /// Everything needed to go on after a block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -26,6 +25,15 @@ pub struct Stored {
     /// Set while marks may point past the position.
     pub horizon: Option<Horizon>,
     pub stage: Stage,
+    /// Outputs that the first so many blocks spent are gone.
+    pub pruned_to: u64,
+}
+
+impl Stored {
+    /// Whether some outputs that were unspent at the position are gone, so that keys cannot be read back.
+    pub(crate) fn lacks_keys(&self) -> bool {
+        self.pruned_to > self.position.blocks
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -42,8 +50,8 @@ pub trait Store: Sync {
     /// `None` before the first commit.
     fn stored(&self) -> Result<Option<Stored>>;
 
-    /// Whether this sink keeps the table's rows. Ids advance either way.
-    fn wants(&self, table: &Table) -> bool;
+    /// What is to be written. Ids advance for the other tables too.
+    fn scope(&self) -> Scope;
 
     /// Creates the tables, before the first batch.
     fn create(&self) -> Result<()>;
@@ -71,6 +79,15 @@ pub trait Sink: Store {
     /// Looks keys up among committed rows. Each answer has the key's place in `keys`.
     fn find_keys(&self, space: &KeySpace, keys: &[&[u8]]) -> Result<Vec<(usize, Words)>>;
 
+    /// Gives the rows of a query for one `bytea`, once no bulk is under way.
+    fn read(&self, sql: &str, each: &mut dyn FnMut(&[u8]) -> Result<()>) -> Result<()>;
+
+    /// Whether a stored block lacks its bulk.
+    fn lacks_bulk(&self) -> Result<bool>;
+
+    /// Commits rows of stored blocks all at once, on a connection of its own, which `stop` ends.
+    fn write_bulk(&self, stop: &Stop, fill: Box<FillBulk<'_>>) -> Result<()>;
+
     /// Builds whatever indexes and statistics are missing.
     fn prepare(&self, progress: &Progress) -> Result<()>;
 
@@ -86,6 +103,9 @@ pub trait Sink: Store {
     /// Fails if the sink has been lost. Also notes how far the node is.
     fn heartbeat(&self, node_height: Option<u64>) -> Result<()>;
 }
+
+/// Hands a bulk's rows to a sink.
+pub type FillBulk<'a> = dyn FnOnce(&mut TakeRows<'_>) -> Result<()> + 'a;
 
 /// Rows that vanish unless they are committed.
 pub trait Staged {

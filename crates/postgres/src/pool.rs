@@ -14,6 +14,10 @@ const SUPPORTED_VERSIONS: std::ops::RangeInclusive<i32> = 15..=18;
 /// Advisory locks: the writer's first connection holds one, and all its connections share the other.
 pub const WRITER_LOCK: i64 = i64::from_be_bytes(*b"chainsnk");
 const SESSIONS_LOCK: i64 = WRITER_LOCK + 1;
+/// Held by whichever lane commits, while there is a back-fill.
+pub const TURN_LOCK: i64 = WRITER_LOCK + 2;
+/// Held by the transaction of a bulk.
+pub const BULK_LOCK: i64 = WRITER_LOCK + 3;
 const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// A setting is skipped on servers that lack it.
@@ -91,6 +95,19 @@ impl Pool {
         Ok(Self { target: target.clone(), size, stop: stop.clone(), state, returned: Condvar::new() })
     }
 
+    /// As many connections again, under this pool's lock. Writers of two lanes that shared a pool could each
+    /// hold what the other waits for.
+    pub(crate) fn sibling(&self, stop: &Stop) -> Self {
+        let state = Mutex::new(State { idle: Vec::new(), unopened: self.size, namespace: self.namespace() });
+        Self {
+            target: self.target.clone(),
+            size: self.size,
+            stop: stop.clone(),
+            state,
+            returned: Condvar::new(),
+        }
+    }
+
     /// Checks every idle connection, since any of them may be the one with the writer's lock.
     pub fn ping(&self) -> Result<()> {
         self.lease_idle().iter_mut().try_for_each(|lease| lease.ping())
@@ -104,7 +121,7 @@ impl Pool {
     /// Makes unqualified names mean those of another SQL schema. No connection is in use.
     pub(crate) fn enter(&self, namespace: &'static str) -> Result<()> {
         self.state.lock().namespace = namespace;
-        let sql = format!("SET search_path = {}", crate::ddl::quote(namespace));
+        let sql = format!("SET search_path = {}", crate::ddl::search_path(namespace));
         self.lease_idle().iter_mut().try_for_each(|lease| lease.run(&sql).map(drop))
     }
 
@@ -140,7 +157,7 @@ impl Pool {
 }
 
 fn set_up(connection: &mut Connection, namespace: &str) -> Result<()> {
-    connection.execute(SESSION, args![crate::ddl::quote(namespace)])?;
+    connection.execute(SESSION, args![crate::ddl::search_path(namespace)])?;
     connection.run(&format!("{FAST_COMPRESSION}; SELECT pg_advisory_lock_shared({SESSIONS_LOCK})"))?;
     Ok(())
 }

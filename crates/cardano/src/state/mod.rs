@@ -1,22 +1,39 @@
-//! The little that is carried from block to block without a ledger.
+//! What is carried from block to block.
 
 mod params;
 
 use anyhow::Result;
 use chainsink_engine::refuse;
-pub use params::Params;
-use serde::{Deserialize, Serialize};
+pub use params::{InForce, Params};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::block::{Block, Era};
 use crate::config::Genesis;
+use crate::ledger::Shared;
+use crate::tables::ledger::{Health, Running};
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct State {
     /// Known from the first block after Byron.
     first_shelley_epoch: Option<u64>,
     /// Of the last block's epoch.
     pub(crate) totals: Option<EpochTotals>,
     pub(crate) params: Params,
+    /// Whether some fee in that epoch is known only with the group utxo.
+    #[serde(deserialize_with = "default_if_absent")]
+    pub(crate) fees_need_outputs: bool,
+    #[serde(deserialize_with = "default_if_absent")]
+    pub(crate) ledger_health: Health,
+    /// It is stored in tables of its own.
+    #[serde(skip)]
+    pub(crate) ledger: Option<Shared<Running>>,
+}
+
+/// A state that an earlier release stored ends before this field.
+fn default_if_absent<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
+    from: D,
+) -> Result<T, D::Error> {
+    Ok(T::deserialize(from).unwrap_or_default())
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -41,7 +58,14 @@ pub struct Moment {
 
 impl State {
     pub(crate) fn new(genesis: &Genesis) -> Self {
-        Self { first_shelley_epoch: None, totals: None, params: Params::new(genesis) }
+        Self {
+            first_shelley_epoch: None,
+            totals: None,
+            params: Params::new(genesis),
+            fees_need_outputs: false,
+            ledger_health: Health::default(),
+            ledger: None,
+        }
     }
 
     /// Slots and epochs changed length once, at the end of Byron.

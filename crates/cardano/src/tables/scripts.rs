@@ -4,6 +4,7 @@ use super::prelude::*;
 use crate::block::{self, Era, Ratio, Tx};
 use crate::hash::Hash28;
 use crate::json;
+use crate::state::Params;
 
 table! {
     /// A script from a transaction's witnesses, auxiliary data or outputs.
@@ -42,11 +43,12 @@ table! {
         tx_id: Id => tx,
         unit_mem: Word63,
         unit_steps: Word63,
-        /// What the units cost. NULL once a Conway proposal may have changed the prices.
+        /// What the units cost. It needs the group `ledger` once a Conway proposal may have changed the prices.
         fee: Option<Lovelace>,
         purpose: Purpose,
         /// Which input, policy, certificate, withdrawal, voter or proposal, in the ledger's order.
         index: Word31,
+        /// For a spend, it needs the group `utxo`.
         script_hash: Option<Bytes28>,
         redeemer_data_id: Id => redeemer_data,
     }
@@ -79,7 +81,8 @@ pub static REDEEMER_DATA: KeySpace = KeySpace::ids("redeemer_data", &[Part::Byte
 
 pub fn script(script: &block::Script<'_>, place: Place, rows: &mut Rows) -> u64 {
     rows.intern(&SCRIPT_IDS, &script.hash, |rows| {
-        let json = if script.is_plutus() { None } else { json::native_script(script.bytes) };
+        let has_json = !script.is_plutus() && rows.scope().writes(Script::table());
+        let json = has_json.then(|| json::native_script(script.bytes)).flatten();
         rows.push(Script {
             tx_id: place.tx_id,
             hash: &script.hash,
@@ -93,8 +96,12 @@ pub fn script(script: &block::Script<'_>, place: Place, rows: &mut Rows) -> u64 
 
 pub fn datum(block::Datum { hash, bytes }: &block::Datum<'_>, place: Place, rows: &mut Rows) -> u64 {
     rows.intern(&DATUMS, hash, |rows| {
-        rows.push(Datum { hash, tx_id: place.tx_id, value: json::plutus_data(bytes).as_deref(), bytes })
+        rows.push(Datum { hash, tx_id: place.tx_id, value: value_of(bytes, rows).as_deref(), bytes })
     })
+}
+
+fn value_of(data: &[u8], rows: &Rows) -> Option<Vec<u8>> {
+    rows.scope().writes(Datum::table()).then(|| json::plutus_data(data)).flatten()
 }
 
 /// The ids that a transaction's redeemers will get, for the rows that point at them.
@@ -135,7 +142,7 @@ pub fn write_redeemers(
     place: Place,
     links: &Links<'_>,
     spent_scripts: &[(u64, Hash28)],
-    prices: Option<[Ratio; 2]>,
+    params: &Params,
     rows: &mut Rows,
 ) {
     for redeemer in &tx.redeemers {
@@ -144,14 +151,15 @@ pub fn write_redeemers(
             rows.push(RedeemerData {
                 hash,
                 tx_id: place.tx_id,
-                value: json::plutus_data(bytes).as_deref(),
+                value: value_of(bytes, rows).as_deref(),
                 bytes,
             })
         });
         let at = redeemer.index as usize;
         let script_hash = match redeemer.purpose {
             Purpose::Spend => {
-                spent_scripts.iter().find(|(input, _)| *input == redeemer.index).map(|(_, script)| script)
+                let spent = spent_scripts.iter().find(|(input, _)| *input == redeemer.index);
+                rows.tied(Redeemer::table(), &UTXO, spent.map(|(_, script)| script))
             }
             Purpose::Mint => {
                 tx.mint.chunk_by(|a, b| a.policy == b.policy).nth(at).map(|assets| assets[0].policy)
@@ -162,11 +170,20 @@ pub fn write_redeemers(
             Purpose::Vote => tx.votes.get(at).and_then(|(voter, _)| voter.script()),
             Purpose::Propose => tx.proposals.get(at).and_then(|proposal| proposal.action.guardrail()),
         };
+        let fee_at = |prices| fee([redeemer.memory, redeemer.steps], prices);
+        let fee = match params.prices.in_epoch(place.epoch) {
+            Some(prices) => fee_at(prices),
+            None => rows.tied(
+                Redeemer::table(),
+                &LEDGER,
+                params.in_ledger.and_then(|in_force| fee_at(in_force.prices)),
+            ),
+        };
         rows.push(Redeemer {
             tx_id: place.tx_id,
             unit_mem: redeemer.memory,
             unit_steps: redeemer.steps,
-            fee: prices.and_then(|prices| fee([redeemer.memory, redeemer.steps], prices)),
+            fee,
             purpose: redeemer.purpose,
             index: redeemer.index,
             script_hash: script_hash.map(|hash| &hash[..]),

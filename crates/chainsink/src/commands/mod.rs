@@ -1,5 +1,8 @@
 //! A file for each command.
 
+pub mod db_sync;
+mod drop;
+mod rebuild;
 mod rollback;
 mod serve;
 mod sql;
@@ -18,13 +21,19 @@ use crate::location;
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Load a chain into PostgreSQL and follow its tip, from wherever the last run ended
-    Sync(sync::Options),
+    Sync(Box<sync::Options>),
+    /// The same for Cardano, with the command line and the config of cardano-db-sync
+    DbSync(Box<db_sync::Options>),
     /// Show what a database holds, and how far behind it is
     Status(status::Options),
     /// Check a database's links, references, spent marks and balances, and print a digest of each table
     Verify(verify::Options),
     /// Make an earlier block the tip
     Rollback(rollback::Options),
+    /// Empty a group's tables, and its columns in other tables
+    Drop(drop::Options),
+    /// Compute a group again from the blocks. Your views, indexes and grants stay
+    Rebuild(rebuild::Options),
     /// Run a query on a synced database, or open psql on it
     Sql(sql::Options),
     /// Keep the private server up, and print the URLs of its databases
@@ -34,15 +43,18 @@ pub enum Command {
 impl Command {
     /// Being stopped is how a service ends, but any other command has then not done its job.
     pub fn exit_code_when_stopped(&self) -> u8 {
-        if matches!(self, Self::Sync(_) | Self::Serve) { 0 } else { 130 }
+        if matches!(self, Self::Sync(_) | Self::DbSync(_) | Self::Serve) { 0 } else { 130 }
     }
 
     pub fn run(&self, location: &location::Options, console: &Console, stop: &Stop) -> Result<ExitCode> {
         match self {
             Self::Sync(options) => sync::run(options, location, console, stop)?,
+            Self::DbSync(options) => db_sync::run(options, location, console, stop)?,
             Self::Status(options) => status::run(options, location, stop)?,
             Self::Verify(options) => verify::run(options, location, stop)?,
             Self::Rollback(options) => rollback::run(options, location, stop)?,
+            Self::Drop(options) => drop::run(options, location, stop)?,
+            Self::Rebuild(options) => rebuild::run(options, location, console, stop)?,
             Self::Sql(options) => return sql::run(options, location, stop),
             Self::Serve => serve::run(location, stop)?,
         }

@@ -2,9 +2,10 @@
 
 use anyhow::Result;
 use chainsink_engine::{Back, Stop, Store, name_of, refuse, roll_back};
-use chainsink_postgres::{Database, Reader, Settings};
+use chainsink_postgres::{Database, Settings};
 
-use crate::{chains, location};
+use crate::chains::Synced;
+use crate::location;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("to").required(true))]
@@ -25,12 +26,8 @@ pub struct Options {
 pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Result<()> {
     let location = location.existing(&options.choice, stop)?;
     let target = &location.target()?;
-    let mut reader = Reader::open(target, stop)?;
-    let schema = chains::schema_of(reader.chain())?;
-    let identity = reader.identity(&schema)?;
-    drop(reader);
-    let database =
-        Database::open(&Settings { target, connections: 1, with_groups: &[] }, &schema, identity, stop)?;
+    let Synced { schema, identity, .. } = Synced::read(target, stop)?;
+    let database = Database::open(&Settings { target, connections: 1 }, &schema, identity, stop)?;
     let to = options
         .to_slot
         .map(Back::ToSlot)

@@ -1,13 +1,17 @@
-//! The benchmark's inputs.
+//! Cardano chains to load.
 
-use std::env;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use anyhow::{Result, ensure};
+use bytesize::ByteSize;
 use tempfile::TempDir;
 
-use super::workbench::{Workbench, output_of};
+use super::sync::{Input, SyncRun, sync_from};
+use super::workbench::{Database, Workbench, warm};
+
+pub const SPENT_MARKS: &str =
+    "SELECT format('%s spent, %s', count(*), sum(hashint8extended(id, consumed_by_tx_id)))
+    FROM tx_out WHERE consumed_by_tx_id IS NOT NULL";
 
 pub struct Chain {
     pub label: String,
@@ -26,14 +30,9 @@ impl Chain {
         let suffix = variant.map(|name| format!(", {}", name.replace('-', " ")));
         let label = format!("{transactions} generated{}", suffix.unwrap_or_default());
         eprintln!("{label}: generating");
-        let folder = TempDir::with_prefix_in("chain-", bench.folder.path())?;
-        // In another process: a child's peak RSS starts from its parent's, so this one must stay small.
-        output_of(
-            Command::new(env::current_exe()?)
-                .args(["generate", &format!("--seed={seed}"), &format!("--transactions={transactions}")])
-                .args(variant.map(|name| format!("--{name}")))
-                .arg(folder.path()),
-        )?;
+        let args = ["generate", &format!("--seed={seed}"), &format!("--transactions={transactions}")];
+        let flag = variant.map(|name| format!("--{name}"));
+        let folder = bench.generate(args.into_iter().chain(flag.as_deref()))?;
         let chain = Self::in_folder(label, folder.path())?;
         Ok(Self { _generated: Some(folder), ..chain })
     }
@@ -46,5 +45,20 @@ impl Chain {
             folder.display(),
         );
         Ok(Self { label, config, db, _generated: None })
+    }
+}
+
+impl Input for Chain {
+    fn label(&self) -> String {
+        self.label.clone()
+    }
+
+    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun> {
+        warm(&self.db)?;
+        sync_from(database, &self.config, &["--node-db".as_ref(), self.db.as_ref()], memory)
+    }
+
+    fn checksum(&self) -> &'static str {
+        SPENT_MARKS
     }
 }

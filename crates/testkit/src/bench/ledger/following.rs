@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::LAST_LOADED_EPOCH;
 use crate::bench::chain::Chain;
-use crate::bench::tip::follower::{Follower, logged_times};
+use crate::bench::tip::follower::Follower;
 use crate::bench::workbench::Database;
 use crate::cardano::{Crowd, Hash32, MAGIC};
 use crate::command::Chainsink;
@@ -22,7 +22,7 @@ const AT_BOUNDARY: Duration = Duration::from_millis(100);
 #[derive(Default)]
 pub struct Following {
     pub peak_rss: u64,
-    /// By chainsink's own log.
+    /// The waits for the two blocks at which the ledger works: where it computes rewards, and an epoch's first.
     pub boundary: f64,
     pub boundary_rows: f64,
     pub restart: f64,
@@ -85,26 +85,28 @@ impl Run<'_> {
                  AND EXISTS (SELECT FROM epoch_stake_progress WHERE epoch_no = {epoch} + 1 AND completed))::text"
         );
         let (mut session, start) = (self.database.session()?, Instant::now());
-        let mut blocks_left = self.crowd.blocks_per_epoch();
+        // The slowest block so far stands for the one that began the rewards.
+        let rewards = self.figures.longest_pause;
+        self.figures.boundary = rewards + self.next_block(follower, AT_BOUNDARY)?;
+        let mut blocks_left = self.crowd.blocks_per_epoch() - 1;
         while !session.value::<bool>(&is_complete)? {
             ensure!(blocks_left > 0, "epoch {epoch} ends without its ledger rows:\n{}", follower.log());
             self.next_block(follower, AT_BOUNDARY)?;
             blocks_left -= 1;
         }
         self.figures.boundary_rows = start.elapsed().as_secs_f64();
-        let log = follower.log();
-        self.figures.boundary =
-            logged_times(&log, "ledger").pop().with_context(|| format!("no boundary is logged:\n{log}"))?;
         Ok(())
     }
 
-    fn next_block(&mut self, follower: &mut Follower, rest: Duration) -> Result<()> {
+    /// The seconds until its commit.
+    fn next_block(&mut self, follower: &mut Follower, rest: Duration) -> Result<f64> {
         self.database.bench.check_interrupt()?;
         let start = Instant::now();
         follower.wait_for_block(self.announce()?)?;
-        self.figures.longest_pause = self.figures.longest_pause.max(start.elapsed().as_secs_f64());
+        let wait = start.elapsed().as_secs_f64();
+        self.figures.longest_pause = self.figures.longest_pause.max(wait);
         thread::sleep(rest);
-        Ok(())
+        Ok(wait)
     }
 
     fn announce(&mut self) -> Result<Hash32> {

@@ -112,7 +112,7 @@ fn print(title: &str, load: &SyncRun, restore: f64, following: &Following) {
         ),
         plain("peak RSS while loading", size(load.peak_rss)),
         judged("peak RSS while following", size(memory), size(MEMORY.as_u64()), memory <= MEMORY.as_u64()),
-        timed("computing a boundary", following.boundary, BOUNDARY_SECONDS),
+        timed("computing a boundary, at most", following.boundary, BOUNDARY_SECONDS),
         plain("from an epoch's first block to its last ledger row", time(following.boundary_rows)),
         timed("slowest restart at an epoch's end", following.restart, RESTART_SECONDS),
         timed("longest wait for a block's commit", following.longest_pause, PAUSE_SECONDS),

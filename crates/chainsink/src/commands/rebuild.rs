@@ -1,0 +1,47 @@
+//! `chainsink rebuild`
+
+use anyhow::Result;
+use chainsink_cardano::profile::{MetadataKeys, Outputs, Wishes};
+use chainsink_engine::Stop;
+
+use super::sync::Terms;
+use super::sync::cardano::Source;
+use crate::chains::Synced;
+use crate::console::Console;
+use crate::location::{self, Choice};
+use crate::run::{self, Run};
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Options {
+    /// One of the groups that chainsink status lists
+    group: String,
+
+    /// For the group utxo: which outputs to keep from now on
+    #[arg(long, value_name = "WHICH")]
+    outputs: Option<Outputs>,
+
+    /// For the group metadata: which labels to keep from now on, or all
+    #[arg(long, value_name = "LABELS")]
+    metadata_keys: Option<MetadataKeys>,
+
+    #[command(flatten)]
+    run: run::Options,
+
+    #[command(flatten, next_help_heading = "Blocks [default: where the last sync got them]")]
+    source: Source,
+}
+
+pub fn run(options: &Options, location: &location::Options, console: &Console, stop: &Stop) -> Result<()> {
+    let run = Run::start(&options.run, location, console, stop)?;
+    let existing = location.existing(&Choice { network: options.source.network.clone() }, stop)?;
+    let synced = Synced::read(&existing.target()?, stop)?;
+    let group = synced.group(&options.group)?;
+    let source = options.source.clone().or_remembered(synced.source.as_deref());
+    let wishes = Wishes {
+        outputs: options.outputs,
+        metadata_keys: options.metadata_keys.clone(),
+        ..Wishes::default()
+    };
+    source.job(wishes, Some(group), false, &run)?.sync(&Terms::default(), location, &run)
+}

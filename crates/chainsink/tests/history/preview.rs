@@ -88,6 +88,11 @@ fn blockfrost_would_give_its_published_replies() {
             later.retain(|hash| is_loaded(hash.as_str().unwrap()));
             registrations.as_array_mut().unwrap().append(&mut later);
         }
+        // Blockfrost lists stake by id, which cardano-db-sync gives in the order of the credentials, and
+        // chainsink in that of the accounts' ids. So the order is not compared.
+        if fixture["endpoints"][0] == "epochs/2/stakes" {
+            fixture["response"].as_array_mut().unwrap().sort_by_key(|stake| stake["stake_address"].to_string());
+        }
     }
     fixtures.iter().for_each(|fixture| blockfrost::check(&database, fixture));
     assert_eq!(fixtures.len(), 43);
@@ -104,9 +109,10 @@ fn every_reward_is_the_one_that_dolos_computes() {
         String::from_utf8(output.stdout).unwrap()
     });
     let theirs: BTreeSet<&str> = dump.lines().skip(1).collect();
-    // Dolos lists no reward of zero.
+    // Dolos lists no reward of zero, and dates a refund as it dates a reward: two epochs before its payment.
     let ours = preview(&data).query(
-        "SELECT concat_ws(',', s.view, p.view, amount, replace(type::text, 'refund', 'pool_deposit_refund'), earned_epoch)
+        "SELECT concat_ws(',', s.view, p.view, amount, replace(type::text, 'refund', 'pool_deposit_refund'),
+             spendable_epoch - 2)
          FROM reward JOIN stake_address s ON s.id = addr_id JOIN pool_hash p ON p.id = pool_id WHERE amount > 0",
     );
     let ours: BTreeSet<&str> = ours.lines().collect();

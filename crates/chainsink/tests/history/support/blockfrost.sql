@@ -44,7 +44,7 @@ WITH blocks AS (
         'cost_models_raw', (SELECT costs FROM cost_model WHERE id = cost_model_id)) AS reply
     FROM epoch_param p
 ), epoch_stakes AS (
-    SELECT e.id, e.epoch_no, e.pool_id,
+    SELECT s.view COLLATE "C" AS id, e.epoch_no, e.pool_id,
         jsonb_build_object('stake_address', s.view, 'pool_id', p.view, 'amount', e.amount::text) AS reply
     FROM epoch_stake e JOIN stake_address s ON s.id = e.addr_id JOIN pool_hash p ON p.id = e.pool_id
 ), metadata AS (

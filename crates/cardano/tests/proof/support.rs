@@ -33,7 +33,7 @@ pub fn mainnet_genesis(cardano_data: &Path) -> LedgerGenesis {
 
 pub fn decode(block: &[u8]) -> Block<'_> {
     let mut blocks = Vec::new();
-    Block::decode_all([block].into_iter(), BYRON_EPOCH_SLOTS, Detail::Full, &mut blocks).unwrap();
+    Block::decode_all([block].into_iter(), BYRON_EPOCH_SLOTS, Detail::Full.into(), &mut blocks).unwrap();
     blocks.remove(0)
 }
 

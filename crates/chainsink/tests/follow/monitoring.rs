@@ -94,8 +94,9 @@ fn a_lost_database_shows_in_the_health_check_until_it_is_back() {
 #[test]
 fn each_epoch_gets_a_summary_line_and_its_sync_time() {
     let (scene, node) = (Scene::new(), Node::new(up_to(height_before(30))));
-    let mut running =
-        scene.start(scene.sync().files(&scene.files(up_to(200))).node(&node, Via::Socket), &node);
+    // The node's last run of blocks counts as being at its tip, so it must not hold a boundary.
+    let files = scene.files(up_to(height_before(29) + 1));
+    let mut running = scene.start(scene.sync().files(&files).node(&node, Via::Socket), &node);
     node.switch_to(up_to(height_before(30) + 1));
     scene.await_tip(&mut running, &node);
     let log = running.interrupt().success().stderr;

@@ -91,7 +91,10 @@ fn blockfrost_would_give_its_published_replies() {
         // Blockfrost lists stake by id, which cardano-db-sync gives in the order of the credentials, and
         // chainsink in that of the accounts' ids. So the order is not compared.
         if fixture["endpoints"][0] == "epochs/2/stakes" {
-            fixture["response"].as_array_mut().unwrap().sort_by_key(|stake| stake["stake_address"].to_string());
+            fixture["response"]
+                .as_array_mut()
+                .unwrap()
+                .sort_by_key(|stake| stake["stake_address"].to_string());
         }
     }
     fixtures.iter().for_each(|fixture| blockfrost::check(&database, fixture));

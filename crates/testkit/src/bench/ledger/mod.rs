@@ -13,7 +13,7 @@ use tempfile::TempDir;
 use super::chain::Chain;
 use super::contents::Contents;
 use super::restore::Dump;
-use super::sync::{SyncRun, sync};
+use super::sync::{Input, SyncRun};
 use super::workbench::{Database, Workbench};
 use super::{print_table, verdict};
 use crate::cardano::{Crowd, MAINNET_DELEGATORS};
@@ -57,8 +57,8 @@ pub fn report(
 
     eprintln!("{label}: loading");
     let database = bench.new_database("chainsink")?;
-    let load = sync(&database, &chain, None)?;
-    let contents = Contents::of(&database)?;
+    let load = chain.load(&database, None)?;
+    let contents = Contents::of(&database, chain.checksum())?;
     expect_rewards_for_all(&database, &crowd, LAST_LOADED_EPOCH)?;
     let dump = Dump::of(&database, &contents)?;
 

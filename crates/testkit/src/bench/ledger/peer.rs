@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use crate::bench::chain::Chain;
-use crate::bench::sync::sync;
+use crate::bench::sync::Input;
 use crate::bench::workbench::{Workbench, warm};
 use crate::bench::{print_table, verdict};
 use crate::dolos::Dolos;
@@ -40,7 +40,7 @@ pub fn report(
     let target = format!("speed-up; target {SPEEDUP}x on a large chain");
     let mut rows = vec![["", "chainsink", "Dolos", &target].map(String::from).to_vec()];
     for chain in others {
-        let ours = sync(&bench.new_database("chainsink")?, chain, None)?.seconds;
+        let ours = chain.load(&bench.new_database("chainsink")?, None)?.seconds;
         rows.push(compare(chain, ours)?);
     }
     rows.push(compare(loaded.0, loaded.1)?);

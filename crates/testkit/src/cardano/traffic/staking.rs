@@ -155,7 +155,11 @@ impl Staking {
     ) {
         let deposit = context.parameters.key_deposit;
         draft.deposit += deposit as i64;
-        self.latest_registration = Some([context.slot, context.tx_index, draft.certificates.len() as u64]);
+        // Nothing can point at a registration in Conway.
+        if context.era < Era::Conway {
+            self.latest_registration =
+                Some([context.slot, context.tx_index, draft.certificates.len() as u64]);
+        }
         context.tally.add("stake_registration", 1);
         context.tally.mention("stake_address", credential.0);
 

@@ -34,9 +34,8 @@ fn assert_loads_to_its_totals(sample: &Sample) {
         withdrawn: sums[6],
     };
     assert_eq!(&found, expected);
-    for table in ["ada_pots", "epoch_param", "epoch_stake", "reward", "committee", "tx_cbor"] {
-        assert_eq!(tables[table].0, 0, "{table}");
-    }
+    assert_eq!(tables["tx_cbor"].0, 0);
+    assert_eq!(database.query("SELECT DISTINCT reason FROM chainsink.ledger_doubt"), "");
     let marks_unlike_inputs = database.query(
         "SELECT count(*) FROM tx_out o FULL JOIN tx_in i ON i.tx_out_id = o.tx_id AND i.tx_out_index = o.index
          WHERE o.consumed_by_tx_id IS DISTINCT FROM i.tx_in_id",

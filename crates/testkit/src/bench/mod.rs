@@ -8,6 +8,7 @@ mod ledger;
 mod load;
 mod lookups;
 mod memory;
+mod profiles;
 mod recipe;
 mod restore;
 mod session;
@@ -28,7 +29,7 @@ use workbench::Workbench;
 #[derive(Args)]
 pub struct Options {
     /// The parts to run
-    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,seed,bitcoin,tip")]
+    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,profiles,seed,bitcoin,tip")]
     only: Vec<Part>,
     /// Also measure a real chain: a folder that holds config.json and db/
     #[arg(long, value_name = "FOLDER")]
@@ -70,6 +71,7 @@ enum Part {
     Load,
     Memory,
     Lookups,
+    Profiles,
     Seed,
     Bitcoin,
     Tip,
@@ -105,6 +107,9 @@ pub fn run(options: &Options) -> Result<()> {
         for chain in real.into_iter().chain(usual_size.map(generate).transpose()?) {
             lookups::report(&bench, &chain)?;
         }
+    }
+    if let (true, Some(size)) = (options.only.contains(&Part::Profiles), usual_size) {
+        profiles::report(&bench, &generate(size)?, runs)?;
     }
     if options.only.contains(&Part::Seed) {
         bitcoin::report_seed(&bench, &options.bitcoin, options.seed, runs, options.memory)?;

@@ -4,7 +4,9 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use chainsink_engine::schema::{Group, Profile};
-use chainsink_engine::{Chain, History, Importer, Live, Sink, Sources, Stage, Store, Syncer, name_of};
+use chainsink_engine::{
+    Chain, History, Importer, Live, NoHistory, Sink, Sources, Stage, Store, Syncer, name_of,
+};
 use chainsink_postgres::{Claim, Database, Opening, Settings, Wanted};
 use tracing::info;
 
@@ -28,7 +30,7 @@ pub struct Job<C> {
 }
 
 /// Gives an empty database its first state, in place of genesis.
-type Start = dyn Fn(&Database<'_>, &Importer<'_>) -> Result<()>;
+pub type Start = dyn Fn(&Database<'_>, &Importer<'_>) -> Result<()>;
 
 /// From a database's profile, and whether it has rows: the chain in the layout to go on with, and the groups.
 type Tailor<C> = dyn Fn(&C, Option<&Profile>, bool) -> Result<(C, Vec<String>)>;
@@ -94,7 +96,11 @@ impl<C: Chain> Job<C> {
             database.change_profile(rebuilt)?;
         }
         *has_opened = true;
-        self.start.as_ref().map_or(Ok(()), |start| start(&database, &run.importer()))?;
+        match &self.start {
+            Some(start) if database.stored()?.is_none() => start(&database, &run.importer())?,
+            Some(_) if !again => info!("the database is under way, so the snapshot is not loaded"),
+            _ => {}
+        }
         if !again {
             advice::give(&database, self.history.as_deref(), location)?;
         }
@@ -115,7 +121,11 @@ impl<C: Chain> Job<C> {
         let is_ready = database.stored()?.is_some_and(|stored| stored.stage == Stage::Ready);
         if self.rebuilt.is_none() || !is_ready {
             syncer.announce()?;
-            self.history.as_deref().map_or(Ok(()), |history| syncer.sync(history))?;
+            match &self.history {
+                Some(history) => syncer.sync(&**history)?,
+                None if self.live.is_none() => syncer.sync(&NoHistory)?,
+                None => {}
+            }
         }
         let stop = syncer.stop.child_token();
         while let Some(behind) = database.back_fill(&stop) {

@@ -6,6 +6,8 @@ mod chain;
 pub mod config;
 mod hash;
 mod json;
+pub mod ledger;
+pub mod profile;
 pub mod source;
 mod state;
 pub mod tables;

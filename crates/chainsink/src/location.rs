@@ -31,7 +31,7 @@ pub struct Options {
 pub struct Choice {
     /// Which of the private server's databases, if it has several
     #[arg(long, value_name = "NAME")]
-    network: Option<String>,
+    pub network: Option<String>,
 }
 
 /// A database, and the private server for as long as it must stay up.
@@ -53,6 +53,14 @@ impl Options {
 
     pub fn database(&self) -> Option<&str> {
         self.database.as_deref()
+    }
+
+    /// With this database, unless `--database` names one.
+    pub fn or_database(&self, url: impl FnOnce() -> Result<String>) -> Result<Self> {
+        Ok(Self {
+            database: Some(self.database.clone().map_or_else(url, Ok)?),
+            data_dir: self.data_dir.clone(),
+        })
     }
 
     fn external(&self) -> Result<Option<Location>> {

@@ -4,10 +4,12 @@
 use std::ops::ControlFlow;
 
 use anyhow::{Context, Error, Result};
+use crossbeam_channel::Sender;
 
+use crate::bulk::{self, Deferred};
 use crate::in_order::for_each_run;
 use crate::writers::{Batches, with_writers};
-use crate::{Budget, Chain, Detail, Header, Rows, Source, Stop, Stopped, Syncer, refuse};
+use crate::{Budget, Chain, Header, Rows, Source, Stop, Stopped, Syncer, refuse};
 
 pub const MISSING_BLOCKS: &str =
     "blocks are missing from the source, or it is damaged: restore it and run again";
@@ -79,6 +81,7 @@ struct Applier<'r, 'a, C: Chain> {
     doubt: Doubt,
     resolver: &'r mut Resolver<'a, C>,
     batches: Batches<'r>,
+    bulks: Sender<Deferred>,
 }
 
 impl<C: Chain> Applier<'_, '_, C> {
@@ -127,7 +130,18 @@ impl<C: Chain> Applier<'_, '_, C> {
         } else {
             rows.end_piece(bytes);
         }
-        self.batches.flush_if_full(rows)
+        self.batches.flush_if_full(rows)?;
+        self.send_bulks()
+    }
+
+    fn send_bulks(&mut self) -> Result<()> {
+        let rows = &mut self.resolver.rows;
+        if rows.deferred.is_empty() {
+            return Ok(());
+        }
+        // Their writer waits for their block.
+        self.batches.flush(rows)?;
+        rows.deferred.drain(..).try_for_each(|bulk| self.bulks.send(bulk).map_err(|_| Stopped.into()))
     }
 }
 
@@ -139,14 +153,15 @@ impl<'a, C: Chain> Syncer<'a, C> {
         resolver: &mut Resolver<'a, C>,
         limit: Limit,
     ) -> Result<()> {
-        with_writers(self.sink, self.budget, self.progress, self.stop, |batches, budget, stop| {
-            self.decode_and_apply(
-                source,
-                Applier { chain: self.chain, doubt: Doubt::default(), resolver, batches },
-                limit,
-                budget,
-                stop,
-            )
+        bulk::beside(self.chain.schema(), self.sink, self.stop, |bulks, stop| {
+            with_writers(self.sink, self.budget, self.progress, stop, |batches, budget, stop| {
+                let mut applier =
+                    Applier { chain: self.chain, doubt: Doubt::default(), resolver, batches, bulks };
+                applier.send_bulks()?;
+                self.decode_and_apply(source, applier, limit, budget, stop)
+            })?;
+            // A fork does not wait for rows that it may undo.
+            Ok(!source.is_at_fork())
         })
     }
 
@@ -158,9 +173,10 @@ impl<'a, C: Chain> Syncer<'a, C> {
         budget: &Budget,
         stop: &Stop,
     ) -> Result<()> {
+        let scope = applier.resolver.rows.scope().clone();
         for_each_run(source, budget, stop, applier, |run, ticket| {
             let (flush, at_end) = (run.blocks.flush, run.blocks.is_end());
-            let (blocks, mut failure) = run.decode(self.chain, Detail::Full);
+            let (blocks, mut failure) = run.decode(|raw, blocks| self.chain.decode_for(raw, &scope, blocks));
             ticket.take(|applier| {
                 applier.resolver.rows.at_tip = flush;
                 applier.fetch_keys(&blocks)?;
@@ -175,6 +191,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
                     }
                     applier.apply(block, *bytes)?;
                 }
+                self.progress.set_alarm(self.chain.alarm(&applier.resolver.state, &scope));
                 let (count, height) = applier.reached();
                 let next = limit.after_run(count, height, failure, at_end);
                 if flush || !matches!(next, Ok(ControlFlow::Continue(()))) {

@@ -10,8 +10,8 @@ use crate::keys::KeyStore;
 use crate::load::{Limit, Resolver};
 use crate::look_ahead::Foresight;
 use crate::{
-    Back, Budget, Chain, History, Horizon, Located, Phase, Point, Progress, RawBlocks, Rows, Sink, Source,
-    Stage, Stop, Stored, name_of, refuse, roll_back,
+    Back, Budget, Chain, History, Horizon, Located, Phase, Point, Position, Progress, RawBlocks, Rows, Sink,
+    Source, Stage, Stop, Stored, name_of, refuse, roll_back,
 };
 
 /// Less than this is quick to add whatever indexes there are.
@@ -52,10 +52,11 @@ impl<'a, C: Chain> Syncer<'a, C> {
         self.leave_lost_fork(history)?;
         let stored = self.sink.stored()?;
         self.progress.start_at(tip_of(&stored));
+        let limit = Limit { blocks: None, height: self.stop_at_height };
         // An interrupted load first ends as it would have, and then goes on to what the history has gained.
         match &stored {
             Some(Stored { horizon: Some(_), .. }) => {
-                self.load_history(history).and_then(|()| self.sink.prepare(self.progress))?
+                self.load_history(history, limit).map(drop).and_then(|()| self.sink.prepare(self.progress))?
             }
             Some(Stored { stage: Stage::Indexing, .. }) => self.sink.prepare(self.progress)?,
             _ => {}
@@ -70,8 +71,17 @@ impl<'a, C: Chain> Syncer<'a, C> {
         {
             self.sink.unprepare()?;
         }
-        self.load_history(history)?;
+        self.load_history(history, limit)?;
+        self.write_missing_bulk()?;
         self.sink.prepare(self.progress)
+    }
+
+    /// A load does this by the way. Without new blocks, it takes a load of none.
+    pub(crate) fn write_missing_bulk(&self) -> Result<()> {
+        if !self.sink.lacks_bulk()? {
+            return Ok(());
+        }
+        self.load(&mut Nothing, &mut self.resolver(self.sink.stored()?, None, None)?, Limit::default())
     }
 
     /// The database may end with blocks from a node's tip that lost to a fork while we were down.
@@ -97,43 +107,54 @@ impl<'a, C: Chain> Syncer<'a, C> {
         )
     }
 
-    fn load_history(&self, history: &dyn History) -> Result<()> {
+    /// Returns the resolver at the end, if there was anything to load.
+    pub(crate) fn load_history(
+        &self,
+        history: &dyn History,
+        mut limit: Limit,
+    ) -> Result<Option<Resolver<'a, C>>> {
         let began = Instant::now();
         let stored = self.sink.stored()?;
         let foresight = match &stored {
             // Readers may be using an indexed database, and must not see marks from the future.
             Some(Stored { stage: Stage::Ready, .. }) => None,
-            _ => self.foresee(history, &stored)?,
+            _ => self.foresee(history, &stored, limit)?,
         };
-        let (mut source, mut bytes) = open(history, tip_of(&stored))?;
-        let mut limit = Limit { blocks: None, height: self.stop_at_height };
+        let (mut source, mut bytes) = open(history, start_of(&stored).and_then(|start| start.tip))?;
         if let Some(foresight) = &foresight {
             (limit.blocks, bytes) = (Some(foresight.horizon.blocks), foresight.bytes);
         }
         let before = stored.as_ref().map(|stored| stored.position.blocks);
         let height = tip_of(&stored).map(|tip| tip.height);
         if before.is_some_and(|blocks| bytes == 0 || limit.is_reached(blocks, height)) {
-            return Ok(());
+            return Ok(None);
         }
 
-        let mut resolver = self.resolver(stored, foresight)?;
+        let mut resolver = self.resolver(stored, foresight, None)?;
         self.progress.begin(Phase::Loading, bytes);
         self.load(&mut *source, &mut resolver, limit)?;
-        let blocks = resolver.rows.position.blocks - before.unwrap_or(0);
+        resolver.rows.foresight = None;
+        let blocks = resolver.rows.stored_position().blocks - before.unwrap_or(0);
         info!("loaded {blocks} blocks in {:.1?}", began.elapsed());
         if resolver.rows.keys.is_complete() {
             info!("keys: {}", resolver.rows.keys);
         }
-        Ok(())
+        Ok(Some(resolver))
     }
 
     /// Looks ahead to the stored horizon if it still holds, and otherwise as far as this run will go.
-    fn foresee(&self, history: &dyn History, stored: &Option<Stored>) -> Result<Option<Foresight>> {
-        let position = stored.as_ref().map(|stored| &stored.position);
+    fn foresee(
+        &self,
+        history: &dyn History,
+        stored: &Option<Stored>,
+        mut limit: Limit,
+    ) -> Result<Option<Foresight>> {
+        let (position, start) = (stored.as_ref().map(|stored| &stored.position), start_of(stored));
         let promised = stored.as_ref().and_then(|stored| stored.horizon);
-        let limit = Limit { blocks: promised.map(|horizon| horizon.blocks), height: self.stop_at_height };
-        let (mut source, bytes) = open(history, tip_of(stored))?;
-        let mut foresight = self.look_ahead((&mut *source, bytes), position, limit)?;
+        limit.blocks = promised.map(|horizon| horizon.blocks).into_iter().chain(limit.blocks).min();
+        let pruned_to = stored.as_ref().map(|stored| stored.pruned_to);
+        let (mut source, bytes) = open(history, start.and_then(|start| start.tip))?;
+        let mut foresight = self.look_ahead((&mut *source, bytes), start, limit, pruned_to)?;
         if let (Some(promised), Some(position), Some(Foresight { horizon, .. })) =
             (promised, position, &mut foresight)
         {
@@ -151,12 +172,20 @@ impl<'a, C: Chain> Syncer<'a, C> {
         &self,
         stored: Option<Stored>,
         foresight: Option<Foresight>,
+        earlier: Option<C::State>,
     ) -> Result<Resolver<'a, C>> {
         let schema = self.chain.schema();
         let is_ready = stored.as_ref().is_some_and(|stored| stored.stage == Stage::Ready);
         let mut keys = KeyStore::new(schema, self.budget, is_ready.then_some(self.sink));
+        let start = start_of(&stored).cloned();
         match &stored {
             None => self.sink.create()?,
+            Some(stored) if stored.lacks_keys() => {
+                info!(
+                    "outputs are pruned, so the blocks up to {} are read again",
+                    name_of(stored.position.tip)
+                );
+            }
             Some(Stored { position, .. }) if !is_ready => {
                 self.progress.begin(Phase::ReadingKeys, 0);
                 keys.fill(schema, self.sink, position, self.progress)?;
@@ -166,8 +195,9 @@ impl<'a, C: Chain> Syncer<'a, C> {
         if !is_ready && foresight.as_ref().is_none_or(|foresight| foresight.horizon.first_output > 1) {
             self.sink.expect_marks()?;
         }
-        let is_fresh = stored.is_none();
-        let mut rows = Rows::new(schema, self.sink, keys, stored.map(|stored| stored.position));
+        let is_fresh = start.is_none();
+        let mut rows = Rows::new(schema, self.sink, keys, start);
+        rows.replay_to = stored.filter(Stored::lacks_keys).map(|stored| stored.position);
         rows.foresight = foresight;
         let state = if is_fresh {
             let state = self.chain.genesis(&mut rows);
@@ -175,24 +205,43 @@ impl<'a, C: Chain> Syncer<'a, C> {
             rows.end_block(None, &state, 0)?;
             state
         } else {
-            postcard::from_bytes(&rows.position.state).context("the stored chain state is damaged")?
+            let mut state =
+                postcard::from_bytes(&rows.position.state).context("the stored chain state is damaged")?;
+            self.chain.resume(&mut state, earlier, self.sink, &mut rows)?;
+            state
         };
+        self.progress.set_alarm(self.chain.alarm(&state, rows.scope()));
         Ok(Resolver { rows, state })
     }
+
+    /// For a source that cannot be read twice.
+    pub(crate) fn resolver_without_horizon(&self) -> Result<Resolver<'a, C>> {
+        if let Some(Stored { horizon: Some(_), position, .. }) = self.sink.stored()? {
+            self.sink.drop_horizon(&position)?;
+        }
+        self.resolver(self.sink.stored()?, None, None)
+    }
+}
+
+/// After which block reading goes on. `None` is before genesis.
+fn start_of(stored: &Option<Stored>) -> Option<&Position> {
+    stored.as_ref().filter(|stored| !stored.lacks_keys()).map(|stored| &stored.position)
 }
 
 fn tip_of(stored: &Option<Stored>) -> Option<Point> {
     stored.as_ref().and_then(|stored| stored.position.tip)
 }
 
-/// The blocks after `tip`, and their size. There are none if the history does not reach it.
-fn open(history: &dyn History, tip: Option<Point>) -> Result<(Box<dyn Source>, u64)> {
-    struct Nothing;
-    impl Source for Nothing {
-        fn read(&mut self, _: &mut RawBlocks, _: usize, _: &Stop) -> Result<()> {
-            Ok(())
-        }
+struct Nothing;
+
+impl Source for Nothing {
+    fn read(&mut self, _: &mut RawBlocks, _: usize, _: &Stop) -> Result<()> {
+        Ok(())
     }
+}
+
+/// The blocks after `tip`, and their size. There are none if the history does not reach it.
+pub(crate) fn open(history: &dyn History, tip: Option<Point>) -> Result<(Box<dyn Source>, u64)> {
     Ok(match history.after(tip.as_ref())? {
         Located::Found { source, bytes } => (source, bytes),
         Located::Behind | Located::Forked => (Box::new(Nothing), 0),

@@ -19,6 +19,7 @@ const LONGEST_MESSAGE: usize = 256 << 10;
 const COPY_TRAILER: &[u8] = b"\xff\xff";
 
 /// Arguments for `$1`, `$2` and so on.
+#[macro_export]
 macro_rules! args {
     ($($value:expr),* $(,)?) => {{
         #[allow(unused_mut)]

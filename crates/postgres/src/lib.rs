@@ -1,18 +1,28 @@
 //! The PostgreSQL sink.
 
 mod advice;
+mod amend;
 mod books;
+mod bulk;
 mod claim;
 mod connection;
+mod database;
 mod ddl;
 mod drift;
+mod groups;
 mod index;
 mod keys;
+mod migrate;
+mod orphans;
+mod pages;
 mod pool;
 mod prepare;
+mod prune;
 mod reader;
 mod reset;
 mod rewind;
+mod roster;
+mod side;
 mod sink;
 mod staging;
 mod target;
@@ -20,10 +30,12 @@ pub mod teranode;
 mod verify;
 mod write;
 
+pub use claim::{Claim, Settings};
 pub use connection::is_transient;
+pub use database::{Database, Opening, Wanted};
 pub use pool::Pool;
-pub use reader::{Reader, Status};
-pub use sink::{Database, Opening, Settings};
+pub use reader::{BackFill, Reader, Status};
+pub use side::SideConnection;
 pub use staging::Staging;
 pub use target::Target;
 pub use verify::{Digest, Report};

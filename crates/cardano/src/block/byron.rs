@@ -3,11 +3,12 @@
 use minicbor::data::Tag;
 use sha3::{Digest, Sha3_256};
 
-use super::{Address, Block, Detail, Era, Input, Output, Producer, Tx, TxBytes};
+use super::{Address, Block, Detail, Era, Input, Output, Parts, Producer, StakeReference, Tx, TxBytes};
 use crate::cbor::{self, EncodeError, Encoder, Reader, Result};
 use crate::hash::{Hash32, blake2b};
 
 const ENCODED_CBOR: Tag = Tag::new(24);
+const REDEEM: u64 = 2;
 
 /// A block's hash covers its header behind the block's kind.
 fn header_hash(kind: u8, header: &[u8]) -> Hash32 {
@@ -80,12 +81,12 @@ pub fn boundary_block<'a>(reader: &mut Reader<'a>, epoch_slots: u64) -> Result<B
     })
 }
 
-pub fn block<'a>(reader: &mut Reader<'a>, epoch_slots: u64, detail: Detail) -> Result<Block<'a>> {
+pub fn block<'a>(reader: &mut Reader<'a>, epoch_slots: u64, parts: Parts<'_>) -> Result<Block<'a>> {
     whole_block(reader, |reader| {
         let block = header(reader, epoch_slots)?;
         reader.record(|reader| {
             let txs =
-                reader.list(|reader| reader.record(|reader| Ok((tx(reader, detail)?, reader.skip()?).0)))?;
+                reader.list(|reader| reader.record(|reader| Ok((tx(reader, parts)?, reader.skip()?).0)))?;
             (0..3).try_for_each(|_| reader.skip())?;
             Ok(Block { txs, ..block })
         })
@@ -101,7 +102,7 @@ fn whole_block<'a>(
     Ok(Block { size: bytes.len() as u64, ..block })
 }
 
-fn tx<'a>(reader: &mut Reader<'a>, detail: Detail) -> Result<Tx<'a>> {
+fn tx<'a>(reader: &mut Reader<'a>, parts: Parts<'_>) -> Result<Tx<'a>> {
     let (inputs, outputs, attributes) = reader.record(|reader| {
         let inputs = reader.list(|reader| {
             reader.record(|reader| Input::decode(&mut Reader::new((reader.u64()?, reader.embedded()?).1)))
@@ -126,8 +127,10 @@ fn tx<'a>(reader: &mut Reader<'a>, detail: Detail) -> Result<Tx<'a>> {
         Ok(out)
     });
     let output_count = outputs.len() as u64;
-    let outputs = outputs.iter().filter(|_| detail == Detail::Full);
-    let outputs = outputs.map(|(address, coin)| Output::plain(Address::byron(address), *coin)).collect();
+    let outputs = outputs.iter().filter(|_| parts.detail == Detail::Full);
+    let outputs = outputs
+        .map(|(address, coin)| Output::plain(Address::byron(address, parts.addresses), *coin))
+        .collect();
     Ok(Tx {
         hash: blake2b(&[&bytes]),
         bytes: TxBytes::Byron(bytes),
@@ -161,9 +164,17 @@ fn write_attributes<'e>(
         .try_fold(out.map(attributes.len() as u64)?, |out, (key, value)| out.u8(*key)?.bytes(value))
 }
 
+/// Takes a canonical address, whose payload ends with its kind.
+pub fn stake_of(address: &[u8]) -> StakeReference {
+    let mut reader = Reader::new(address);
+    match reader.array().and_then(|_| reader.embedded()) {
+        Ok([.., kind]) if u64::from(*kind) == REDEEM => StakeReference::Unredeemed,
+        _ => StakeReference::None,
+    }
+}
+
 /// The address from which the holder of a pre-sale key redeems it. Only test networks have a magic.
 pub fn redeem_address(key: &[u8], magic: Option<u32>) -> Vec<u8> {
-    const REDEEM: u64 = 2;
     const MAGIC_ATTRIBUTE: u8 = 2;
     let magic = magic.map(|magic| cbor::encode(|out| out.u32(magic)));
     let attributes: Vec<_> = magic.iter().map(|magic| (MAGIC_ATTRIBUTE, &magic[..])).collect();

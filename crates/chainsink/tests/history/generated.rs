@@ -19,7 +19,8 @@ fn assert_loads_to_its_totals(sample: &Sample) {
     let (tables, expected) = (digests(&database), &sample.totals);
     let sums = database.query(
         "SELECT sum(fee), sum(deposit), sum(treasury_donation), (SELECT coalesce(sum(fee), 0) FROM redeemer),
-             (SELECT sum(value) || '|' || count(*) FROM tx_out WHERE consumed_by_tx_id IS NULL) FROM tx",
+             (SELECT sum(value) || '|' || count(*) FROM tx_out WHERE consumed_by_tx_id IS NULL),
+             (SELECT coalesce(sum(amount), 0) FROM withdrawal) FROM tx",
     );
     let sums: Vec<u64> = sums.split('|').map(|sum| sum.parse().unwrap()).collect();
     let found = Totals {
@@ -30,11 +31,11 @@ fn assert_loads_to_its_totals(sample: &Sample) {
         redeemer_fees: sums[3],
         unspent_lovelace: sums[4],
         unspent_outputs: sums[5],
+        withdrawn: sums[6],
     };
     assert_eq!(&found, expected);
-    for table in ["ada_pots", "epoch_param", "epoch_stake", "reward", "committee", "tx_cbor"] {
-        assert_eq!(tables[table].0, 0, "{table}");
-    }
+    assert_eq!(tables["tx_cbor"].0, 0);
+    assert_eq!(database.query("SELECT DISTINCT reason FROM chainsink.ledger_doubt"), "");
     let marks_unlike_inputs = database.query(
         "SELECT count(*) FROM tx_out o FULL JOIN tx_in i ON i.tx_out_id = o.tx_id AND i.tx_out_index = o.index
          WHERE o.consumed_by_tx_id IS DISTINCT FROM i.tx_in_id",

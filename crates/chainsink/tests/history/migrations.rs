@@ -14,10 +14,10 @@ const RENAME: &str = "ALTER TABLE tx RENAME paid TO fee";
 const VERSION: &str = "SELECT schema_version FROM chainsink.state";
 
 /// Opens the database as a later release with these migrations would.
-fn open_with(migrations: &'static [&'static str], database: &TestDatabase) -> Result<(), String> {
+fn open_with(later: &[&'static str], database: &TestDatabase) -> Result<(), String> {
     let identity = Cardano::new(Genesis::read(&PAYMENTS.node().config).unwrap()).identity();
-    let settings =
-        Settings { target: &Target::from_url(&database.url()).unwrap(), connections: 1, with_groups: &[] };
+    let settings = Settings { target: &Target::from_url(&database.url()).unwrap(), connections: 1 };
+    let migrations = [tables::schema().migrations, later].concat().leak();
     let schema = Schema { migrations, ..tables::schema() };
     Database::open(&settings, &schema, identity, &Stop::new()).map(drop).map_err(|error| describe(&error))
 }
@@ -30,16 +30,17 @@ fn a_migration_is_all_or_nothing_runs_once_and_keeps_what_users_built() {
         "ALTER TABLE tx RENAME fee TO paid;
          CREATE INDEX my_index ON tx (paid); CREATE VIEW my_view AS SELECT sum(paid) AS fees FROM tx",
     );
+    let version: u32 = database.query(VERSION).parse().unwrap();
     let fees = database.query("SELECT fees FROM my_view");
 
     let failure = open_with(&[RENAME, "SELECT 1 / 0"], &database).unwrap_err();
     assert!(failure.contains("cannot migrate"), "{failure}");
-    assert_eq!(database.query(VERSION), "1");
+    assert_eq!(database.query(VERSION), version.to_string());
     assert_eq!(database.query("SELECT sum(paid) FROM tx"), fees);
 
     for _ in 0..2 {
         open_with(&[RENAME], &database).unwrap();
-        assert_eq!(database.query(VERSION), "2");
+        assert_eq!(database.query(VERSION), (version + 1).to_string());
     }
     assert_eq!(digests(&database), *PAYMENTS_DIGESTS);
     assert_eq!(database.query("SELECT fees FROM my_view"), fees);

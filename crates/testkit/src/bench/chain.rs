@@ -25,16 +25,19 @@ impl Chain {
         Self::in_folder("real chain".to_owned(), folder)
     }
 
-    pub fn generate(bench: &Workbench, seed: u64, transactions: u64, many_keys: bool) -> Result<Self> {
-        let label = format!("{transactions} generated{}", if many_keys { ", many keys" } else { "" });
+    /// A `variant` is a flag of the `generate` command, without its dashes.
+    pub fn generate(bench: &Workbench, seed: u64, transactions: u64, variant: Option<&str>) -> Result<Self> {
+        let suffix = variant.map(|name| format!(", {}", name.replace('-', " ")));
+        let label = format!("{transactions} generated{}", suffix.unwrap_or_default());
         eprintln!("{label}: generating");
         let args = ["generate", &format!("--seed={seed}"), &format!("--transactions={transactions}")];
-        let folder = bench.generate(args.into_iter().chain(many_keys.then_some("--many-keys")))?;
+        let flag = variant.map(|name| format!("--{name}"));
+        let folder = bench.generate(args.into_iter().chain(flag.as_deref()))?;
         let chain = Self::in_folder(label, folder.path())?;
         Ok(Self { _generated: Some(folder), ..chain })
     }
 
-    fn in_folder(label: String, folder: &Path) -> Result<Self> {
+    pub fn in_folder(label: String, folder: &Path) -> Result<Self> {
         let (config, db) = (folder.join("config.json"), folder.join("db"));
         ensure!(
             config.is_file() && db.is_dir(),

@@ -2,10 +2,13 @@
 
 mod bitcoin;
 mod chain;
+pub mod clients;
 mod contents;
+mod ledger;
 mod load;
 mod lookups;
 mod memory;
+mod profiles;
 mod recipe;
 mod restore;
 mod session;
@@ -26,7 +29,7 @@ use workbench::Workbench;
 #[derive(Args)]
 pub struct Options {
     /// The parts to run
-    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,seed,bitcoin,tip")]
+    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,profiles,seed,bitcoin,tip")]
     only: Vec<Part>,
     /// Also measure a real chain: a folder that holds config.json and db/
     #[arg(long, value_name = "FOLDER")]
@@ -49,6 +52,8 @@ pub struct Options {
     #[command(flatten)]
     tip: tip::Options,
     #[command(flatten)]
+    ledger: ledger::Options,
+    #[command(flatten)]
     bitcoin: bitcoin::Options,
     /// The seed of the generated chains
     #[arg(long, default_value_t = 1)]
@@ -66,9 +71,11 @@ enum Part {
     Load,
     Memory,
     Lookups,
+    Profiles,
     Seed,
     Bitcoin,
     Tip,
+    Ledger,
 }
 
 /// Prints results on standard output and progress on standard error. A missed target is no error; a
@@ -78,7 +85,7 @@ pub fn run(options: &Options) -> Result<()> {
     let bench = Workbench::open(options.work_dir.as_deref())?;
     println!("{}", bench.describe()?);
     let runs = usize::from(options.runs);
-    let generate = |transactions| Chain::generate(&bench, options.seed, transactions, false);
+    let generate = |transactions| Chain::generate(&bench, options.seed, transactions, None);
     let usual_size = Some(options.transactions).filter(|&size| size > 0);
 
     if options.only.contains(&Part::Load) {
@@ -93,7 +100,7 @@ pub fn run(options: &Options) -> Result<()> {
         load::print(&results, runs);
     }
     if options.only.contains(&Part::Memory) {
-        let chain = Chain::generate(&bench, options.seed, options.memory_transactions, true)?;
+        let chain = Chain::generate(&bench, options.seed, options.memory_transactions, Some("many-keys"))?;
         memory::report(&bench, &chain, options.memory)?;
     }
     if options.only.contains(&Part::Lookups) {
@@ -101,11 +108,23 @@ pub fn run(options: &Options) -> Result<()> {
             lookups::report(&bench, &chain)?;
         }
     }
+    if let (true, Some(size)) = (options.only.contains(&Part::Profiles), usual_size) {
+        profiles::report(&bench, &generate(size)?, runs)?;
+    }
     if options.only.contains(&Part::Seed) {
         bitcoin::report_seed(&bench, &options.bitcoin, options.seed, runs, options.memory)?;
     }
     if options.only.contains(&Part::Bitcoin) {
         bitcoin::report_sync(&bench, &options.bitcoin, options.seed, runs, options.memory)?;
+    }
+    if options.only.contains(&Part::Ledger) {
+        // Dolos cannot leave Byron by a config's setting, so its generated chains begin in Conway.
+        let devnet = |size| Chain::generate(&bench, options.seed, size, Some("devnet"));
+        let sizes = usual_size.into_iter().chain(options.large.then_some(options.large_transactions));
+        let real = options.real.as_deref().map(Chain::real);
+        ledger::report(&bench, &options.ledger, options.seed, || {
+            real.into_iter().chain(sizes.map(devnet)).collect()
+        })?;
     }
     // Last, because it holds blocks and rows in memory, and a child's peak RSS starts from its parent's.
     if options.only.contains(&Part::Tip) {

@@ -9,7 +9,7 @@ use chainsink_bitcoin::snapshot::{BadSnapshot, Start};
 use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode};
 use chainsink_engine::{Hash, History, Unusable, refuse};
 
-use super::Job;
+use super::job::{self, Job};
 use crate::run::Run;
 
 #[derive(clap::Args)]
@@ -74,17 +74,12 @@ impl Options {
             Some(path) => Some(missing(path.clone())),
             None => None,
         };
-        Ok(Job {
-            start,
-            chain: Bitcoin::new(network),
-            history: files.map(|files| Box::new(files) as Box<dyn History>),
-            live: node.map(|node| node.live(once)),
-            with_groups: Vec::new(),
-        })
+        let history = files.map(|files| Box::new(files) as Box<dyn History>);
+        Ok(Job { start, ..Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once))) })
     }
 }
 
-fn starting_from(start: Start) -> Box<super::Start> {
+fn starting_from(start: Start) -> Box<job::Start> {
     Box::new(move |database, importer| {
         let staging = database.staging(start.fingerprint())?;
         match start.load(importer, &staging) {
@@ -95,6 +90,6 @@ fn starting_from(start: Start) -> Box<super::Start> {
 }
 
 /// A snapshot may be deleted once it is loaded, and its flag stay in a service file.
-fn missing(path: PathBuf) -> Box<super::Start> {
+fn missing(path: PathBuf) -> Box<job::Start> {
     Box::new(move |_, _| refuse!("there is no file {}", path.display(); "check the path given to --snapshot"))
 }

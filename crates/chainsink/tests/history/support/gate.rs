@@ -4,6 +4,7 @@ use chainsink_testkit::command::{Invocation, Running};
 use chainsink_testkit::postgres::TestDatabase;
 
 #[derive(Clone, Copy)]
+#[allow(dead_code, reason = "several test programs share this")]
 pub enum Moment {
     /// While the batch with the block at this height is copied.
     Copying(u64),
@@ -12,6 +13,8 @@ pub enum Moment {
     /// While a row that meets the condition is copied.
     #[allow(dead_code, reason = "only the tests of Bitcoin use it")]
     CopyingRow { table: &'static str, condition: &'static str },
+    /// While a table that exists gets a row for this transaction or a later one.
+    Writing { table: &'static str, tx_id: u64 },
     /// After a command on an object in `public`, and before its commit.
     Defining { command: &'static str, object: &'static str },
 }
@@ -36,6 +39,13 @@ impl<'a> Gate<'a> {
             Moment::Copying(height) => on_block(height, ""),
             Moment::Committing(height) => on_block(height, "INITIALLY DEFERRED"),
             Moment::CopyingRow { table, condition } => on_row(table, condition, ""),
+            Moment::Writing { table, tx_id } => {
+                let trigger = format!(
+                    "CREATE TRIGGER gate AFTER INSERT ON public.{table} FOR EACH ROW
+                     WHEN (NEW.tx_id >= {tx_id}) EXECUTE FUNCTION gate.on_row()"
+                );
+                ("CREATE TABLE", table, trigger)
+            }
             Moment::Defining { command, object } => (command, object, "PERFORM gate.wait()".to_owned()),
         };
         database.query(&format!(

@@ -33,6 +33,10 @@ impl Follower {
         self.process.as_ref().map(Running::stderr).unwrap_or_default()
     }
 
+    pub fn peak_rss(&self) -> Option<u64> {
+        self.process.as_ref()?.peak_rss()
+    }
+
     pub fn wait_until_idle(&mut self, is_idle: impl Fn() -> bool) {
         if let Some(process) = &mut self.process {
             process.wait_until("it waits at the tip", |_| is_idle());

@@ -1,0 +1,14 @@
+//! Profiles, and changing them without loading again: the real binary, on a real server, with a mock node.
+
+mod adding;
+mod dropping;
+mod following;
+mod layouts;
+mod migrating;
+mod presets;
+mod profiles;
+mod pruning;
+mod settings;
+#[allow(dead_code, reason = "shared with the tests of following")]
+#[path = "../follow/support/mod.rs"]
+mod support;

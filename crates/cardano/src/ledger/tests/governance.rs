@@ -1,5 +1,5 @@
 use super::*;
-use crate::block::{ActionId, Credential, DRep, Pot, Voter};
+use crate::block::{ActionId, Credential, DRep, Voter};
 use crate::ledger::governance::{Change, Choice, Event as Act, Outcome, Proposed};
 
 const DEPOSIT: u64 = 10;
@@ -62,7 +62,7 @@ fn a_proposal_is_enacted_an_epoch_after_it_passes_and_its_rivals_go_with_their_c
 #[test]
 fn withdrawals_pass_only_while_the_treasury_lasts_and_a_new_constitution_delays_them() {
     let mut world = World::with_dreps(10);
-    world.apply(Event::Transfer(Pot::Reserves, 100));
+    world.apply(Event::Move { changes: vec![(0, -100)], fee: 0, donation: 100 });
     world.propose(1, None, Change::Withdrawals(vec![(3, 40), (8, 20)]), 1);
     world.propose(2, None, Change::Withdrawals(vec![(3, 70)]), 1);
     world.propose(3, None, Change::Constitution, 1);

@@ -5,13 +5,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, ensure};
 
 use super::workload::Key;
-use crate::bench::median;
 use crate::bench::session::Session;
 
 const KEYS: usize = 25;
 const MOST_ROUNDS: usize = 40;
-/// A slow query gets fewer keys and rounds, but this many pairs of runs unless one side wins by far.
-const LEAST_PAIRS: usize = 11;
+/// A slow query gets fewer keys and rounds, but this many rounds unless one side wins by far.
+const LEAST_ROUNDS: usize = 8;
 const BY_FAR: f64 = 10.0;
 /// Reading a table smaller than this is as quick as using an index.
 const SMALL_TABLE_PAGES: u32 = 16;
@@ -23,9 +22,8 @@ const PAGES: &str = "SELECT sum(pg_stat_get_xact_blocks_fetched(oid)) FROM pg_cl
 
 #[derive(Default)]
 pub struct Figures {
-    /// The median over keys and rounds.
+    /// This and the next are means over the keys.
     pub milliseconds: f64,
-    /// The median over keys.
     pub pages: f64,
     /// Tables that were read from end to end.
     pub scanned: Vec<String>,
@@ -33,7 +31,6 @@ pub struct Figures {
 
 pub struct Timing {
     pub sides: [Figures; 2],
-    /// The median over pairs of neighbouring runs, which noise hits alike.
     pub ratio: f64,
 }
 
@@ -66,27 +63,32 @@ pub fn measure(
         calls.push(call);
     }
 
-    let (mut times, mut ratio) = ([Vec::new(), Vec::new()], f64::NAN);
-    for round in 0..MOST_ROUNDS {
+    // Noise only ever adds time, so each key's quickest run counts.
+    let mut quickest = [(); 2].map(|()| vec![f64::INFINITY; calls.len()]);
+    let mut ratio = f64::NAN;
+    for round in 1..=MOST_ROUNDS {
         for (place, call) in calls.iter().enumerate() {
-            let first = (round + place) % 2;
-            for side in [first, 1 - first] {
+            for side in [round % 2, 1 - round % 2] {
                 let start = Instant::now();
                 sessions[side].run(call)?;
-                times[side].push(start.elapsed().as_secs_f64() * 1e3);
+                quickest[side][place] = quickest[side][place].min(start.elapsed().as_secs_f64() * 1e3);
             }
         }
-        ratio = median(times[0].iter().zip(&times[1]).map(|(ours, theirs)| ours / theirs));
-        if began.elapsed() > time && (times[0].len() >= LEAST_PAIRS || ratio.max(1.0 / ratio) > BY_FAR) {
+        ratio = quickest[0].iter().sum::<f64>() / quickest[1].iter().sum::<f64>();
+        if began.elapsed() > time && (round >= LEAST_ROUNDS || ratio.max(1.0 / ratio) > BY_FAR) {
             break;
         }
     }
-    for ((figures, times), pages) in sides.iter_mut().zip(times).zip(pages) {
-        (figures.milliseconds, figures.pages) = (median(times), median(pages));
+    for ((figures, times), pages) in sides.iter_mut().zip(quickest).zip(pages) {
+        (figures.milliseconds, figures.pages) = (mean(&times), mean(&pages));
         figures.scanned.sort();
         figures.scanned.dedup();
     }
     Ok(Timing { sides, ratio })
+}
+
+fn mean(values: &[f64]) -> f64 {
+    values.iter().sum::<f64>() / values.len() as f64
 }
 
 /// Runs the call once, which also warms the cache, and notes what it read. Returns the answer's characters in

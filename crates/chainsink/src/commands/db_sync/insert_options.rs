@@ -64,13 +64,13 @@ impl InsertOptions {
         let Some(section) = config.section("insert_options", &KEYS, ignored)? else {
             return Ok(Self::full());
         };
-        let presets: [(&str, fn() -> Self); 4] = [
-            ("full", Self::full),
-            ("only_utxo", Self::only_utxo),
-            ("only_governance", Self::only_governance),
-            ("disable_all", Self::default),
+        let presets = [
+            ("full", &Self::full()),
+            ("only_utxo", &Self::only_utxo()),
+            ("only_governance", &Self::only_governance()),
+            ("disable_all", &Self::default()),
         ];
-        let mut options = section.choice("preset", &presets)?.unwrap_or(Self::full)();
+        let mut options = section.choice("preset", &presets)?.map_or_else(Self::full, Self::clone);
         options.read_switches(&section, ignored)?;
         options.read_tx_out(&section, ignored)?;
         if let Some(metadata) = section.section("metadata", &METADATA_KEYS, ignored)? {

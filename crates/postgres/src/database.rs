@@ -109,7 +109,7 @@ impl<'a> Database<'a> {
     /// Checks that what the database holds is what we are to go on with.
     fn adopt(&self, books: Books) -> Result<()> {
         claim::check_network(&books, self.schema, &self.identity)?;
-        drift::check(&mut *self.pool.lease()?, self.schema)?;
+        drift::check(&mut *self.pool.lease()?, self.schema, &books.roster.main)?;
         if books.started {
             self.set_roster(books.roster);
         }
@@ -204,7 +204,7 @@ impl<'a> Database<'a> {
 
     /// Takes over the groups of a back-fill that stands at the same block.
     pub fn take_over(&self) -> Result<()> {
-        self.regroup(groups::hand_over)
+        self.regroup(|connection| groups::hand_over(connection, self.schema))
     }
 
     /// About how many bytes the database takes for each byte of blocks.

@@ -70,7 +70,7 @@ pub fn type_of(column: &Column, storage: &Storage) -> &'static str {
 
 /// The name of a passing constraint, which spares [`require`] reading the table.
 pub fn proof_of(column: &TiedColumn) -> String {
-    quote(&format!("chainsink_has_{}", column.name))
+    format!("chainsink_has_{}", column.name)
 }
 
 pub fn require(column: &TiedColumn, is_required: bool) -> String {

@@ -8,11 +8,11 @@ use chainsink_engine::schema::Schema;
 use itertools::Itertools;
 
 use crate::connection::{Connection, args};
-use crate::ddl;
+use crate::{ddl, groups};
 
 const SHOWN: usize = 6;
 
-pub fn check(connection: &mut Connection, schema: &Schema) -> Result<()> {
+pub fn check(connection: &mut Connection, schema: &Schema, whole_groups: &[String]) -> Result<()> {
     let names: Vec<&str> = schema
         .tables
         .iter()
@@ -43,11 +43,13 @@ pub fn check(connection: &mut Connection, schema: &Schema) -> Result<()> {
         let mut found: BTreeMap<&str, &String> = columns.iter().map(String::as_str).zip(types).collect();
         for column in table.all_columns() {
             let sql = ddl::type_of(column, &schema.storage);
-            let expected = format!("{sql}{}", if column.nullable { "" } else { " NOT NULL" });
+            let nullable = match schema.ties.requiring(table, column) {
+                Some(tied) => !tied.needs.is_in(whole_groups) || groups::awaits_proof(connection, tied)?,
+                None => column.nullable,
+            };
+            let expected = format!("{sql}{}", if nullable { "" } else { " NOT NULL" });
             match found.remove(column.name) {
                 None => faults.push(format!("the column {name}.{} is missing", column.name)),
-                Some(actual)
-                    if schema.ties.requires(table, column) && *actual == format!("{sql} NOT NULL") => {}
                 Some(actual) if *actual != expected => {
                     faults.push(format!("{name}.{} is {actual}, not {expected}", column.name))
                 }

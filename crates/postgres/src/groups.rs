@@ -1,7 +1,7 @@
 //! Adding groups to a database that has rows, and emptying them. Each function is part of a transaction.
 
 use anyhow::{Result, ensure};
-use chainsink_engine::schema::{Group, Ids, Schema};
+use chainsink_engine::schema::{Group, Ids, Schema, TiedColumn};
 use chainsink_engine::{Scope, WithHint, refuse};
 use itertools::Itertools;
 
@@ -39,8 +39,9 @@ fn admit_waiting(connection: &mut Connection) -> Result<()> {
 }
 
 /// Makes the back-filled groups move with the others. Theirs is the journal that has the ids of both.
-pub fn hand_over(connection: &mut Connection) -> Result<()> {
+pub fn hand_over(connection: &mut Connection, schema: &Schema) -> Result<()> {
     let (main, back_fill) = (Lane::Main, Lane::BackFill);
+    let scope = Roster::read(connection)?.scope(schema, back_fill);
     let sql = format!(
         "SELECT count(DISTINCT (blocks, hash, horizon)) FROM chainsink.cursor WHERE lane IN ({main}, {back_fill})"
     );
@@ -53,6 +54,12 @@ pub fn hand_over(connection: &mut Connection) -> Result<()> {
          UPDATE chainsink.journal SET lane = {main} WHERE lane = {back_fill};
          UPDATE chainsink.cursor SET lane = {main} WHERE lane = {back_fill}"
     ))?;
+    for column in schema.ties.columns.iter().filter(|column| column.is_required && scope.adds(column.needs)) {
+        let (table, name, proof) = (quote(column.table.name), quote(column.name), ddl::proof_of(column));
+        connection.run(&format!(
+            "ALTER TABLE {table} ADD CONSTRAINT {proof} CHECK ({name} IS NOT NULL) NOT VALID"
+        ))?;
+    }
     admit_waiting(connection)
 }
 
@@ -111,21 +118,21 @@ pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -
     admit_waiting(connection)
 }
 
-/// Makes columns `NOT NULL` whose group has been back-filled. Not part of a transaction: the table is read
-/// while a constraint is validated, which keeps no reader out.
-pub fn require_columns(connection: &mut Connection, schema: &Schema, scope: &Scope) -> Result<()> {
-    for column in schema.ties.columns.iter().filter(|column| column.is_required && scope.has(column.needs)) {
-        let (table, name) = (quote(column.table.name), quote(column.name));
-        let sql = "SELECT attnotnull FROM pg_attribute WHERE attrelid = $1::regclass AND attname = $2";
-        if connection.one::<(bool,)>(sql, args![&table, column.name])?.0 {
-            continue;
+/// Whether the column has been back-filled, and is not yet `NOT NULL`.
+pub fn awaits_proof(connection: &mut Connection, column: &TiedColumn) -> Result<bool> {
+    let sql = "SELECT EXISTS (SELECT FROM pg_constraint WHERE conrelid = to_regclass($1) AND conname = $2)";
+    Ok(connection.one::<(bool,)>(sql, args![quote(column.table.name), ddl::proof_of(column)])?.0)
+}
+
+/// Makes such columns `NOT NULL`. Not part of a transaction: the table is read while a constraint is
+/// validated, which keeps no reader out.
+pub fn require_columns(connection: &mut Connection, schema: &Schema) -> Result<()> {
+    for column in schema.ties.columns.iter().filter(|column| column.is_required) {
+        if awaits_proof(connection, column)? {
+            let (table, proof) = (quote(column.table.name), ddl::proof_of(column));
+            connection.run(&format!("ALTER TABLE {table} VALIDATE CONSTRAINT {proof}"))?;
+            connection.run(&ddl::require(column, true))?;
         }
-        let (alter, proof) = (format!("ALTER TABLE {table}"), ddl::proof_of(column));
-        connection.run(&format!(
-            "{alter} DROP CONSTRAINT IF EXISTS {proof}, ADD CONSTRAINT {proof} CHECK ({name} IS NOT NULL) NOT VALID"
-        ))?;
-        connection.run(&format!("{alter} VALIDATE CONSTRAINT {proof}"))?;
-        connection.run(&ddl::require(column, true))?;
     }
     Ok(())
 }

@@ -87,8 +87,9 @@ impl Reader {
         if !migrate::pending(&mut self.connection, schema)?.is_empty() {
             refuse!("an older release of chainsink wrote this database"; "run chainsink sync, which migrates it");
         }
-        drift::check(&mut self.connection, schema)?;
-        books::read(&mut self.connection)
+        let books = books::read(&mut self.connection)?;
+        drift::check(&mut self.connection, schema, &books.roster.main)?;
+        Ok(books)
     }
 
     pub fn status(&mut self, schema: &Schema) -> Result<Status> {

@@ -145,7 +145,7 @@ impl Sink for Database<'_> {
             books::set_stage(&mut *self.pool.lease()?, Stage::Indexing)?;
         }
         prepare::run(&self.pool, &self.own_tables(), first, progress)?;
-        groups::require_columns(&mut *self.pool.lease()?, self.schema, &course.scope)?;
+        groups::require_columns(&mut *self.pool.lease()?, self.schema)?;
         if let Some((pruning, tip)) =
             self.schema.storage.pruning.zip(stored.and_then(|stored| stored.position.tip))
         {

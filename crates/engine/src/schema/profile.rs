@@ -33,9 +33,9 @@ pub struct Ties {
 }
 
 impl Ties {
-    /// Whether the column can be NULL only for want of a group.
-    pub fn requires(&self, table: &Table, column: &Column) -> bool {
-        self.columns.iter().any(|tied| tied.is_required && tied.table == table && tied.name == column.name)
+    /// The tie of a column that can be NULL only for want of a group.
+    pub fn requiring(&self, table: &Table, column: &Column) -> Option<&TiedColumn> {
+        self.columns.iter().find(|tied| tied.is_required && tied.table == table && tied.name == column.name)
     }
 }
 

@@ -38,7 +38,8 @@ impl Schema {
 fn write_table(schema: &Schema, table: &Table, out: &mut impl Write) -> fmt::Result {
     writeln!(out, "\n### `{}`\n\n{}\n\n| Column | Type | Notes |\n|---|---|---|", table.name, table.about)?;
     for column in table.all_columns() {
-        let null = if column.nullable && !schema.ties.requires(table, column) { " or NULL" } else { "" };
+        let null =
+            if column.nullable && schema.ties.requiring(table, column).is_none() { " or NULL" } else { "" };
         let target = column.references.map(|table| format!("→ [`{table}`](#{table}). ")).unwrap_or_default();
         writeln!(
             out,

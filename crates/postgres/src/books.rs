@@ -98,7 +98,6 @@ pub fn begin(
     connection: &mut Connection,
     Course { schema, roster, scope, .. }: &Course<'_>,
     identity: &Identity,
-    source: Option<&str>,
     done: Requests,
 ) -> Result<()> {
     connection
@@ -107,9 +106,9 @@ pub fn begin(
     let (Identity { chain, network, genesis }, layout) = (identity, &schema.storage.layout);
     connection.execute(
         "WITH cursors AS (INSERT INTO chainsink.cursor (table_group) SELECT unnest($6::text[]))
-         INSERT INTO chainsink.state (format, schema_version, chain, network, genesis, resync_done, layout, source)
-         VALUES ($1, $2, $3, $4, $5, false, $7, $8)",
-        args![format, version, chain, network, genesis, &roster.main, layout, source],
+         INSERT INTO chainsink.state (format, schema_version, chain, network, genesis, resync_done, layout)
+         VALUES ($1, $2, $3, $4, $5, false, $7)",
+        args![format, version, chain, network, genesis, &roster.main, layout],
     )?;
     for column in schema.ties.columns.iter().filter(|column| column.is_required) {
         connection.run(&ddl::require(column, scope.has(column.needs)))?;
@@ -136,6 +135,11 @@ pub fn note_done(connection: &mut Connection, done: Requests) -> Result<()> {
 pub fn set_stage(connection: &mut Connection, stage: Stage) -> Result<()> {
     let name = STAGES.iter().find(|(known, _)| *known == stage).map(|(_, name)| *name);
     connection.execute("UPDATE chainsink.state SET stage = $1", args![name]).map(drop)
+}
+
+pub fn note_source(connection: &mut Connection, source: &str) -> Result<()> {
+    let sql = "UPDATE chainsink.state SET source = $1 WHERE source IS DISTINCT FROM $1";
+    connection.execute(sql, args![source]).map(drop)
 }
 
 pub fn note_node_height(connection: &mut Connection, height: Option<u64>) -> Result<()> {

@@ -30,7 +30,8 @@ pub struct Opening<'a> {
 pub struct Wanted<'a> {
     pub schema: &'a Schema,
     pub groups: Vec<String>,
-    /// Where the blocks come from, in the chain's own words, for a command that is not told.
+    /// Where the blocks come from, in the chain's own words, for a command that is not told. It is noted
+    /// only by a run that adds something.
     pub source: Option<String>,
 }
 
@@ -42,7 +43,8 @@ pub struct Database<'a> {
     identity: Identity,
     course: Mutex<Arc<Course<'a>>>,
     wanted_groups: Vec<String>,
-    source: Option<String>,
+    /// Until a batch has taken it along.
+    pub(crate) source: Mutex<Option<String>>,
     pub(crate) requests: Requests,
 }
 
@@ -99,7 +101,7 @@ impl<'a> Database<'a> {
         }
         let course = Course::new(schema, Roster { main: groups.clone(), ..Roster::default() }, Lane::Main);
         let (course, has_tables) = (Mutex::new(Arc::new(course)), AtomicBool::new(books.is_some()));
-        let requests = Requests::default();
+        let (requests, source) = (Requests::default(), Mutex::new(source));
         Ok((
             Self { schema, pool, has_tables, identity, course, wanted_groups: groups, source, requests },
             books,
@@ -127,7 +129,7 @@ impl<'a> Database<'a> {
     }
 
     pub(crate) fn begin_books(&self, connection: &mut Connection) -> Result<()> {
-        books::begin(connection, &self.course(), &self.identity, self.source.as_deref(), self.requests)
+        books::begin(connection, &self.course(), &self.identity, self.requests)
     }
 
     /// A crash between the two steps repeats a rollback that has nothing left to undo.
@@ -166,17 +168,18 @@ impl<'a> Database<'a> {
             rebuilt.map_or(Ok(()), |group| groups::remove(connection, schema, &[group]))?;
             let held = Roster::read(connection)?.all();
             let is_new = |group: &&Group| group.is_in(&self.wanted_groups) && !group.is_in(&held);
-            schema
-                .groups()
-                .into_iter()
-                .filter(is_new)
-                .try_for_each(|group| groups::add(connection, schema, group))?;
+            for group in schema.groups().into_iter().filter(is_new) {
+                groups::add(connection, schema, group)?;
+                self.source
+                    .lock()
+                    .as_deref()
+                    .map_or(Ok(()), |source| books::note_source(connection, source))?;
+            }
             let sql = "UPDATE chainsink.state SET layout = $1 WHERE layout <> $1";
             if connection.execute(sql, args![&schema.storage.layout])? > 0 {
                 connection.run(&schema.storage.on_change)?;
             }
-            let sql = "UPDATE chainsink.state SET source = $1 WHERE source IS DISTINCT FROM $1";
-            connection.execute(sql, args![&self.source]).map(drop)
+            Ok(())
         })
     }
 
@@ -197,7 +200,7 @@ impl<'a> Database<'a> {
             identity: self.identity.clone(),
             course: Mutex::new(Arc::new(course.of_lane(Lane::BackFill))),
             wanted_groups: Vec::new(),
-            source: None,
+            source: Mutex::default(),
             requests: self.requests,
         })
     }

@@ -97,7 +97,8 @@ impl Store for Database<'_> {
     }
 
     fn stage<'b>(&'b self, batch: &Batch) -> Result<Box<dyn Staged + 'b>> {
-        let mut blocks = Blocks { copied: Copied::begin(&self.pool)?, course: self.course() };
+        let source = self.source.lock().take();
+        let mut blocks = Blocks { source, copied: Copied::begin(&self.pool)?, course: self.course() };
         blocks.add(batch)?;
         Ok(Box::new(blocks))
     }

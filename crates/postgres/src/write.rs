@@ -66,6 +66,8 @@ impl DerefMut for Copied<'_> {
 pub struct Blocks<'a> {
     pub copied: Copied<'a>,
     pub course: Arc<Course<'a>>,
+    /// To be noted with these blocks.
+    pub source: Option<String>,
 }
 
 impl Blocks<'_> {
@@ -121,6 +123,9 @@ impl Staged for Blocks<'_> {
         prune::after(&mut self.copied, course, batch)?;
         if !moves || course.lane != Lane::Main {
             return Ok(());
+        }
+        if let Some(source) = self.source.take() {
+            books::note_source(&mut self.copied, &source)?;
         }
         if node_height.is_some() {
             books::note_node_height(&mut self.copied, node_height)?;

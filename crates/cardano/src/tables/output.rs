@@ -134,7 +134,7 @@ fn address_id(of: &Address, stake_address_id: Option<u64>, place: Place, rows: &
             _ => stake_address_id,
         };
         rows.push(address::Address {
-            address: &rows.scope().writes(table).then(|| Address::text_of(&of.bytes)).unwrap_or_default(),
+            address: &if rows.scope().writes(table) { Address::text_of(&of.bytes) } else { String::new() },
             raw: &of.bytes,
             has_script: of.payment.is_some_and(|payment| payment.script().is_some()),
             payment_cred: of.payment.as_ref().map(|payment| &payment.hash()[..]),

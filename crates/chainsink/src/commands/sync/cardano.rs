@@ -139,7 +139,7 @@ impl Source {
                 let (groups, layout) = wishes.settle(stored, has_rows, rebuilt)?;
                 Ok((chain.in_layout(layout), groups))
             })),
-            source: self.note(),
+            source: self.note().filter(|_| rebuilt.is_none()),
             rebuilt,
             ..Job::new(Cardano::new(genesis), history, live)
         })

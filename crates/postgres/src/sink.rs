@@ -98,7 +98,8 @@ impl Store for Database<'_> {
     }
 
     fn stage<'b>(&'b self, batch: &Batch) -> Result<Box<dyn Staged + 'b>> {
-        let mut blocks = Blocks { copied: Copied::begin(&self.pool)?, course: self.course() };
+        let source = self.source.lock().take();
+        let mut blocks = Blocks { source, copied: Copied::begin(&self.pool)?, course: self.course() };
         blocks.add(batch)?;
         Ok(Box::new(blocks))
     }
@@ -162,7 +163,7 @@ impl Sink for Database<'_> {
             books::set_stage(&mut *self.pool.lease()?, Stage::Indexing)?;
         }
         prepare::run(&self.pool, &self.own_tables(), first, progress)?;
-        groups::require_columns(&mut *self.pool.lease()?, self.schema, &course.scope)?;
+        groups::require_columns(&mut *self.pool.lease()?, self.schema)?;
         if let Some((pruning, tip)) =
             self.schema.storage.pruning.zip(stored.and_then(|stored| stored.position.tip))
         {

@@ -43,7 +43,8 @@ fn write_table(schema: &Schema, table: &Table, out: &mut impl Write) -> fmt::Res
         table.name, table.about
     )?;
     for column in table.all_columns() {
-        let null = if column.nullable && !schema.ties.requires(table, column) { " or NULL" } else { "" };
+        let null =
+            if column.nullable && schema.ties.requiring(table, column).is_none() { " or NULL" } else { "" };
         let target = column.references.map(|table| format!("→ [`{table}`](#{table}). ")).unwrap_or_default();
         writeln!(
             out,

@@ -212,7 +212,8 @@ fn alonzo() -> Value {
 fn conway(network: &Network) -> Value {
     let mut constitution = json!({
         "anchor": {
-            "url": "https://example.com/constitution.txt",
+            // The ledger gives it a row, and no download must be tried for that.
+            "url": "urn:example:constitution",
             "dataHash": hex::encode(blake2b_256(b"constitution")),
         },
     });

@@ -37,6 +37,8 @@ impl Scene {
     /// Still without a source. Its IPFS gateway is the mock.
     pub fn sync(&self) -> Invocation {
         let sync = self.chainsink.command(["sync", "cardano"]).arg("--node-config").arg(&self.config);
+        // The ledger would add the genesis constitution to the links of each test.
+        let sync = sync.args(["--without", "ledger"]);
         sync.database(&self.database).env("CHAINSINK_IPFS_GATEWAY", self.web.url("/ipfs"))
     }
 

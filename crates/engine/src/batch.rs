@@ -25,7 +25,7 @@ pub struct Batch {
     /// How far the node was, if the blocks come from one.
     pub node_height: Option<u64>,
     /// Whether the last rows are of a block that goes on in the next batch.
-    pub(crate) ends_in_block: bool,
+    pub ends_in_block: bool,
     /// The periods that end in this batch, with a line about each.
     pub(crate) laps: Vec<(Lap, String)>,
     /// The size of the blocks, for progress.

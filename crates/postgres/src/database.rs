@@ -18,6 +18,8 @@ use crate::{Claim, Pool, Settings, advice, claim, drift, groups, reset};
 pub struct Opening<'a> {
     pub resync: bool,
     pub rollback_to_slot: Option<u64>,
+    /// The command has neither flag, so it must not arm them again.
+    pub keeps_requests: bool,
     /// Asks the user whether to drop objects of theirs.
     pub confirm: &'a dyn Fn(&str) -> Result<bool>,
     /// This process has lost the database, and is coming back to it.
@@ -70,6 +72,10 @@ impl<'a> Database<'a> {
         let asked = Requests { resync: opening.resync, rollback_to_slot: opening.rollback_to_slot };
         database.requests = asked;
         let Some(books) = books else { return Ok(database) };
+        if opening.keeps_requests {
+            database.requests = books.done;
+            return database.adopt(books).map(|()| database);
+        }
         let has_unfit_empty_tables = !books.started && books.profile.layout != database.schema.storage.layout;
         if (asked.resync && !books.done.resync) || has_unfit_empty_tables {
             return database.resync(opening).map(|()| database);
@@ -171,6 +177,9 @@ impl<'a> Database<'a> {
             };
             let added: Vec<_> = schema.groups().into_iter().filter(is_new).collect();
             let refilled = groups::to_refill(schema, &held, &added);
+            if rebuilt.is_none() {
+                groups::check_ids_may_change(connection, schema, &refilled)?;
+            }
             if let emptied @ [_, ..] = &[rebuilt.as_slice(), &refilled].concat()[..] {
                 groups::remove(connection, schema, emptied)?;
             }
@@ -187,11 +196,20 @@ impl<'a> Database<'a> {
         })
     }
 
+    /// Whether adding the wanted groups empties others, to fill them again.
+    pub fn would_refill(&self) -> bool {
+        let held = self.course().roster.all();
+        let is_new = |group: &&Group| group.is_in(&self.wanted_groups) && !group.is_in(&held);
+        let added: Vec<_> = self.schema.groups().into_iter().filter(is_new).collect();
+        !groups::to_refill(self.schema, &held, &added).is_empty()
+    }
+
     /// Empties the group's tables, and its columns in others. Returns it with the parts that went too.
     pub fn drop_group(&self, group: &'static Group) -> Result<Vec<&'static Group>> {
         let dropped = groups::to_drop(self.schema, &self.course().roster, group)?;
         let refilled = groups::to_refill(self.schema, &self.course().roster.all(), &dropped);
         self.regroup(|connection| {
+            groups::check_ids_may_change(connection, self.schema, &refilled)?;
             groups::remove(connection, self.schema, &[&dropped[..], &refilled].concat())?;
             groups::refill(connection, self.schema, &refilled)
         })?;

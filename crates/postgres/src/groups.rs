@@ -1,7 +1,7 @@
 //! Adding groups to a database that has rows, and emptying them. Each function is part of a transaction.
 
 use anyhow::{Result, ensure};
-use chainsink_engine::schema::{Group, Ids, Schema, TiedColumn};
+use chainsink_engine::schema::{Downloads, Group, Ids, Schema, TiedColumn};
 use chainsink_engine::{Scope, WithHint, refuse};
 use itertools::Itertools;
 
@@ -55,6 +55,10 @@ pub fn hand_over(connection: &mut Connection, schema: &Schema) -> Result<()> {
          UPDATE chainsink.journal SET lane = {main} WHERE lane = {back_fill};
          UPDATE chainsink.cursor SET lane = {main} WHERE lane = {back_fill}"
     ))?;
+    // A fork may have undone a link while it was not in its table.
+    for downloads in schema.ties.downloads.iter().filter(|rows| scope.adds(rows.parent)) {
+        orphans::delete_rows(connection, schema, downloads.table, downloads.is_stale)?;
+    }
     for column in schema.ties.columns.iter().filter(|column| column.is_required && scope.adds(column.needs)) {
         let (table, name, proof) = (quote(column.table.name), quote(column.name), ddl::proof_of(column));
         connection.run(&format!(
@@ -96,16 +100,28 @@ pub fn to_refill(schema: &Schema, held: &[String], changed: &[&'static Group]) -
     all.split_off(changed.len())
 }
 
-/// Adds groups again that were just removed. Their ids may change, so the downloads that name them go.
+/// Refuses to number a group's rows anew while downloads name them.
+pub fn check_ids_may_change(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -> Result<()> {
+    for Downloads { table, parent, .. } in
+        schema.ties.downloads.iter().filter(|rows| groups.contains(&rows.parent))
+    {
+        if connection.one::<(bool,)>(&format!("SELECT EXISTS (TABLE {})", quote(table.name)), args![])?.0 {
+            refuse!(
+                "that changes the ids of the group {}, and rows of {} name them", parent.name, table.name;
+                "first run chainsink drop {}; added again, it downloads what is still to be had", table.group.name
+            );
+        }
+    }
+    Ok(())
+}
+
+/// Adds groups again that were just removed.
 pub fn refill(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -> Result<()> {
     for group in groups {
         tracing::info!(
             "the group {} depends on that change, so it is emptied and will be back-filled",
             group.name
         );
-        for table in schema.tables.iter().filter(|table| table.group == *group) {
-            orphans::delete(connection, schema, table, 1)?;
-        }
     }
     groups.iter().try_for_each(|group| add(connection, schema, group))
 }

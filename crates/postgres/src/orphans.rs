@@ -15,15 +15,23 @@ pub fn delete(connection: &mut Connection, schema: &Schema, parent: &Table, firs
 fn delete_children(connection: &mut Connection, schema: &Schema, parent: &Table, gone: &str) -> Result<()> {
     for table in schema.tables.iter().filter(|table| table.ids == Ids::Serial) {
         for column in table.columns.iter().filter(|column| column.references == Some(parent.name)) {
-            let sql = format!(
-                "WITH deleted AS (DELETE FROM {} WHERE {} {gone} RETURNING id) SELECT array_agg(id)::text FROM deleted",
-                quote(table.name),
-                quote(column.name),
-            );
-            if let (Some(ids),) = connection.one::<(Option<String>,)>(&sql, args![])? {
-                delete_children(connection, schema, table, &format!("= ANY ('{ids}')"))?;
-            }
+            delete_rows(connection, schema, table, &format!("{} {gone}", quote(column.name)))?;
         }
     }
     Ok(())
+}
+
+/// Deletes the rows `t` that meet a condition, and those that refer to them.
+pub fn delete_rows(
+    connection: &mut Connection,
+    schema: &Schema,
+    table: &Table,
+    condition: &str,
+) -> Result<()> {
+    let sql = format!(
+        "WITH deleted AS (DELETE FROM {} AS t WHERE {condition} RETURNING id) SELECT array_agg(id)::text FROM deleted",
+        quote(table.name),
+    );
+    let (ids,) = connection.one::<(Option<String>,)>(&sql, args![])?;
+    ids.map_or(Ok(()), |ids| delete_children(connection, schema, table, &format!("= ANY ('{ids}')")))
 }

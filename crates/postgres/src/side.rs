@@ -29,9 +29,10 @@ impl SideConnection {
         Ok(Self(connection))
     }
 
-    /// Whether history is loaded, and the tables have their indexes.
+    /// Whether every group has its history, and the tables have their indexes.
     pub fn is_indexed(&mut self) -> Result<bool> {
-        let sql = "SELECT EXISTS (SELECT FROM chainsink.state WHERE stage = 'ready')";
+        let sql = "SELECT EXISTS (SELECT FROM chainsink.state WHERE stage = 'ready')
+                   AND NOT EXISTS (SELECT FROM chainsink.cursor WHERE lane <> 0)";
         Ok(crate::books::read_chain(&mut self.0)?.is_some() && self.0.one::<(bool,)>(sql, args![])?.0)
     }
 

@@ -34,6 +34,7 @@ impl Database<'_> {
 
     /// Makes a whole snapshot the database's first state, with this journal page.
     pub fn start_from(&self, staging: &Staging<'_>, page: Page) -> Result<()> {
+        staging.check_unique()?;
         self.pool.enter(self.schema.namespace)?;
         self.pool.in_transaction(|connection| {
             if self.has_tables.load(Ordering::Relaxed) {

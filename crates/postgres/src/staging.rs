@@ -1,15 +1,14 @@
 //! A schema in which an import's tables grow unseen, until they are published by renaming.
 
 use anyhow::{Context, Result, ensure};
-use chainsink_engine::schema::Schema;
-use chainsink_engine::{Batch, Hash, Progress, Scope, Stage, Staged, Store, Stored, WithHint, journal};
+use chainsink_engine::schema::{IndexKind, Schema};
+use chainsink_engine::{Batch, Hash, Scope, Stage, Staged, Store, Stored, WithHint, journal, refuse};
 use itertools::Itertools;
 use tracing::info;
 
-use crate::connection::{Connection, args};
+use crate::connection::{Connection, UNIQUE_VIOLATION, args};
 use crate::ddl::{self, quote};
 use crate::pool::Pool;
-use crate::prepare;
 use crate::write::Copied;
 
 pub struct Staging<'a> {
@@ -45,9 +44,23 @@ impl<'a> Staging<'a> {
         }
     }
 
-    /// Builds whatever indexes and statistics are missing.
-    pub fn prepare(&self, progress: &Progress) -> Result<()> {
-        prepare::run(self.pool, &self.schema.tables, true, progress)
+    /// Builds the unique indexes, which a bad file could fail. It is then discarded.
+    pub(crate) fn check_unique(&self) -> Result<()> {
+        for table in &self.schema.tables {
+            for index in table.indexes.iter().filter(|index| index.kind == IndexKind::Unique) {
+                let sql = format!(
+                    "DROP INDEX IF EXISTS {}; {}",
+                    quote(&index.name),
+                    ddl::create_index(table, index, "")
+                );
+                let repeat = self.pool.lease()?.run_expecting(&sql, UNIQUE_VIOLATION)?;
+                if let Some(detail) = repeat {
+                    self.discard()?;
+                    refuse!("the snapshot has one {} twice: {detail}", table.name; "download, copy or export it again");
+                }
+            }
+        }
+        Ok(())
     }
 
     pub fn discard(&self) -> Result<()> {

@@ -132,7 +132,8 @@ impl Staged for Blocks<'_> {
         if let Some(source) = self.source.take() {
             books::note_source(&mut self.copied, &source)?;
         }
-        if node_height.is_some() {
+        // The reader notes it too, and must not wait for a commit that waits for its pieces.
+        if node_height.is_some() && !batch.ends_in_block {
             books::note_node_height(&mut self.copied, node_height)?;
         }
         if first.is_some() {

@@ -65,6 +65,7 @@ fn build(file: Described, file_name: &str) -> Result<Network> {
         );
         (network.genesis, network.genesis_block, network.fork) = (header.hash, Some(block), None);
     }
+    network.first_fork = network.first_fork.filter(|_| network.fork.is_some());
     if let Some(magic) = file.magic {
         network.magic = const_hex::decode_to_array(magic.trim()).context("magic is not 8 hex digits")?;
     }

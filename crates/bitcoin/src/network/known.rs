@@ -28,6 +28,7 @@ fn network(name: &str, folder: &'static str, magic: u32, [time, bits, nonce]: [u
         bech32_prefix: Some("tb".to_owned()),
         genesis_upgrade: None,
         fork: None,
+        first_fork: None,
         folder,
     }
 }
@@ -48,6 +49,7 @@ fn bsv(name: &str, like: &Network, upgrade: u64, fork: Option<Fork>) -> Network 
 
 pub fn all() -> Vec<Network> {
     const BSV_FORK: &str = "000000000000000001d956714215d96ffc00e0afda4cd0a96c96f8d802b1662b";
+    const SPLIT: &str = "000000000000000000651ef99cb9fcbe0dadde1d424bd9f15ff20136191a5eec";
     const TESTNET_SPLIT: &str = "00000000000e38fef93ed9582a7df43815d5c2ba9fd37ef70c9a0ea4a285b8f5";
     let btc = Network {
         p2pkh_prefix: 0,
@@ -84,7 +86,10 @@ pub fn all() -> Vec<Network> {
     // Only Teranode runs it, so it has no block files and no magic for them.
     let teratestnet = network("", "", 0, [1_755_606_836, DIFFICULTY_ONE, 0x411f_6c9c]);
     let of_bsv = [
-        bsv("bsv", &btc, 620_538, fork(556_767, BSV_FORK, true)),
+        Network {
+            first_fork: fork(478_559, SPLIT, true),
+            ..bsv("bsv", &btc, 620_538, fork(556_767, BSV_FORK, true))
+        },
         bsv("bsv-testnet", &testnet3, 1_344_302, fork(1_155_876, TESTNET_SPLIT, true)),
         bsv("bsv-stn", &stn, 100, None),
         bsv("bsv-teratestnet", &teratestnet, 1, None),

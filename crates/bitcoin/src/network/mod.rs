@@ -33,6 +33,8 @@ pub struct Network {
     /// The height of BSV's Genesis upgrade. `None` under BTC's rules.
     pub genesis_upgrade: Option<u64>,
     pub fork: Option<Fork>,
+    /// An earlier one, from a third network.
+    pub first_fork: Option<Fork>,
     /// Where the node keeps this network, under its data folder.
     pub folder: &'static str,
 }
@@ -112,7 +114,11 @@ impl Network {
 
     /// The heights at which [`check_block`](Self::check_block) has something to say.
     pub fn landmarks(&self) -> impl Iterator<Item = u64> + use<> {
-        std::iter::once(0).chain(self.fork.map(|fork| fork.height))
+        std::iter::once(0).chain(self.forks().map(|fork| fork.height))
+    }
+
+    fn forks(&self) -> impl Iterator<Item = Fork> + use<> {
+        self.first_fork.into_iter().chain(self.fork)
     }
 
     /// Refuses another network's genesis or fork block.
@@ -133,7 +139,7 @@ impl Network {
 
     fn allows(&self, height: u64, hash: &Hash) -> bool {
         (height > 0 || *hash == self.genesis)
-            && self.fork.is_none_or(|fork| fork.height != height || (fork.hash == *hash) == fork.is_ours)
+            && self.forks().all(|fork| fork.height != height || (fork.hash == *hash) == fork.is_ours)
     }
 }
 
@@ -167,7 +173,11 @@ mod tests {
         let of_bsv = from_hex("000000000000000001d956714215d96ffc00e0afda4cd0a96c96f8d802b1662b").unwrap();
         bsv.check_block(556_767, &of_bsv).unwrap();
         assert!(describe(&bsv.check_block(556_767, &[1; 32]).unwrap_err()).contains("--network btc,"));
-        assert!(describe(&btc.check_block(478_559, &[1; 32]).unwrap_err()).contains("--network bsv,"));
+        assert!(
+            describe(&btc.check_block(478_559, &bsv.first_fork.unwrap().hash).unwrap_err())
+                .contains("--network bsv,")
+        );
+        assert!(bsv.check_block(478_559, &btc.fork.unwrap().hash).is_err());
         assert_ne!(btc.identity().genesis, bsv.identity().genesis);
     }
 }

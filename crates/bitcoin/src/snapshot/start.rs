@@ -15,6 +15,7 @@ use crate::chain::point;
 use crate::hash::{Hash, double_sha256, to_hex};
 use crate::network::Network;
 use crate::script::Payees;
+use crate::source::Whereabouts;
 use crate::tables::{self, block, coins, tx};
 use crate::teranode;
 
@@ -35,17 +36,26 @@ pub struct Loaded {
 }
 
 impl Start {
-    /// `locate` gives a block's height, if the sources of blocks know it.
+    /// `locate` asks the sources of blocks.
     pub fn open(
         path: &Path,
         network: &Network,
         budget: &Budget,
-        locate: impl Fn(&Hash) -> Option<u64>,
+        locate: impl Fn(&Hash) -> Whereabouts,
     ) -> Result<Self> {
         let snapshot = Snapshot::open(path, Checksum::Verify, budget.item_bytes)?;
-        let height = snapshot.base.height.map(u64::from).or_else(|| locate(&snapshot.base.hash));
         check_network(&snapshot, network)
             .with_context(|| format!("{} is not a snapshot of {}", path.display(), network.name))?;
+        let (stated, found) = (snapshot.base.height.map(u64::from), locate(&snapshot.base.hash));
+        if let Some(stated) = stated
+            && found.height.map_or(found.reach >= Some(stated), |found| found != stated)
+        {
+            refuse!(
+                "{} is at {}, which is not on the chain of the node or its files", path.display(), point(stated, &snapshot.base.hash);
+                "use a snapshot of that chain, and check --network"
+            );
+        }
+        let height = stated.or(found.height);
         Ok(Self { snapshot, network: network.clone(), schema: tables::schema(), height })
     }
 

@@ -105,14 +105,15 @@ impl Ledger {
         if account.is_registered && account.balance == on_chain {
             return Ok(());
         }
-        let doubtful_from = u64::from(account.confirmed_in) + 1;
+        // The next reward was earned in the epoch before, with that epoch's stake.
+        let doubtful_from = u64::from(account.confirmed_in).saturating_sub(1);
         let computed = account.is_registered.then_some(account.balance.into());
         Err(Mismatch { computed, ..self.mismatch(check, on_chain.into(), 0, doubtful_from) })
     }
 
     pub(super) fn check_treasury(&mut self, stated: u64) -> Result<(), Mismatch> {
         if stated != self.treasury {
-            let doubtful_from = self.checks.treasury_confirmed_in + 1;
+            let doubtful_from = self.checks.treasury_confirmed_in.saturating_sub(1);
             return Err(self.mismatch(Check::Treasury, stated.into(), self.treasury.into(), doubtful_from));
         }
         self.checks.treasury_values += 1;

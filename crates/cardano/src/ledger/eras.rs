@@ -20,6 +20,9 @@ impl Ledger {
     }
 
     pub fn enter_era(&mut self, target: Era, genesis: &LedgerGenesis) -> Result<(), Mismatch> {
+        if self.era < target {
+            self.updates.decided = self.updates.count(self.epoch, genesis.update_quorum, &self.params);
+        }
         for era in [Era::Allegra, Era::Mary, Era::Alonzo, Era::Babbage, Era::Conway] {
             if self.era < era && era <= target {
                 self.translate(era, genesis)?;
@@ -58,5 +61,6 @@ impl Ledger {
     fn change_params(&mut self, change: impl Fn(&mut Params)) {
         change(&mut self.params);
         change(&mut self.previous_params);
+        self.updates.decided.iter_mut().for_each(change);
     }
 }

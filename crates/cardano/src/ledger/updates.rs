@@ -9,18 +9,22 @@ use super::{Ledger, Params, Shared};
 use crate::block::{Era, ParamUpdate as P};
 use crate::hash::Hash28;
 
-/// By the epoch at whose end they count.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Votes(BTreeMap<u64, BTreeMap<Hash28, P>>);
+pub struct Votes {
+    /// By the epoch at whose end they count.
+    cast: BTreeMap<u64, BTreeMap<Hash28, P>>,
+    /// An era's last vote is counted first, and its outcome translated with the rest of the state.
+    pub(super) decided: Option<Params>,
+}
 
 impl Votes {
     pub(super) fn cast(&mut self, epoch: u64, key: Hash28, update: &P) {
-        self.0.entry(epoch).or_default().insert(key, update.clone());
+        self.cast.entry(epoch).or_default().insert(key, update.clone());
     }
 
     /// The parameters after the epoch, if its votes change them.
     pub fn count(&self, epoch: u64, quorum: usize, params: &Params) -> Option<Params> {
-        let votes = self.0.get(&epoch)?.values();
+        let votes = self.cast.get(&epoch)?.values();
         let passed =
             votes.clone().filter(|update| votes.clone().filter(|other| other == update).count() >= quorum);
         let mut next = params.clone();
@@ -32,15 +36,16 @@ impl Votes {
 
 impl Ledger {
     pub(super) fn adopt_voted_params(&mut self, ended: u64, quorum: usize) {
-        if let Some(mut next) = self.updates.count(ended, quorum, &self.params) {
+        let decided = self.updates.decided.take();
+        if let Some(mut next) = decided.or_else(|| self.updates.count(ended, quorum, &self.params)) {
             next.drop_those_gone_by(self.era);
             self.params = Shared::new(next);
         }
-        self.updates.0.retain(|epoch, _| *epoch > ended);
+        self.updates.cast.retain(|epoch, _| *epoch > ended);
         // Early votes for the new epoch all fall if one of them names a version that cannot follow.
         let [major, minor] = self.params.0.version().unwrap_or_default();
         let successors = [[major.saturating_add(1), 0], [major, minor.saturating_add(1)]];
-        let mut versions = self.updates.0.values().flat_map(BTreeMap::values).filter_map(P::version);
+        let mut versions = self.updates.cast.values().flat_map(BTreeMap::values).filter_map(P::version);
         if self.era >= Era::Conway || versions.any(|version| !successors.contains(&version)) {
             self.updates = Shared::default();
         }

@@ -113,6 +113,11 @@ impl Layout {
             contradict("json-type", &self.json_type, &to.json_type, AFRESH)
         } else if has_utxo && to.outputs == Outputs::All && self.outputs != Outputs::All {
             contradict("outputs", &self.outputs, &to.outputs, "chainsink rebuild utxo")
+        } else if has_utxo && to.outputs == Outputs::Bootstrap && self.outputs == Outputs::All {
+            refuse!(
+                "this database has all outputs, and bootstrap is for a first load";
+                "to delete the spent ones, ask for --outputs pruned, or for the tx_out value prune"
+            )
         } else if has_metadata && to.metadata_keys != self.metadata_keys {
             contradict("metadata-keys", &self.metadata_keys, &to.metadata_keys, "chainsink rebuild metadata")
         } else {

@@ -1,6 +1,6 @@
 //! What needs a group besides its own.
 
-use chainsink_engine::schema::{Group, Table, TiedColumn, Ties};
+use chainsink_engine::schema::{Downloads, Group, Table, TiedColumn, Ties};
 
 use super::output::Shape;
 use super::prelude::*;
@@ -85,7 +85,23 @@ pub fn of(addresses: Addresses) -> Ties {
             "tx_id >= (SELECT min(tx_id) FROM ledger_fill WHERE cert_index IS NULL)",
         ),
     ]);
+    let downloads = |table, parent, is_stale| Downloads { table, parent, is_stale };
     Ties {
+        downloads: vec![
+            downloads(
+                off_chain::PoolData::table(),
+                &POOL,
+                "NOT EXISTS (SELECT FROM pool_metadata_ref p WHERE p.id = t.pmr_id AND p.pool_id = t.pool_id AND p.hash = t.hash)",
+            ),
+            downloads(
+                off_chain::VoteData::table(),
+                &GOVERNANCE,
+                "NOT EXISTS (SELECT FROM voting_anchor a WHERE a.id = t.voting_anchor_id AND a.data_hash = t.hash)",
+            ),
+            // An error does not tell which link it was, so that is tried again.
+            downloads(off_chain::PoolFetchError::table(), &POOL, "true"),
+            downloads(off_chain::VoteFetchError::table(), &GOVERNANCE, "true"),
+        ],
         // The ledger adds rows to governance's tables, in between its own, and so changes their ids.
         refills: vec![(&GOVERNANCE, &LEDGER), (&LEDGER, &GOVERNANCE), (&LEDGER, &UTXO)],
         groups: NEEDS.to_vec(),

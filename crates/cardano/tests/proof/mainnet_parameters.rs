@@ -140,3 +140,23 @@ fn the_published_changes_follow_from_the_proposals() {
     ));
     assert_eq!(reproduced.len(), votes.len() + 2, "each proposal and two genesis files made a change");
 }
+
+#[test]
+fn an_eras_last_vote_is_counted_before_the_next_eras_genesis_is_added() {
+    let Some(data) = cardano_data() else { return };
+    let genesis = mainnet_genesis(&data);
+    let mut ledger = Ledger::new(&genesis);
+    (ledger.epoch, ledger.era) = (506, Era::Shelley);
+    ledger.enter_era(Era::Babbage, &genesis).unwrap();
+    let mut update = P::default();
+    update.0.insert(P::COST_MODELS, Param::CostModels(vec![(0, vec![1]), (1, vec![2])]));
+    for key in 0..5 {
+        let vote = Event::Update { key: [key; 28], epoch: 506, update: update.clone() };
+        ledger.apply(&vote, &genesis, &mut Vec::new()).unwrap();
+    }
+    ledger.enter_era(Era::Conway, &genesis).unwrap();
+    ledger.next_epoch(&genesis);
+    let ours = columns(&ledger.params);
+    assert_eq!((&ours["PlutusV1"], &ours["PlutusV2"]), (&json!([1]), &json!([2])));
+    assert_eq!(ours["PlutusV3"].as_array().unwrap().len(), 251);
+}

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use chainsink_cardano::profile::{MetadataKeys, Outputs, Wishes};
+use chainsink_cardano::tables::groups::{METADATA, UTXO};
 use chainsink_engine::{Chain, Stop, refuse};
 
 use super::sync::Terms;
@@ -37,6 +38,14 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
     let existing = location.existing(&Choice { network: options.source.network.clone() }, stop)?;
     let synced = Synced::read(&existing.target()?, stop)?;
     let group = synced.group(&options.group)?;
+    for (is_given, flag, owner) in [
+        (options.outputs.is_some(), "outputs", &UTXO),
+        (options.metadata_keys.is_some(), "metadata-keys", &METADATA),
+    ] {
+        if is_given && group != owner {
+            refuse!("--{flag} is not for the group {}", group.name; "pass it to chainsink rebuild {}", owner.name);
+        }
+    }
     let source = options.source.clone().or_remembered(synced.source.as_deref());
     let wishes = Wishes {
         outputs: options.outputs,

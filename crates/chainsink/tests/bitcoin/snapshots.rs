@@ -129,3 +129,25 @@ fn a_damaged_snapshot_leaves_no_row_and_a_sound_one_loads_after_it() {
     scene.load(&chain.blocks).arg("--snapshot").arg(set).succeeds();
     assert_went_on_from_base(&scene, &chain);
 }
+
+#[test]
+fn a_snapshot_that_repeats_an_output_or_is_off_the_chain_leaves_nothing() {
+    let (chain, scene) = (sample(Flavour::Bsv), Scene::new(Flavour::Bsv));
+    let mut records: Vec<_> = chain.ledger_at(BASE).records().cloned().collect();
+    let repeated = records[0].outputs[0].clone();
+    records[0].outputs.push(repeated);
+    let set = SeedFormat::default().write(&scene.folder(), chain.up_to(BASE), records).unwrap().set;
+    scene.load_snapshot(&set).is_refused("one output twice", "again");
+
+    let stale = teranode_set(&scene, &chain.fork_at(BASE - 1, 0).grown(1, PAYMENTS), Framing::Current);
+    scene.load(&chain.blocks).arg("--snapshot").arg(stale).is_refused("not on the chain", "--network");
+    assert_eq!(scene.database.query("SELECT count(*) FROM pg_class WHERE relname = 'output'"), "0");
+}
+
+#[test]
+fn a_resync_drops_nothing_for_a_snapshot_that_is_not_there() {
+    let scene = Scene::holding(&sample(Flavour::Btc));
+    let resync = scene.load_snapshot(&scene.folder().join("mistyped")).arg("--resync-from-genesis");
+    resync.is_refused("there is no file", "--snapshot");
+    assert_eq!(scene.height(), Some(TIP));
+}

@@ -41,6 +41,16 @@ fn it_acts_once_until_a_run_without_it_arms_it_again() {
 }
 
 #[test]
+fn a_rebuild_does_not_arm_it_again() {
+    let (scene, node) = (Scene::new(), Node::new(up_to(100)));
+    scene.once(&node, Via::Socket).arg(RESYNC).succeeds();
+    let first = table_id(&scene);
+    scene.command(&["rebuild", "metadata"]).succeeds();
+    scene.once(&node, Via::Socket).arg(RESYNC).succeeds();
+    assert_eq!(table_id(&scene), first);
+}
+
+#[test]
 fn without_a_terminal_it_names_the_views_that_depend_on_us_and_drops_nothing() {
     let (scene, node) = (Scene::holding(up_to(100)), Node::new(up_to(3)));
     scene.database.query(

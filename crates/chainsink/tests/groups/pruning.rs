@@ -79,3 +79,11 @@ fn a_full_database_is_pruned_on_request_and_made_whole_by_a_rebuild() {
     scene.roll_back_to(TIP - 2 * K);
     scene.verify();
 }
+
+#[test]
+fn a_full_database_is_not_pruned_by_a_request_for_something_else() {
+    let scene = Scene::loaded(ALL);
+    scene.load(up_to(TIP), "--outputs bootstrap").is_refused("a first load", "--outputs pruned");
+    scene.command(&["rebuild", "metadata", "--outputs", "pruned"]).is_refused("--outputs", "rebuild utxo");
+    scene.assert_equals(up_to(TIP), ALL);
+}

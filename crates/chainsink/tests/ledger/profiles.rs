@@ -95,3 +95,18 @@ fn the_ledger_is_the_same_with_pruned_outputs_an_address_table_and_few_groups() 
         assert!(found[table].0 > 0 && found[table] == expected[table], "{table}");
     }
 }
+
+#[test]
+fn adding_the_ledger_empties_nothing_while_it_lacks_blocks_or_would_lose_downloads() {
+    let scene = Scene::new();
+    let (short, all) = (scene.files(up_to(5)), scene.files(up_to(TIP)));
+    scene.sync().files(&all).args(["--without", "ledger"]).succeeds();
+    scene.database.query(
+        "INSERT INTO off_chain_vote_fetch_error (voting_anchor_id, fetch_error, fetch_time, retry_count)
+         VALUES (1, 'lost', now(), 0)",
+    );
+    let before = digests(&scene.database);
+    scene.sync().files(&short).args(["--with", "ledger"]).is_refused("nothing was changed", "--node-db");
+    scene.sync().files(&all).args(["--with", "ledger"]).is_refused("ids", "drop off_chain_votes");
+    assert_same(&digests(&scene.database), &before);
+}

@@ -49,6 +49,17 @@ fn rows_go_with_their_link_on_a_rollback() {
 }
 
 #[test]
+fn a_rebuild_keeps_the_documents_that_still_fit_their_links() {
+    let scene = Scene::new();
+    let blocks = chain(&[pool(&scene, 1, "KEPT"), pool(&scene, 2, "STALE")]);
+    scene.sync_files(&blocks).args(["--with", "off_chain_pools", "--allow-private-offchain-urls"]).succeeds();
+    // As if a fork had given its id to another link.
+    scene.query("UPDATE off_chain_pool_data SET hash = sha256('') WHERE ticker_name = 'STALE'");
+    scene.chainsink.command(["rebuild", "pool"]).database(&scene.database).succeeds();
+    assert_eq!(scene.query(TICKERS), "KEPT");
+}
+
+#[test]
 fn a_download_in_flight_holds_nothing_up_and_never_lands_on_a_link_that_took_its_id() {
     let scene = Scene::new();
     let (web, stale) = (&scene.web, pool_document("STALE"));

@@ -16,6 +16,8 @@ use crate::{
 const PATIENCE: Duration = Duration::from_millis(200);
 /// Fewer blocks than this are quick to add whatever indexes there are.
 const LARGE_BACKLOG_BLOCKS: u64 = 50_000;
+/// With the pauses between them, about two minutes.
+const ROUNDS_FOR_ONCE: u32 = 30;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// Why the source ended.
@@ -50,6 +52,8 @@ pub struct Follower<'a> {
     /// What each node did last, if that will not pass by itself.
     lasting: Vec<Option<Lasting>>,
     backoff: Backoff,
+    /// How often all nodes have failed since one last worked.
+    failed_rounds: u32,
     last_heartbeat: Instant,
 }
 
@@ -82,6 +86,7 @@ impl<'a> Follower<'a> {
             in_block: false,
             lasting: vec![None; live.nodes.len()],
             backoff: Backoff::default(),
+            failed_rounds: 0,
             last_heartbeat: Instant::now(),
         }
     }
@@ -130,7 +135,9 @@ impl<'a> Follower<'a> {
             return Err(error);
         }
         let is_last = self.node + 1 == self.live.nodes.len();
-        if self.live.once && is_last && self.progress.snapshot().node_height.is_none() {
+        self.failed_rounds += u32::from(is_last);
+        let has_answered = self.progress.snapshot().node_height.is_some();
+        if self.live.once && is_last && (!has_answered || self.failed_rounds > ROUNDS_FOR_ONCE) {
             return Err(error)
                 .hint("check the address, and that the node is up; without --once, chainsink waits for it");
         }
@@ -152,7 +159,7 @@ impl<'a> Follower<'a> {
 
     fn all_is_well(&mut self) {
         self.lasting[self.node] = None;
-        self.backoff = Backoff::default();
+        (self.backoff, self.failed_rounds) = (Backoff::default(), 0);
         self.progress.set_trouble(None);
     }
 

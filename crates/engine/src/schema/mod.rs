@@ -9,7 +9,7 @@ mod upkeep;
 
 use anyhow::{Error, Result};
 pub use column::*;
-pub use profile::{Profile, Pruning, Storage, TiedColumn, Ties};
+pub use profile::{Downloads, Profile, Pruning, Storage, TiedColumn, Ties};
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
 pub use upkeep::{Report, Reporter, Upkeep};
 

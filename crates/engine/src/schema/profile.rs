@@ -21,6 +21,7 @@ impl Profile {
 /// What needs a group besides its own.
 #[derive(Default)]
 pub struct Ties {
+    pub downloads: Vec<Downloads>,
     /// A group, and one that it cannot be without.
     pub groups: Vec<(&'static Group, &'static Group)>,
     /// A group, and the one with which it is dropped.
@@ -75,4 +76,12 @@ pub struct Pruning {
     pub at_once: bool,
     /// A table whose rows are written after an output's and go with it, and its indexed column that names it.
     pub contents: (&'static Table, &'static str),
+}
+
+/// A table whose rows do not come from the chain, but name rows that do.
+pub struct Downloads {
+    pub table: &'static Table,
+    pub parent: &'static Group,
+    /// Selects the rows `t` that no longer fit, once the parent has been filled again.
+    pub is_stale: &'static str,
 }

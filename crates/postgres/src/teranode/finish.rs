@@ -10,10 +10,8 @@ use parking_lot::Mutex;
 use tracing::{debug, info, warn};
 
 use super::layout::{Layout, OnRepeat, Step};
-use crate::connection::{Connection, args};
+use crate::connection::{Connection, UNIQUE_VIOLATION, args};
 use crate::pool::{Pool, on_threads};
-
-const UNIQUE_VIOLATION: &str = "23505";
 
 /// For statements that read whole tables.
 const IN_BULK: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;

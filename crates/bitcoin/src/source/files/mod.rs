@@ -15,13 +15,12 @@ use tracing::{info, warn};
 
 use self::file::{Frame, Skipped, Stretch, XorKey};
 use self::index::{After, Entry, Index, name_of};
+use super::Whereabouts;
+use super::node::DEEPEST_FORK;
 use crate::hash::{Hash, reversed, to_hex};
 use crate::header::{HEADER_BYTES, Header};
 use crate::network::Network;
 use crate::piece::Cutter;
-
-/// How many blocks may be undone because the files have a better chain.
-const DEEPEST_FORK: u64 = super::node::DEEPEST_FORK;
 
 /// The blocks that were in the folder when it was opened.
 #[derive(Clone)]
@@ -203,10 +202,19 @@ impl BlockFiles {
         Ok(())
     }
 
-    /// `None` unless the block is on the best chain from genesis.
-    pub fn height_of(&self, hash: &Hash) -> Option<u64> {
+    /// Looks on the best chain from genesis.
+    pub fn locate(&self, hash: &Hash) -> Whereabouts {
+        let blocks = self.rooted_at_genesis().unwrap_or_default();
         let is_it = |&place: &u32| self.index.entries[place as usize].name == name_of(hash);
-        self.rooted_at_genesis()?.iter().position(is_it).map(|height| height as u64)
+        Whereabouts {
+            height: blocks.iter().position(is_it).map(|height| height as u64),
+            reach: (blocks.len() as u64).checked_sub(1),
+        }
+    }
+
+    /// About how much memory the list of blocks takes.
+    pub fn bytes(&self) -> usize {
+        100 * self.index.entries.len()
     }
 }
 

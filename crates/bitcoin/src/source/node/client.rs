@@ -67,7 +67,13 @@ impl fmt::Display for Server {
 pub struct Client {
     agent: Agent,
     pub server: Server,
-    cookie: Option<PathBuf>,
+    cookie: Cookie,
+}
+
+pub enum Cookie {
+    Named(PathBuf),
+    /// In the first of these that exists. A node that is down has none.
+    Sought(Vec<PathBuf>),
 }
 
 #[derive(Deserialize)]
@@ -99,7 +105,7 @@ fn basic(login: &[u8]) -> String {
 }
 
 impl Client {
-    pub fn new(server: Server, cookie: Option<PathBuf>) -> Self {
+    pub fn new(server: Server, cookie: Cookie) -> Self {
         let config = Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None)
@@ -113,7 +119,11 @@ impl Client {
 
     /// The node writes a new cookie at each start, so it is read for each call.
     fn login(&self) -> Result<Option<Vec<u8>>> {
-        let Some(path) = &self.cookie else { return Ok(self.server.login.clone()) };
+        let path = match &self.cookie {
+            Cookie::Named(path) => Some(path),
+            Cookie::Sought(paths) => paths.iter().find(|path| path.exists()),
+        };
+        let Some(path) = path else { return Ok(self.server.login.clone()) };
         let cookie = std::fs::read(path)
             .with_context(|| format!("cannot read its cookie {}", path.display()))
             .hint("check that the node is up, and that you may read the file")?;

@@ -14,8 +14,9 @@ use serde::Deserialize;
 use serde_json::json;
 use url::Host;
 
-use self::client::{Client, Server};
+use self::client::{Client, Cookie, Server};
 use self::feed::NodeFeed;
+use super::Whereabouts;
 use crate::hash::{Hash, from_hex, to_hex};
 use crate::network::Network;
 
@@ -59,18 +60,20 @@ struct ChainTip {
 }
 
 /// A node's cookie is found by itself only for a node on this machine.
-fn usual_cookie(server: &Server, blocks_dir: Option<&Path>, network: &Network) -> Option<PathBuf> {
-    let is_local = match server.url.host()? {
+fn usual_cookies(server: &Server, blocks_dir: Option<&Path>, network: &Network) -> Vec<PathBuf> {
+    let is_local = server.url.host().is_some_and(|host| match host {
         Host::Domain(name) => name == "localhost",
         Host::Ipv4(address) => address.is_loopback(),
         Host::Ipv6(address) => address.is_loopback(),
-    };
+    });
+    if !is_local || server.has_login() {
+        return Vec::new();
+    }
     let beside_blocks = blocks_dir
         .into_iter()
         .flat_map(|named| [named.join(network.folder), named.to_owned(), named.join("..")]);
     let in_home = std::env::home_dir().map(|home| home.join(".bitcoin").join(network.folder));
-    let mut cookies = beside_blocks.chain(in_home).map(|folder| folder.join(".cookie"));
-    cookies.find(|cookie| is_local && !server.has_login() && cookie.exists())
+    beside_blocks.chain(in_home).map(|folder| folder.join(".cookie")).collect()
 }
 
 fn parse_hash(text: &str) -> Result<Hash> {
@@ -80,8 +83,10 @@ fn parse_hash(text: &str) -> Result<Hash> {
 impl RpcNode {
     pub fn new(access: &Access<'_>, network: &Network, budget: &Budget) -> Result<Self> {
         let server = Server::parse(access.rpc, "--rpc")?;
-        let cookie =
-            access.cookie.map(Path::to_owned).or_else(|| usual_cookie(&server, access.blocks_dir, network));
+        let cookie = match access.cookie {
+            Some(path) => Cookie::Named(path.to_owned()),
+            None => Cookie::Sought(usual_cookies(&server, access.blocks_dir, network)),
+        };
         let asset = access.asset.map(|url| Server::parse(url, "--asset-url")).transpose()?;
         let client = Client::new(server, cookie);
         Ok(Self(Arc::new(Shared { client, asset, network: network.clone(), budget: budget.clone() })))
@@ -106,7 +111,11 @@ impl RpcNode {
         parse_hash(&self.0.client.call::<String>("getbestblockhash", json!([]))?.context("it has no tip")?)
     }
 
-    pub fn height_of(&self, hash: &Hash) -> Result<Option<u64>> {
+    pub fn locate(&self, hash: &Hash) -> Result<Whereabouts> {
+        Ok(Whereabouts { reach: self.height_of(&self.best_hash()?)?, height: self.height_of(hash)? })
+    }
+
+    fn height_of(&self, hash: &Hash) -> Result<Option<u64>> {
         Ok(self.header(hash)?.map(|header| header.height))
     }
 

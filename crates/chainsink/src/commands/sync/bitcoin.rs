@@ -42,7 +42,7 @@ pub struct Options {
 }
 
 impl Options {
-    pub fn job(&self, once: bool, run: &Run<'_>) -> Result<Job<Bitcoin>> {
+    pub fn job(&self, once: bool, run: &mut Run<'_>) -> Result<Job<Bitcoin>> {
         let network = Network::named(&self.network)?;
         if self.snapshot.is_none() && self.blocks_dir.is_none() && self.rpc.is_none() {
             refuse!("no source of blocks is named"; "pass --blocks-dir, --rpc or --snapshot");
@@ -63,19 +63,21 @@ impl Options {
             BlockFiles::open(folder, &network, node_tip, &run.budget, run.stop)
         });
         let files = files.transpose()?;
+        let index_bytes = files.as_ref().map_or(0, BlockFiles::bytes);
+        run.budget.key_bytes = run.budget.key_bytes.saturating_sub(index_bytes).max(run.budget.key_bytes / 8);
         let locate = |hash: &Hash| {
-            let in_files = files.as_ref().and_then(|files| files.height_of(hash));
-            in_files.or_else(|| node.as_ref()?.height_of(hash).ok()?)
+            let in_files = files.as_ref().map(|files| files.locate(hash));
+            let at_node = || node.as_ref()?.locate(hash).ok();
+            in_files.filter(|found| found.height.is_some()).or_else(at_node).or(in_files).unwrap_or_default()
         };
-        let start = match &self.snapshot {
-            Some(path) if path.exists() => {
-                Some(starting_from(Start::open(path, &network, &run.budget, locate)?))
-            }
-            Some(path) => Some(missing(path.clone())),
-            None => None,
-        };
+        let snapshot = self.snapshot.as_ref().filter(|path| path.exists());
+        let start = snapshot.map(|path| Start::open(path, &network, &run.budget, locate)).transpose()?;
         let history = files.map(|files| Box::new(files) as Box<dyn History>);
-        Ok(Job { start, ..Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once))) })
+        Ok(Job {
+            missing_snapshot: self.snapshot.clone().filter(|_| start.is_none()),
+            start: start.map(starting_from),
+            ..Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once)))
+        })
     }
 }
 
@@ -87,9 +89,4 @@ fn starting_from(start: Start) -> Box<job::Start> {
             loaded => database.start_from(&staging, loaded?),
         }
     })
-}
-
-/// A snapshot may be deleted once it is loaded, and its flag stay in a service file.
-fn missing(path: PathBuf) -> Box<job::Start> {
-    Box::new(move |_, _| refuse!("there is no file {}", path.display(); "check the path given to --snapshot"))
 }

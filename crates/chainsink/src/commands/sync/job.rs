@@ -1,11 +1,12 @@
 //! A sync, from opening the database to following the tip.
 
+use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
 use chainsink_engine::schema::{Group, Profile};
 use chainsink_engine::{
-    Chain, History, Importer, Live, NoHistory, Sink, Sources, Stage, Store, Syncer, name_of,
+    Chain, History, Importer, Live, NoHistory, Sink, Sources, Stage, Store, Syncer, name_of, refuse,
 };
 use chainsink_postgres::{Claim, Database, Opening, Settings, Wanted};
 use tracing::info;
@@ -21,6 +22,8 @@ pub struct Job<C> {
     pub history: Option<Box<dyn History>>,
     pub live: Option<Live>,
     pub start: Option<Box<Start>>,
+    /// It may be deleted once it is loaded, and its flag stay in a service file.
+    pub missing_snapshot: Option<PathBuf>,
     pub tailor: Option<Box<Tailor<C>>>,
     /// See [`Wanted::source`].
     pub source: Option<String>,
@@ -37,7 +40,17 @@ type Tailor<C> = dyn Fn(&C, Option<&Profile>, bool) -> Result<(C, Vec<String>)>;
 
 impl<C: Chain> Job<C> {
     pub fn new(chain: C, history: Option<Box<dyn History>>, live: Option<Live>) -> Self {
-        Self { chain, history, live, start: None, tailor: None, source: None, off_chain: None, rebuilt: None }
+        Self {
+            chain,
+            history,
+            live,
+            start: None,
+            missing_snapshot: None,
+            tailor: None,
+            source: None,
+            off_chain: None,
+            rebuilt: None,
+        }
     }
 
     pub fn sync(&self, terms: &Terms, named: &location::Options, run: &Run<'_>) -> Result<()> {
@@ -69,6 +82,9 @@ impl<C: Chain> Job<C> {
         let settings = Settings { target: &location.target()?, connections: budget.writers };
         let claim = Claim::take(&settings, self.chain.schema(), identity.clone(), again, stop)?;
         let (profile, keeps_rows) = (claim.profile(), claim.keeps_rows(terms.resync_from_genesis));
+        if let Some(path) = self.missing_snapshot.as_ref().filter(|_| !keeps_rows) {
+            refuse!("there is no file {}", path.display(); "check the path given to --snapshot");
+        }
         let tailored = self.tailor.as_ref().map(|tailor| tailor(&self.chain, profile, keeps_rows));
         let (tailored, groups) = tailored.transpose()?.unzip();
         let chain = tailored.as_ref().unwrap_or(&self.chain);
@@ -78,6 +94,7 @@ impl<C: Chain> Job<C> {
         let opening = Opening {
             resync: terms.resync_from_genesis,
             rollback_to_slot: terms.rollback_to_slot,
+            keeps_requests: self.rebuilt.is_some(),
             confirm: &|question| run.console.confirm(question),
             again,
             former: former.as_ref().unwrap_or(schema),
@@ -89,7 +106,7 @@ impl<C: Chain> Job<C> {
         let syncer =
             Syncer { chain, sink: &database, budget, progress, stop, stop_at_height: terms.stop_at_height };
         let rebuilt = self.rebuilt.filter(|_| !again);
-        if rebuilt.is_some() {
+        if rebuilt.is_some() || (keeps_rows && database.would_refill()) {
             syncer.check_sources(self.sources()).context("nothing was changed")?;
         }
         if keeps_rows {

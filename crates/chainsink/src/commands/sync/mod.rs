@@ -62,7 +62,7 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
         ChainOptions::Bitcoin(bitcoin) => {
             // While one connection takes a huge block, another must look up what it spends.
             run.budget.writers = run.budget.writers.max(2);
-            bitcoin.job(terms.once, &run)?.sync(terms, location, &run)
+            bitcoin.job(terms.once, &mut run)?.sync(terms, location, &run)
         }
         ChainOptions::Cardano(cardano) => cardano.job(terms.once, &run)?.sync(terms, location, &run),
     }

@@ -27,7 +27,7 @@ pub const INSTALL: &str = "
         ELSIF tg_tag = 'CREATE INDEX' THEN
             IF to_regclass('chainsink.state') IS NOT NULL THEN
                 IF (SELECT stage FROM chainsink.state) IS DISTINCT FROM 'indexing' THEN RETURN; END IF;
-            ELSIF to_regclass('import_cursor') IS NULL THEN
+            ELSIF to_regclass('import_cursor') IS NULL OR current_schema = 'chainsink_snapshot' THEN
                 RETURN;
             END IF;
             built := (SELECT count(*) FROM pg_class WHERE relkind = 'i' AND relnamespace = current_schema::regnamespace);

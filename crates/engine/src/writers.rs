@@ -57,7 +57,7 @@ impl Batches<'_> {
         } else {
             let rest;
             (self.open, rest) = rows.in_block.then(|| crossbeam_channel::bounded(0)).unzip();
-            let is_outsize = rest.is_none() && batch.row_bytes > self.max_bytes + LARGE_RUN_BYTES;
+            let is_outsize = rest.is_none() && batch.row_bytes > 2 * self.max_bytes + LARGE_RUN_BYTES;
             let (_alive, freed) = crossbeam_channel::bounded(0);
             self.commits.send(Commit { number: self.sent, batch, rest, _alive }).map_err(|_| Stopped)?;
             self.sent += 1;

@@ -1,0 +1,1 @@
+//! Flow's blocks, collections and execution results as tables, for chainsink.

@@ -1,0 +1,1 @@
+//! Hive's blocks and operations in the tables of HAF, for chainsink.

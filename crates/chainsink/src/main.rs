@@ -40,6 +40,8 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    // One library of ciphers for every client. It fails only if the program has chosen its own.
+    rustls::crypto::ring::default_provider().install_default().ok();
     let given = commands::seed::with_two_dashes(std::env::args_os()).collect();
     let cli = match settings::arguments(Cli::command(), commands::db_sync::translate(given)) {
         Ok(arguments) => Cli::parse_from(arguments),

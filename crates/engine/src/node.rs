@@ -37,6 +37,11 @@ pub trait Feed: Send {
 
     /// The height that the node last claimed.
     fn node_height(&self) -> u64;
+
+    /// The height up to which the node says that no fork can reach, on a chain where it can tell.
+    fn final_height(&self) -> Option<u64> {
+        None
+    }
 }
 
 pub enum News<'a> {

@@ -1,6 +1,5 @@
 //! A mock node on loopback that answers as Bitcoin Core, SV Node or Teranode does.
 
-mod http;
 mod rest;
 mod rpc;
 mod tree;
@@ -16,7 +15,7 @@ use parking_lot::Mutex;
 use tempfile::TempDir;
 
 use super::Flavour;
-use http::{Request, Response, Server};
+use crate::http::{Request, Response, Server};
 use tree::Tree;
 
 pub const USER: &str = "satoshi";

@@ -3,8 +3,8 @@
 use std::sync::Arc;
 
 use super::State;
-use super::http::Response;
 use crate::bitcoin::MAINNET_MAGIC;
+use crate::http::Response;
 
 impl State {
     pub(super) fn answer_rest(&mut self, path: &str) -> Response {

@@ -4,9 +4,9 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use bitcoin::consensus::encode::serialize_hex;
 use serde_json::{Value, json};
 
-use super::http::{Request, Response};
 use super::tree::Stored;
 use super::{PASSWORD, Program, State, USER};
+use crate::http::{Request, Response};
 
 const UNKNOWN_METHOD: i32 = -32601;
 const UNKNOWN_BLOCK: Failure = (-5, "Block not found");

@@ -2,15 +2,23 @@
 
 use anyhow::Result;
 use chainsink_cardano::profile::Layout;
-use chainsink_engine::schema::{Group, Schema};
+use chainsink_engine::schema::{Group, OwnPlace, Schema};
 use chainsink_engine::{Identity, Stop, refuse};
 use chainsink_postgres::{Reader, Target};
 use itertools::Itertools;
 
-use crate::spelling;
+use crate::{own, spelling};
 
-/// The tables of the chain and the layout that a database names. They are not for adding blocks.
-pub fn schema_of(chain: &str, layout: &str) -> Result<Schema> {
+/// The tables that a database has. They are not for adding blocks.
+pub fn schema_in(reader: &Reader) -> Result<Schema> {
+    schema_of(reader.chain(), reader.layout(), reader.own_places())
+}
+
+pub fn schema_of(chain: &str, layout: &str, own: &[OwnPlace]) -> Result<Schema> {
+    built_in(chain, layout)?.with_own(&own::stored_in(own), own)
+}
+
+pub fn built_in(chain: &str, layout: &str) -> Result<Schema> {
     match chain {
         "bitcoin" => Ok(chainsink_bitcoin::tables::schema()),
         "cardano" => Ok(chainsink_cardano::tables::schema_in(&Layout::read(layout)?, u64::MAX)),
@@ -31,7 +39,7 @@ pub struct Synced {
 impl Synced {
     pub fn read(target: &Target, stop: &Stop) -> Result<Self> {
         let mut reader = Reader::open(target, stop)?;
-        let schema = schema_of(reader.chain(), reader.layout())?;
+        let schema = schema_in(&reader)?;
         let (identity, groups) = (reader.identity(&schema)?, reader.groups(&schema)?);
         Ok(Self { schema, identity, groups, source: reader.source().map(str::to_owned) })
     }

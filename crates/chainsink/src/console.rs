@@ -11,6 +11,8 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
+use crate::monitor::Troubles;
+
 const BAR_PERIOD: Duration = Duration::from_millis(100);
 const FIRST_LINE_PERIOD: Duration = Duration::from_secs(2);
 const LAST_LINE_PERIOD: Duration = Duration::from_secs(30);
@@ -37,6 +39,7 @@ enum Format {
 pub struct Console {
     format: Format,
     bars: Option<MultiProgress>,
+    pub troubles: Troubles,
 }
 
 /// Keeps log lines from tearing the bar.
@@ -68,8 +71,9 @@ impl Console {
         // Only our own lines: the database driver's can quote a line of .pgpass.
         let ours =
             Targets::new().with_target("chainsink", if options.verbose { Level::DEBUG } else { Level::INFO });
-        tracing_subscriber::registry().with(lines).with(ours).init();
-        Self { format, bars }
+        let troubles = Troubles::default();
+        tracing_subscriber::registry().with(lines).with(troubles.clone()).with(ours).init();
+        Self { format, bars, troubles }
     }
 
     pub fn report(&self, error: &str) {
@@ -140,7 +144,7 @@ fn log_lines(progress: &Progress, goes_on: impl Fn(Duration) -> bool) {
 }
 
 /// What is being measured, its name and its figures. A back-fill comes before the following beside it.
-fn summary(progress: &Progress) -> (Snapshot, &'static str, String) {
+pub fn summary(progress: &Progress) -> (Snapshot, &'static str, String) {
     let now = progress.snapshot();
     match progress.back_fill() {
         Some((groups, filling)) if now.phase == Phase::Following || filling.phase != Phase::Starting => {

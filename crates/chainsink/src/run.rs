@@ -11,7 +11,8 @@ use chainsink_postgres::is_transient;
 use tracing::warn;
 
 use crate::console::Console;
-use crate::{location, monitor};
+use crate::location;
+use crate::monitor::Monitor;
 
 /// More threads than this seldom help, and a server has only so many connections to give.
 const MOST_BY_DEFAULT: usize = 16;
@@ -21,9 +22,13 @@ const LONG_TRY: Duration = Duration::from_secs(10);
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Serve /metrics and /health on this port of loopback, or on HOST:PORT
+    /// Serve a status page, /metrics and /health on this port of loopback, or on HOST:PORT
     #[arg(long, global = true, value_name = "ADDR", env = "CHAINSINK_LISTEN")]
     pub listen: Option<String>,
+
+    /// Also serve CPU profiles there, at /debug/pprof/profile
+    #[arg(long, global = true, requires = "listen", env = "CHAINSINK_PPROF")]
+    pub pprof: bool,
 
     /// The most memory that chainsink uses, not counting the server's
     #[arg(long, global = true, value_name = "SIZE", default_value = "4GB", env = "CHAINSINK_MEMORY")]
@@ -42,6 +47,7 @@ pub struct Run<'a> {
     pub console: &'a Console,
     pub budget: Budget,
     pub progress: Arc<Progress>,
+    pub monitor: Arc<Monitor>,
     pub stop: &'a Stop,
 }
 
@@ -60,10 +66,11 @@ impl<'a> Run<'a> {
         let budget =
             Budget::new(options.memory.as_u64(), jobs, connections, location.data_dir()?.join("cache"))?;
         let progress = Arc::<Progress>::default();
+        let monitor = Arc::new(Monitor::new(progress.clone(), console.troubles.clone(), options.pprof));
         if let Some(address) = &options.listen {
-            monitor::listen(address, progress.clone())?;
+            monitor.listen(address)?;
         }
-        Ok(Self { console, budget, progress, stop })
+        Ok(Self { console, budget, progress, monitor, stop })
     }
 
     pub fn importer(&self) -> Importer<'_> {

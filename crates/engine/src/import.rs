@@ -63,23 +63,31 @@ impl Importer<'_> {
         let (done, total) = import.extent(&state);
         self.progress.begin(Phase::Importing, total.saturating_sub(done));
         with_writers(store, self.budget, self.progress, self.stop, |batches, budget, stop| {
-            for_each_run(&mut *source, budget, stop, (batches, &mut rows, &mut state), |run, ticket| {
-                let pieces: Result<Vec<_>> = run.blocks.iter().map(|piece| import.decode(piece)).collect();
-                ticket.take(|(batches, rows, state)| {
-                    for piece in pieces? {
-                        let (before, _) = import.extent(state);
-                        import.apply(&piece, state, rows)?;
-                        let bytes = import.extent(state).0.saturating_sub(before);
-                        rows.end_block(Some(piece_after(&rows.position)), state, bytes as usize)?;
-                        batches.flush_if_full(rows)?;
-                    }
-                    match run.failure {
-                        Some(error) => Err(error),
-                        None if run.blocks.is_end() => batches.flush(rows).map(ControlFlow::Break),
-                        None => Ok(ControlFlow::Continue(())),
-                    }
-                })
-            })
+            for_each_run(
+                &mut *source,
+                budget,
+                self.progress,
+                stop,
+                (batches, &mut rows, &mut state),
+                |run, ticket| {
+                    let pieces: Result<Vec<_>> =
+                        run.timed(|| run.blocks.iter().map(|piece| import.decode(piece)).collect());
+                    ticket.take(|(batches, rows, state)| {
+                        for piece in pieces? {
+                            let (before, _) = import.extent(state);
+                            import.apply(&piece, state, rows)?;
+                            let bytes = import.extent(state).0.saturating_sub(before);
+                            rows.end_block(Some(piece_after(&rows.position)), state, bytes as usize)?;
+                            batches.flush_if_full(rows)?;
+                        }
+                        match run.failure {
+                            Some(error) => Err(error),
+                            None if run.blocks.is_end() => batches.flush(rows).map(ControlFlow::Break),
+                            None => Ok(ControlFlow::Continue(())),
+                        }
+                    })
+                },
+            )
         })?;
         Ok((state, rows.position.next_ids))
     }

@@ -7,7 +7,7 @@ use parking_lot::{Condvar, Mutex};
 
 use crate::load::BadBlock;
 use crate::source::LARGE_RUN_BYTES;
-use crate::{Budget, RawBlocks, Source, Stop, check_stop};
+use crate::{Budget, Progress, RawBlocks, Source, Step, Stop, check_stop};
 
 /// Lets numbered turns at a shared value happen one at a time, in order, until one ends the series.
 pub struct Turnstile<T> {
@@ -68,21 +68,37 @@ impl<T> Drop for Ticket<'_, T> {
     }
 }
 
+/// A run's ticket for the work in chain order.
+pub struct Turn<'a, T>(Ticket<'a, T>, &'a Progress);
+
+impl<T> Turn<'_, T> {
+    pub fn take(self, turn: impl FnOnce(&mut T) -> Result<ControlFlow<()>>) -> ControlFlow<()> {
+        self.0.take(|shared| self.1.meter.time(Step::Apply, 1, || turn(shared)))
+    }
+}
+
 /// What a job read from the source.
 pub struct Run<'a> {
     pub blocks: &'a RawBlocks,
     /// What went wrong after the last of them. It counts only if the work gets that far.
     pub failure: Option<Error>,
+    progress: &'a Progress,
+    jobs: usize,
 }
 
 impl<'a> Run<'a> {
+    pub fn timed<T>(&self, decode: impl FnOnce() -> T) -> T {
+        self.progress.meter.time(Step::Decode, self.jobs, decode)
+    }
+
     /// The blocks that can be decoded, each with its size, and what went wrong after them.
     pub fn decode<B>(
         self,
         decode: impl FnOnce(&'a RawBlocks, &mut Vec<B>) -> Result<()>,
     ) -> (Vec<(B, usize)>, Option<Error>) {
         let mut blocks = Vec::with_capacity(self.blocks.ends.len());
-        let failure = decode(self.blocks, &mut blocks).context(BadBlock).err().or(self.failure);
+        let decoded = self.timed(|| decode(self.blocks, &mut blocks));
+        let failure = decoded.context(BadBlock).err().or(self.failure);
         (blocks.into_iter().zip(self.blocks.iter().map(<[u8]>::len)).collect(), failure)
     }
 }
@@ -92,9 +108,10 @@ impl<'a> Run<'a> {
 pub fn for_each_run<T: Send>(
     source: &mut dyn Source,
     budget: &Budget,
+    progress: &Progress,
     stop: &Stop,
     shared: T,
-    work: impl Fn(Run<'_>, Ticket<'_, T>) -> ControlFlow<()> + Sync,
+    work: impl Fn(Run<'_>, Turn<'_, T>) -> ControlFlow<()> + Sync,
 ) -> Result<()> {
     let turnstile = Turnstile::new(shared);
     let reader = Mutex::new(Some((source, 0..)));
@@ -108,14 +125,16 @@ pub fn for_each_run<T: Send>(
             let mut reader = reader.lock();
             let Some((source, numbers)) = reader.as_mut() else { return };
             let ticket = turnstile.ticket(numbers.next().unwrap_or_default());
-            let read =
-                check_stop(&finished).and_then(|()| source.read(&mut blocks, budget.read_bytes, &finished));
+            let read = check_stop(&finished).and_then(|()| {
+                progress.meter.time(Step::Read, 1, || source.read(&mut blocks, budget.read_bytes, &finished))
+            });
             if read.is_err() || blocks.is_end() {
                 *reader = None;
             }
             // Memory is not shared out for several of these at once.
             let _held = Some(reader).filter(|_| blocks.bytes.len() > LARGE_RUN_BYTES);
-            if work(Run { blocks: &blocks, failure: read.err() }, ticket).is_break() {
+            let run = Run { blocks: &blocks, failure: read.err(), progress, jobs: budget.jobs };
+            if work(run, Turn(ticket, progress)).is_break() {
                 return;
             }
         }

@@ -174,7 +174,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
         stop: &Stop,
     ) -> Result<()> {
         let scope = applier.resolver.rows.scope().clone();
-        for_each_run(source, budget, stop, applier, |run, ticket| {
+        for_each_run(source, budget, self.progress, stop, applier, |run, ticket| {
             let (flush, at_end) = (run.blocks.flush, run.blocks.is_end());
             let (blocks, mut failure) = run.decode(|raw, blocks| self.chain.decode_for(raw, &scope, blocks));
             ticket.take(|applier| {

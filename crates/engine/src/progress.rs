@@ -1,11 +1,15 @@
 //! How far the work is, for whoever wants to show it.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
+use crate::meter::Meter;
 use crate::{Batch, Lap, Point};
+
+const ROLLBACKS_KEPT: usize = 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
@@ -45,6 +49,8 @@ pub struct Snapshot {
     pub total: u64,
     /// Blocks committed in this phase.
     pub blocks: u64,
+    /// Blocks committed in this run, and their bytes.
+    pub committed: (u64, u64),
     /// The last block committed.
     pub tip: Option<Point>,
     pub node_height: Option<u64>,
@@ -75,8 +81,21 @@ impl Snapshot {
     }
 }
 
-/// With that of a back-fill, and the names of its groups.
-pub struct Progress(Mutex<Snapshot>, Mutex<Option<(String, Arc<Progress>)>>);
+/// A fork that was undone.
+#[derive(Clone, Copy, Debug)]
+pub struct Rollback {
+    pub at: SystemTime,
+    pub from: Option<Point>,
+    pub to: Option<Point>,
+}
+
+pub struct Progress {
+    now: Mutex<Snapshot>,
+    /// With the names of its groups.
+    back_fill: Mutex<Option<(String, Arc<Progress>)>>,
+    rollbacks: Mutex<VecDeque<Rollback>>,
+    pub(crate) meter: Meter,
+}
 
 impl Default for Progress {
     fn default() -> Self {
@@ -86,6 +105,7 @@ impl Default for Progress {
             done: 0,
             total: 0,
             blocks: 0,
+            committed: (0, 0),
             tip: None,
             node_height: None,
             queued: 0,
@@ -94,51 +114,53 @@ impl Default for Progress {
             trouble: None,
             alarm: None,
         };
-        Self(Mutex::new(start), Mutex::default())
+        let (back_fill, rollbacks, meter) = Default::default();
+        Self { now: Mutex::new(start), back_fill, rollbacks, meter }
     }
 }
 
 impl Progress {
     pub fn begin(&self, phase: Phase, total: u64) {
-        let now = &mut *self.0.lock();
+        let now = &mut *self.now.lock();
         (now.phase, now.began, now.total) = (phase, Instant::now(), total);
         (now.done, now.blocks, now.queued) = (0, 0, 0);
     }
 
     pub fn advance(&self, done: u64) {
-        self.0.lock().done += done;
+        self.now.lock().done += done;
     }
 
     /// Says whether this is news.
     pub fn set_trouble(&self, trouble: Option<String>) -> bool {
-        let now = &mut *self.0.lock();
+        let now = &mut *self.now.lock();
         std::mem::replace(&mut now.trouble, trouble) != now.trouble
     }
 
     pub(crate) fn set_alarm(&self, alarm: Option<String>) {
-        let before = std::mem::replace(&mut self.0.lock().alarm, alarm.clone());
+        let before = std::mem::replace(&mut self.now.lock().alarm, alarm.clone());
         if let Some(alarm) = alarm.filter(|_| before.is_none()) {
             tracing::error!("{alarm}");
         }
     }
 
     pub(crate) fn start_at(&self, tip: Option<Point>) {
-        self.0.lock().tip = tip;
+        self.now.lock().tip = tip;
     }
 
     pub(crate) fn node_is_at(&self, height: u64) {
-        self.0.lock().node_height = Some(height);
+        self.now.lock().node_height = Some(height);
     }
 
     pub(crate) fn applied(&self, blocks: u64) {
-        self.0.lock().queued += blocks;
+        self.now.lock().queued += blocks;
     }
 
     pub(crate) fn committed(&self, batch: &Batch) {
-        let now = &mut *self.0.lock();
+        let now = &mut *self.now.lock();
         let blocks = batch.added_blocks();
         now.tip = batch.tip.filter(|_| now.phase != Phase::Importing);
         now.blocks += blocks;
+        now.committed = (now.committed.0 + blocks, now.committed.1 + batch.raw_bytes);
         now.queued = now.queued.saturating_sub(blocks);
         now.last_lap = batch.laps.last().map(|(lap, _)| *lap).or(now.last_lap);
         if matches!(now.phase, Phase::Importing | Phase::Loading) {
@@ -149,25 +171,39 @@ impl Progress {
     }
 
     pub(crate) fn rolled_back(&self, tip: Option<Point>) {
-        let now = &mut *self.0.lock();
+        let now = &mut *self.now.lock();
+        let rollbacks = &mut *self.rollbacks.lock();
+        rollbacks.push_front(Rollback { at: SystemTime::now(), from: now.tip, to: tip });
+        rollbacks.truncate(ROLLBACKS_KEPT);
         now.tip = tip;
         now.rollbacks += 1;
     }
 
+    /// The newest first.
+    pub fn recent_rollbacks(&self) -> Vec<Rollback> {
+        self.rollbacks.lock().iter().copied().collect()
+    }
+
+    /// For how long each of [`Step::ALL`](crate::Step::ALL) has held the pipeline up: the back-fill's, if there is one.
+    pub fn seconds_by_step(&self) -> [f64; 4] {
+        let back_fill = self.back_fill.lock().as_ref().map(|(_, progress)| progress.meter.seconds());
+        back_fill.unwrap_or_else(|| self.meter.seconds())
+    }
+
     pub(crate) fn begin_back_fill(&self, groups: &str) -> Arc<Self> {
-        self.1.lock().insert((groups.to_owned(), Arc::default())).1.clone()
+        self.back_fill.lock().insert((groups.to_owned(), Arc::default())).1.clone()
     }
 
     pub(crate) fn end_back_fill(&self) {
-        *self.1.lock() = None;
+        *self.back_fill.lock() = None;
     }
 
     /// The groups that are being back-filled, and how far that is.
     pub fn back_fill(&self) -> Option<(String, Snapshot)> {
-        self.1.lock().as_ref().map(|(groups, progress)| (groups.clone(), progress.snapshot()))
+        self.back_fill.lock().as_ref().map(|(groups, progress)| (groups.clone(), progress.snapshot()))
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        self.0.lock().clone()
+        self.now.lock().clone()
     }
 }

@@ -7,7 +7,7 @@ use crossbeam_channel::{Receiver, Sender};
 
 use crate::in_order::Turnstile;
 use crate::source::LARGE_RUN_BYTES;
-use crate::{Batch, Budget, Progress, Rows, Stop, Stopped, Store};
+use crate::{Batch, Budget, Progress, Rows, Step, Stop, Stopped, Store};
 
 /// The first batch is small, so that the store has work at once; each next one is twice as large.
 const FIRST_BATCH_BYTES: usize = 256 << 10;
@@ -50,13 +50,17 @@ impl Batches<'_> {
     pub fn flush(&mut self, rows: &mut Rows) -> Result<()> {
         let Some(batch) = rows.take_batch() else { return Ok(()) };
         self.progress.applied(batch.added_blocks());
+        self.progress.meter.time(Step::Write, 1, || self.hand_over(batch, rows.in_block))
+    }
+
+    fn hand_over(&mut self, batch: Batch, in_block: bool) -> Result<()> {
         // The writers hang up only when they have failed, and then theirs is the error that counts.
         if let Some(open) = self.open.take() {
             open.send(batch).map_err(|_| Stopped)?;
-            self.open = rows.in_block.then_some(open);
+            self.open = in_block.then_some(open);
         } else {
             let rest;
-            (self.open, rest) = rows.in_block.then(|| crossbeam_channel::bounded(0)).unzip();
+            (self.open, rest) = in_block.then(|| crossbeam_channel::bounded(0)).unzip();
             let is_outsize = rest.is_none() && batch.row_bytes > 2 * self.max_bytes + LARGE_RUN_BYTES;
             let (_alive, freed) = crossbeam_channel::bounded(0);
             self.commits.send(Commit { number: self.sent, batch, rest, _alive }).map_err(|_| Stopped)?;

@@ -1,12 +1,12 @@
 //! Our own bookkeeping, in the schema `chainsink`: which chain this is, the cursors, the journal and the events.
 
 use anyhow::{Context, Result, anyhow};
-use chainsink_engine::schema::Profile;
+use chainsink_engine::schema::{OwnPlace, Profile};
 use chainsink_engine::{Diverged, Horizon, Identity, Point, Stage, Stored, journal};
 
 use crate::connection::{Connection, args};
 use crate::roster::{Course, Lane, Roster};
-use crate::{ddl, migrate};
+use crate::{ddl, migrate, own};
 
 pub const CREATE: &str = "
     CREATE SCHEMA chainsink;
@@ -60,6 +60,7 @@ pub struct Books {
     pub identity: Identity,
     pub roster: Roster,
     pub profile: Profile,
+    pub own: Vec<OwnPlace>,
     /// Whether any rows are committed.
     pub started: bool,
     pub done: Requests,
@@ -90,7 +91,8 @@ pub fn read(connection: &mut Connection) -> Result<Books> {
     let done = Requests { resync, rollback_to_slot: slot.and_then(|slot| slot.parse().ok()) };
     let roster = Roster::read(connection)?;
     let profile = Profile { groups: roster.all(), layout };
-    Ok(Books { identity: Identity { chain, network, genesis }, roster, profile, started, done })
+    let own = own::read(connection)?;
+    Ok(Books { identity: Identity { chain, network, genesis }, roster, profile, own, started, done })
 }
 
 /// Names the chain and the profile of a database that has no rows yet.
@@ -113,6 +115,7 @@ pub fn begin(
     for column in schema.ties.columns.iter().filter(|column| column.is_required) {
         connection.run(&ddl::require(column, scope.has(column.needs)))?;
     }
+    own::begin(connection, schema)?;
     note_done(connection, done)
 }
 

@@ -1,7 +1,7 @@
 //! Checks, before anything is written, that a database is free or already holds this chain.
 
 use anyhow::Result;
-use chainsink_engine::schema::{Profile, Schema};
+use chainsink_engine::schema::{OwnPlace, Profile, Schema};
 use chainsink_engine::{Identity, Stop, refuse};
 use itertools::Itertools;
 
@@ -39,6 +39,10 @@ impl Claim {
 
     pub fn profile(&self) -> Option<&Profile> {
         self.books.as_ref().map(|books| &books.profile)
+    }
+
+    pub fn own_places(&self) -> &[OwnPlace] {
+        self.books.as_ref().map_or(&[], |books| &books.own)
     }
 
     /// Whether the database has rows that will stay.

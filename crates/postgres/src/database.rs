@@ -12,7 +12,7 @@ use tracing::info;
 use crate::books::{self, Books, Requests};
 use crate::connection::{Connection, args};
 use crate::roster::{Course, Lane, Roster};
-use crate::{Claim, Pool, Settings, advice, claim, drift, groups, reset};
+use crate::{Claim, Pool, Settings, advice, claim, drift, groups, own, reset};
 
 /// What a sync asks for as it opens the database. Each request acts once, until a sync comes without it.
 pub struct Opening<'a> {
@@ -76,7 +76,9 @@ impl<'a> Database<'a> {
             database.requests = books.done;
             return database.adopt(books).map(|()| database);
         }
-        let has_unfit_empty_tables = !books.started && books.profile.layout != database.schema.storage.layout;
+        let has_unfit_empty_tables = !books.started
+            && (books.profile.layout != database.schema.storage.layout
+                || books.own != database.schema.own_places());
         if (asked.resync && !books.done.resync) || has_unfit_empty_tables {
             return database.resync(opening).map(|()| database);
         }
@@ -117,6 +119,7 @@ impl<'a> Database<'a> {
     /// Checks that what the database holds is what we are to go on with.
     fn adopt(&self, books: Books) -> Result<()> {
         claim::check_network(&books, self.schema, &self.identity)?;
+        self.pool.in_transaction(|connection| own::add_missing(connection, self.schema))?;
         drift::check(&mut *self.pool.lease()?, self.schema, &books.roster.main)?;
         if books.started {
             self.set_roster(books.roster);

@@ -5,6 +5,8 @@ use chainsink_engine::schema::{
 };
 use itertools::Itertools;
 
+use crate::connection::{Connection, args};
+
 pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
@@ -20,13 +22,19 @@ fn literal(text: &str) -> String {
 
 /// Types, tables and views, without indexes.
 pub fn create_schema(schema: &Schema, existing_types: &[String]) -> String {
-    let types = schema
-        .custom_types()
-        .into_iter()
-        .filter(|sql| !existing_types.iter().any(|name| name == sql.name))
-        .filter_map(create_type);
     let tables = schema.tables.iter().map(|table| create_table(table, &schema.storage));
-    types.chain(tables).chain([create_views(schema)]).join(";\n")
+    create_types(schema, existing_types).chain(tables).chain([create_views(schema)]).join(";\n")
+}
+
+pub fn create_types(schema: &Schema, existing: &[String]) -> impl Iterator<Item = String> {
+    let types = schema.custom_types().into_iter();
+    types.filter(|sql| !existing.iter().any(|name| name == sql.name)).filter_map(create_type)
+}
+
+pub fn existing_types(connection: &mut Connection, schema: &Schema) -> anyhow::Result<Vec<String>> {
+    let sql =
+        "SELECT array(SELECT typname::text FROM pg_type WHERE typnamespace = quote_ident($1)::regnamespace)";
+    Ok(connection.one::<(Vec<String>,)>(sql, args![schema.namespace])?.0)
 }
 
 pub fn create_views(schema: &Schema) -> String {

@@ -28,7 +28,7 @@ pub fn add(connection: &mut Connection, schema: &Schema, group: &Group) -> Resul
 }
 
 /// Lets waiting groups be back-filled, unless a back-fill is under way.
-fn admit_waiting(connection: &mut Connection) -> Result<()> {
+pub fn admit_waiting(connection: &mut Connection) -> Result<()> {
     let (back_fill, waiting) = (Lane::BackFill, Lane::Waiting);
     let is_free =
         format!("NOT EXISTS (SELECT FROM chainsink.cursor WHERE lane = {back_fill} AND blocks IS NOT NULL)");

@@ -1,7 +1,7 @@
 //! Looks at a database, also while a sync writes to it.
 
 use anyhow::Result;
-use chainsink_engine::schema::{self, Schema};
+use chainsink_engine::schema::{self, OwnPlace, Schema};
 use chainsink_engine::{Back, Identity, Point, Scope, Stage, Stop, Stored, refuse};
 
 use crate::connection::{Connection, args};
@@ -9,7 +9,7 @@ use crate::ddl::quote;
 use crate::pool::WRITER_LOCK;
 use crate::roster::{Course, Lane, Roster};
 use crate::verify::{self, Report};
-use crate::{Target, books, bulk, ddl, drift, migrate, pages};
+use crate::{Target, books, bulk, ddl, drift, migrate, own, pages};
 
 /// Sees the database as it was when it was opened.
 pub struct Reader {
@@ -17,6 +17,7 @@ pub struct Reader {
     chain: String,
     layout: Option<String>,
     source: Option<String>,
+    own: Vec<OwnPlace>,
 }
 
 /// Groups that are not whole yet.
@@ -60,7 +61,8 @@ impl Reader {
         // The first format has neither column.
         let sql = "SELECT to_jsonb(s) ->> 'layout', to_jsonb(s) ->> 'source' FROM chainsink.state AS s";
         let (layout, source) = connection.one(sql, args![])?;
-        Ok(Self { connection, chain, layout, source })
+        let own = own::read(&mut connection)?;
+        Ok(Self { connection, chain, layout, source, own })
     }
 
     pub fn chain(&self) -> &str {
@@ -69,6 +71,10 @@ impl Reader {
 
     pub fn layout(&self) -> &str {
         self.layout.as_deref().unwrap_or("{}")
+    }
+
+    pub fn own_places(&self) -> &[OwnPlace] {
+        &self.own
     }
 
     /// What the last sync noted of where its blocks came from.

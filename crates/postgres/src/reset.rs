@@ -5,7 +5,7 @@ use chainsink_engine::refuse;
 use chainsink_engine::schema::Schema;
 use itertools::Itertools;
 
-use crate::connection::{Connection, args};
+use crate::connection::Connection;
 use crate::ddl::{self, quote};
 
 const HAS_DEPENDENTS: &str = "2BP01";
@@ -54,8 +54,6 @@ pub fn begin(
         "BEGIN; {}",
         drop_statements(former).iter().map(|drop| format!("{drop}{cascade}")).join("; ")
     ))?;
-    let sql =
-        "SELECT array(SELECT typname::text FROM pg_type WHERE typnamespace = quote_ident($1)::regnamespace)";
-    let (types,): (Vec<String>,) = connection.one(sql, args![schema.namespace])?;
+    let types = ddl::existing_types(connection, schema)?;
     connection.run(&ddl::create_schema(schema, &types)).map(drop)
 }

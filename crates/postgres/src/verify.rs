@@ -1,7 +1,7 @@
 //! Checks the rows against each other and against the journal, and digests each table.
 
 use anyhow::Result;
-use chainsink_engine::schema::{Check, Ids, Schema, Summary, Table};
+use chainsink_engine::schema::{Check, Ids, OwnTable, Row as _, Schema, Summary, Table};
 use chainsink_engine::{Point, Scope, Stored};
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -51,11 +51,9 @@ pub fn run(
     connect: &(dyn Fn() -> Result<Connection> + Sync),
 ) -> Result<Report> {
     let mut tasks = Vec::new();
-    let from_chain = schema
-        .tables
-        .iter()
-        .enumerate()
-        .filter(|(_, table)| !matches!(table.ids, Ids::Serial | Ids::Observed));
+    let from_chain = schema.tables.iter().enumerate().filter(|(_, table)| {
+        !matches!(table.ids, Ids::Serial | Ids::Observed) && **table != OwnTable::table()
+    });
     for (place, &table) in from_chain {
         let stored =
             lanes.iter().find(|(scope, _)| scope.writes(table)).and_then(|(_, stored)| stored.as_ref());

@@ -74,6 +74,7 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
     const SPARE_TYPES: &[SqlType] = &[types::OutSum::SQL];
     let mut schema = Schema {
         namespace: "public",
+        own: Vec::new(),
         tables: tables! {
             block: Block SlotLeader;
             tx: Tx TxCbor TxMetadata;

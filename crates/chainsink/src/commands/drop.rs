@@ -2,11 +2,11 @@
 
 use anyhow::Result;
 use chainsink_engine::Stop;
-use chainsink_postgres::{Database, Settings};
+use chainsink_postgres::{Database, Reader, Settings, drop_own_group};
 use itertools::Itertools;
 
-use crate::chains::Synced;
-use crate::location;
+use crate::chains::{self, Synced};
+use crate::{location, own};
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -21,6 +21,14 @@ pub struct Options {
 pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Result<()> {
     let location = location.existing(&options.choice, stop)?;
     let target = &location.target()?;
+    if let Some(namespace) = namespace_of_own(Reader::open(target, stop)?, &options.group)? {
+        drop_own_group(target, namespace, &options.group, stop)?;
+        tracing::info!(
+            "dropped the tables of {}; a program that declares them fills them again",
+            options.group
+        );
+        return Ok(());
+    }
     let synced = Synced::read(target, stop)?;
     let group = synced.group(&options.group)?;
     let database =
@@ -28,4 +36,10 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
     let dropped = database.drop_group(group)?.iter().map(|group| group.name).join(" and ");
     tracing::info!("emptied {dropped}; chainsink sync --with {} fills it again", group.name);
     Ok(())
+}
+
+/// Where the group's tables are, if a program has added it.
+fn namespace_of_own(reader: Reader, group: &str) -> Result<Option<&'static str>> {
+    let namespace = chains::built_in(reader.chain(), reader.layout())?.namespace;
+    Ok(own::has_group(reader.own_places(), group).then_some(namespace))
 }

@@ -2,6 +2,7 @@
 
 pub mod db_sync;
 mod drop;
+mod manual;
 mod rebuild;
 mod rollback;
 pub mod seed;
@@ -41,6 +42,10 @@ pub enum Command {
     Sql(sql::Options),
     /// Keep the private server up, and print the URLs of its databases
     Serve,
+    /// Print a script that completes commands and flags in a shell
+    Completions(manual::Completions),
+    /// Write a man page for each command
+    Man(manual::Pages),
 }
 
 impl Command {
@@ -61,6 +66,8 @@ impl Command {
             Self::Rebuild(options) => rebuild::run(options, location, console, stop)?,
             Self::Sql(options) => return sql::run(options, location, stop),
             Self::Serve => serve::run(location, stop)?,
+            Self::Completions(options) => manual::print_completions(options)?,
+            Self::Man(options) => manual::write_pages(options)?,
         }
         Ok(ExitCode::SUCCESS)
     }

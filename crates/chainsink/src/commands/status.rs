@@ -26,7 +26,7 @@ pub struct Options {
 pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Result<()> {
     let location = location.existing(&options.choice, stop)?;
     let mut reader = Reader::open(&location.target()?, stop)?;
-    let schema = chains::schema_of(reader.chain(), reader.layout())?;
+    let schema = chains::schema_in(&reader)?;
     let status = reader.status(&schema)?;
     let layout = serde_json::from_str(&schema.storage.layout).unwrap_or_default();
     let text =

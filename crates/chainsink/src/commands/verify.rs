@@ -24,12 +24,7 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
     let location = location.existing(&options.choice, stop)?;
     let target = location.target()?;
     let mut reader = Reader::open(&target, stop)?;
-    let report = reader.verify(
-        &chains::schema_of(reader.chain(), reader.layout())?,
-        &target,
-        options.connections.get(),
-        stop,
-    )?;
+    let report = reader.verify(&chains::schema_in(&reader)?, &target, options.connections.get(), stop)?;
     for Digest { table, rows, sum } in &report.digests {
         writeln!(std::io::stdout(), "{table:26} {rows:>12} {sum:032x}")?;
     }

@@ -205,42 +205,50 @@ impl<C: Chain> Syncer<'_, C> {
             pass.follow(&outline.events, schema)?;
         }
 
-        for_each_run(source, self.budget, self.stop, (&mut pass, Doubt::default()), |run, ticket| {
-            let mut outline = Outline { hasher, events: Vec::new() };
-            let (blocks, failure) = run.decode(|raw, blocks| self.chain.decode(raw, Detail::Outline, blocks));
-            let outlined = blocks.into_iter().map(|(block, bytes)| {
-                let first = outline.events.len();
-                self.chain.outline(&block, &mut outline);
-                (
-                    self.chain.header(&block).point.height,
-                    self.chain.ends_block(&block),
-                    first..outline.events.len(),
-                    bytes as u64,
-                )
-            });
-            let blocks: Vec<_> = outlined.collect();
-            ticket.take(|(pass, doubt)| {
-                let at_end = blocks.is_empty();
-                for (height, ends_block, events, bytes) in blocks {
-                    if limit.is_reached(pass.seen.horizon.blocks, pass.whole) {
-                        break;
+        for_each_run(
+            source,
+            self.budget,
+            self.progress,
+            self.stop,
+            (&mut pass, Doubt::default()),
+            |run, ticket| {
+                let mut outline = Outline { hasher, events: Vec::new() };
+                let (blocks, failure) =
+                    run.decode(|raw, blocks| self.chain.decode(raw, Detail::Outline, blocks));
+                let outlined = blocks.into_iter().map(|(block, bytes)| {
+                    let first = outline.events.len();
+                    self.chain.outline(&block, &mut outline);
+                    (
+                        self.chain.header(&block).point.height,
+                        self.chain.ends_block(&block),
+                        first..outline.events.len(),
+                        bytes as u64,
+                    )
+                });
+                let blocks: Vec<_> = outlined.collect();
+                ticket.take(|(pass, doubt)| {
+                    let at_end = blocks.is_empty();
+                    for (height, ends_block, events, bytes) in blocks {
+                        if limit.is_reached(pass.seen.horizon.blocks, pass.whole) {
+                            break;
+                        }
+                        // Links are checked later, but a gap would first show as an unknown output.
+                        if let Some(before) =
+                            pass.height.replace(height).filter(|before| height.saturating_sub(*before) > 1)
+                        {
+                            refuse!("block {height} does not follow block {before}"; "{MISSING_BLOCKS}");
+                        }
+                        doubt.around(ends_block, || pass.follow(&outline.events[events], schema))?;
+                        if ends_block {
+                            pass.end_block(height, schema);
+                        }
+                        pass.seen.bytes += bytes;
+                        self.progress.advance(bytes);
                     }
-                    // Links are checked later, but a gap would first show as an unknown output.
-                    if let Some(before) =
-                        pass.height.replace(height).filter(|before| height.saturating_sub(*before) > 1)
-                    {
-                        refuse!("block {height} does not follow block {before}"; "{MISSING_BLOCKS}");
-                    }
-                    doubt.around(ends_block, || pass.follow(&outline.events[events], schema))?;
-                    if ends_block {
-                        pass.end_block(height, schema);
-                    }
-                    pass.seen.bytes += bytes;
-                    self.progress.advance(bytes);
-                }
-                limit.after_run(pass.seen.horizon.blocks, pass.whole, failure, at_end)
-            })
-        })?;
+                    limit.after_run(pass.seen.horizon.blocks, pass.whole, failure, at_end)
+                })
+            },
+        )?;
         Ok(Some(pass.finish(schema, pruned_to)))
     }
 }

@@ -141,6 +141,10 @@ impl<'a> Rows<'a> {
         self.next_ids[self.place(R::table())]
     }
 
+    pub(crate) fn next_ids(&self) -> &[u64] {
+        &self.next_ids
+    }
+
     /// Leaves a gap, so that the table's next row gets this id. Ids never fall.
     pub fn skip_to<R: Row>(&mut self, id: u64) {
         if self.rehearsal.is_none() {

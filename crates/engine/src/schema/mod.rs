@@ -2,6 +2,7 @@
 
 mod column;
 mod declare;
+mod own;
 mod profile;
 mod reference;
 mod table;
@@ -9,6 +10,7 @@ mod upkeep;
 
 use anyhow::{Error, Result};
 pub use column::*;
+pub use own::{OwnGroup, OwnPlace, OwnTable};
 pub use profile::{Downloads, Profile, Pruning, Storage, TiedColumn, Ties};
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
 pub use upkeep::{Report, Reporter, Upkeep};
@@ -33,6 +35,7 @@ pub struct Check {
 }
 
 /// Facts about the chain's state at its tip, in a form that a node gives too.
+#[derive(Clone)]
 pub struct Summary {
     pub query: fn() -> String,
     pub start: fn(Point) -> Box<dyn Summing>,
@@ -46,6 +49,7 @@ pub trait Summing {
 }
 
 /// The mark that says which row spent an output. The engine fills it by looking ahead.
+#[derive(Clone)]
 pub struct Spends {
     pub mark: Mark,
     /// The table whose ids the mark holds.
@@ -55,11 +59,14 @@ pub struct Spends {
     pub inputs: Option<(&'static Table, &'static str)>,
 }
 
+#[derive(Clone)]
 pub struct Schema {
     /// The SQL schema that holds the tables.
     pub namespace: &'static str,
     /// Stored id counters go by place in this list, so only ever append to it.
     pub tables: Vec<&'static Table>,
+    /// Those of them that a program has added.
+    pub own: Vec<&'static Table>,
     pub views: &'static [View],
     /// Types to create although no column has them.
     pub spare_types: &'static [SqlType],
@@ -89,6 +96,7 @@ impl Schema {
         Self {
             namespace: "public",
             tables,
+            own: Vec::new(),
             views: &[],
             spare_types: &[],
             key_spaces: Vec::new(),

@@ -19,7 +19,7 @@ impl Profile {
 }
 
 /// What needs a group besides its own.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Ties {
     pub downloads: Vec<Downloads>,
     /// A group, and one that it cannot be without.
@@ -43,6 +43,7 @@ impl Ties {
 }
 
 /// Values that are NULL without a group. The chain passes each through [`Rows::tied`](crate::Rows::tied).
+#[derive(Clone)]
 pub struct TiedColumn {
     pub table: &'static Table,
     pub name: &'static str,
@@ -54,7 +55,7 @@ pub struct TiedColumn {
 }
 
 /// The form in which rows are stored.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Storage {
     /// The settings that the chain made this schema from, in its own words. The database remembers them.
     pub layout: String,
@@ -79,6 +80,7 @@ pub struct Pruning {
 }
 
 /// A table whose rows do not come from the chain, but name rows that do.
+#[derive(Clone)]
 pub struct Downloads {
     pub table: &'static Table,
     pub parent: &'static Group,

@@ -2,7 +2,7 @@
 
 use super::{Group, Table};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Upkeep {
     /// Tables that are no part of the chain's schema, and stand with our own bookkeeping.
     pub internal: Vec<&'static Table>,

@@ -18,8 +18,8 @@ use tracing::{info, warn};
 use super::sync::Terms;
 use super::sync::cardano::Source;
 use crate::console::Console;
+use crate::location;
 use crate::run::{self, Run};
-use crate::{location, monitor};
 
 const MISFIT: &str =
     "insert_options do not fit this database, and are best set back; in terms of chainsink sync";
@@ -93,8 +93,7 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
     let run = Run::start(&options.run, &location, console, stop)?;
     // cardano-db-sync listens on every interface too, and goes on if the port is taken, as it is in a cut-over.
     if options.run.listen.is_none()
-        && let Err(error) =
-            monitor::listen(&format!("0.0.0.0:{}", config.prometheus_port), run.progress.clone())
+        && let Err(error) = run.monitor.serve_metrics(&format!("0.0.0.0:{}", config.prometheus_port))
     {
         warn!("no metrics are served at PrometheusPort {}: {}", config.prometheus_port, error.root_cause());
     }

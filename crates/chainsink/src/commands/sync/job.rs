@@ -6,15 +6,16 @@ use std::time::Instant;
 use anyhow::{Context, Result};
 use chainsink_engine::schema::{Group, Profile};
 use chainsink_engine::{
-    Chain, History, Importer, Live, NoHistory, Sink, Sources, Stage, Store, Syncer, name_of, refuse,
+    Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, name_of,
+    refuse,
 };
-use chainsink_postgres::{Claim, Database, Opening, Settings, Wanted};
+use chainsink_postgres::{Claim, Database, Opening, Settings, Wanted, table_sizes};
 use tracing::info;
 
 use super::{Terms, advice, off_chain};
-use crate::chains;
 use crate::location::{self, Location};
 use crate::run::{Passing, Run};
+use crate::{chains, own};
 
 /// What a chain's own options come to.
 pub struct Job<C> {
@@ -38,7 +39,7 @@ pub type Start = dyn Fn(&Database<'_>, &Importer<'_>) -> Result<()>;
 /// From a database's profile, and whether it has rows: the chain in the layout to go on with, and the groups.
 type Tailor<C> = dyn Fn(&C, Option<&Profile>, bool) -> Result<(C, Vec<String>)>;
 
-impl<C: Chain> Job<C> {
+impl<C: Chain + 'static> Job<C> {
     pub fn new(chain: C, history: Option<Box<dyn History>>, live: Option<Live>) -> Self {
         Self {
             chain,
@@ -88,9 +89,12 @@ impl<C: Chain> Job<C> {
         let tailored = self.tailor.as_ref().map(|tailor| tailor(&self.chain, profile, keeps_rows));
         let (tailored, groups) = tailored.transpose()?.unzip();
         let chain = tailored.as_ref().unwrap_or(&self.chain);
-        let schema = chain.schema();
+        let groups = groups.unwrap_or_else(|| chain.schema().default_groups());
+        let places = claim.own_places();
+        let chain = &Extended::new(chain, own::for_chain(), if keeps_rows { places } else { &[] })?;
+        let (schema, groups) = (chain.schema(), chain.groups(groups)?);
         let former =
-            profile.map(|profile| chains::schema_of(&identity.chain, &profile.layout)).transpose()?;
+            profile.map(|profile| chains::schema_of(&identity.chain, &profile.layout, places)).transpose()?;
         let opening = Opening {
             resync: terms.resync_from_genesis,
             rollback_to_slot: terms.rollback_to_slot,
@@ -99,10 +103,11 @@ impl<C: Chain> Job<C> {
             again,
             former: former.as_ref().unwrap_or(schema),
         };
-        let groups = groups.unwrap_or_else(|| schema.default_groups());
         let database =
             Database::open_to_sync(claim, &opening, Wanted { schema, groups, source: self.source.clone() })?;
         progress.set_trouble(None);
+        let (target, namespace, until) = (settings.target.clone(), schema.namespace, Stop::clone(stop));
+        run.monitor.show(&identity, move || table_sizes(&target, namespace, &until));
         let syncer =
             Syncer { chain, sink: &database, budget, progress, stop, stop_at_height: terms.stop_at_height };
         let rebuilt = self.rebuilt.filter(|_| !again);
@@ -134,7 +139,7 @@ impl<C: Chain> Job<C> {
         Sources { history: self.history.as_deref(), live: self.live.as_ref() }
     }
 
-    fn load(&self, syncer: &Syncer<'_, C>, database: &Database<'_>) -> Result<()> {
+    fn load(&self, syncer: &Syncer<'_, Extended<'_, C>>, database: &Database<'_>) -> Result<()> {
         let is_ready = database.stored()?.is_some_and(|stored| stored.stage == Stage::Ready);
         if self.rebuilt.is_none() || !is_ready {
             syncer.announce()?;

@@ -1,45 +1,21 @@
-//! `--listen`: Prometheus metrics and a health check.
+//! Prometheus metrics and a health check.
 
-use std::net::{Ipv4Addr, TcpListener};
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use axum::Json;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
-use axum::routing::get;
-use axum::{Json, Router};
-use chainsink_engine::{Phase, Progress, Snapshot, WithHint};
+use chainsink_engine::{Phase, Snapshot};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
 use serde_json::json;
 
-/// Serves until the process ends. A port alone means loopback.
-pub fn listen(address: &str, progress: Arc<Progress>) -> Result<()> {
-    let listener = match address.parse::<u16>() {
-        Ok(port) => TcpListener::bind((Ipv4Addr::LOCALHOST, port)),
-        Err(_) => TcpListener::bind(address),
-    };
-    let listener = listener
-        .with_context(|| format!("cannot listen on {address}"))
-        .hint("give --listen a free port, or HOST:PORT such as 0.0.0.0:8080")?;
-    tracing::info!("listening on http://{}", listener.local_addr()?);
-    listener.set_nonblocking(true)?;
-    // cardano-db-sync serves its metrics at the root.
-    let routes = Router::new()
-        .route("/", get(metrics))
-        .route("/metrics", get(metrics))
-        .route("/health", get(health))
-        .with_state(progress);
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-    std::thread::spawn(move || {
-        runtime.block_on(async { axum::serve(tokio::net::TcpListener::from_std(listener)?, routes).await })
-    });
-    Ok(())
-}
+use super::Monitor;
 
-async fn health(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
+pub async fn health(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
+    let progress = &monitor.progress;
     let now = progress.snapshot();
     let status = if now.fault().is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
     let body = json!({
@@ -54,9 +30,9 @@ async fn health(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
     (status, Json(body))
 }
 
-async fn metrics(State(progress): State<Arc<Progress>>) -> impl IntoResponse {
+pub async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
     let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry(&progress.snapshot()))
+    prometheus_client::encoding::text::encode(&mut text, &registry(&monitor.progress.snapshot()))
         .expect("a string takes any text");
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }

@@ -1,0 +1,164 @@
+//! Tables that a program adds to a chain's own. They take the same path as all others, so loading, rollback
+//! and back-fill need nothing more of it than a function from a block to rows.
+
+use anyhow::{Context, Result};
+use itertools::Itertools;
+
+use crate::schema::{Group, OwnGroup, OwnPlace, Row, Schema};
+use crate::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows, Scope, Sink, WithHint, refuse};
+
+/// A block in full, whatever the profile, with the ids that the chain's tables gave its rows.
+pub struct Resolved<'r, 'a, C: Chain> {
+    pub block: &'r C::Block<'a>,
+    schema: &'r Schema,
+    first_ids: &'r [u64],
+}
+
+impl<C: Chain> Resolved<'_, '_, C> {
+    /// The id of the block's first row in one of the chain's tables. The others follow in the block's order.
+    pub fn first_id<R: Row>(&self) -> u64 {
+        self.first_ids[self.schema.place_of_name(R::table().name)]
+    }
+}
+
+/// Writes a block's rows. It must give the same rows for the same chain, and have no other effect.
+pub type Write<C> = fn(&Resolved<'_, '_, C>, &mut Rows) -> Result<()>;
+
+/// A chain and a program's own groups, if it has any.
+pub struct Extended<'c, C: Chain> {
+    chain: &'c C,
+    schema: Schema,
+    writers: Vec<(&'static Group, Write<C>)>,
+}
+
+/// What the chain's tables need of a block, and the whole block if another function is to see it.
+pub struct Twice<B>(B, Option<Box<B>>);
+
+impl<'c, C: Chain> Extended<'c, C> {
+    pub fn new(chain: &'c C, own: Vec<(OwnGroup, Write<C>)>, stored: &[OwnPlace]) -> Result<Self> {
+        let writers = own.iter().map(|(own, write)| (own.group, *write)).collect();
+        let groups = own.into_iter().map(|(own, _)| own).collect_vec();
+        Ok(Self { chain, schema: chain.schema().clone().with_own(&groups, stored)?, writers })
+    }
+
+    /// The chain's `groups`, and the program's.
+    pub fn groups(&self, mut groups: Vec<String>) -> Result<Vec<String>> {
+        for (own, _) in &self.writers {
+            let mut needs = self.schema.ties.groups.iter().filter(|(group, _)| group == own);
+            if let Some((_, Group { name, .. })) = needs.find(|(_, needed)| !needed.is_in(&groups)) {
+                refuse!("the group {} needs {name}", own.name; "pass --with {name}");
+            }
+            groups.push(own.name.to_owned());
+        }
+        Ok(groups)
+    }
+
+    fn write(&self, block: &Resolved<'_, '_, C>, rows: &mut Rows) -> Result<()> {
+        for (group, write) in &self.writers {
+            if !rows.scope().has(group) {
+                continue;
+            }
+            let before = rows.next_ids().to_vec();
+            write(block, rows)
+                .with_context(|| format!("the function of the group {} failed", group.name))
+                .hint("mend it and run again: what is committed stays")?;
+            let mut moves = self.schema.tables.iter().zip(before.iter().zip(rows.next_ids()));
+            if let Some((table, _)) =
+                moves.find(|(table, (before, now))| before != now && table.group != *group)
+            {
+                refuse!("the function of the group {} wrote to {}", group.name, table.name; "write to its own tables only");
+            }
+        }
+        Ok(())
+    }
+}
+
+#[deny(clippy::missing_trait_methods, reason = "a default would hide the chain's own method")]
+impl<C: Chain> Chain for Extended<'_, C> {
+    type Block<'a> = Twice<C::Block<'a>>;
+    type State = C::State;
+
+    fn schema(&self) -> &Schema {
+        &self.schema
+    }
+
+    fn identity(&self) -> Identity {
+        self.chain.identity()
+    }
+
+    fn genesis(&self, rows: &mut Rows) -> Result<C::State> {
+        self.chain.genesis(rows)
+    }
+
+    fn resume(
+        &self,
+        state: &mut C::State,
+        earlier: Option<C::State>,
+        sink: &dyn Sink,
+        rows: &mut Rows,
+    ) -> Result<()> {
+        self.chain.resume(state, earlier, sink, rows)
+    }
+
+    fn alarm(&self, state: &C::State, scope: &Scope) -> Option<String> {
+        self.chain.alarm(state, scope)
+    }
+
+    fn decode<'a>(
+        &self,
+        raw: &'a RawBlocks,
+        detail: Detail,
+        blocks: &mut Vec<Self::Block<'a>>,
+    ) -> Result<()> {
+        let mut plain = Vec::with_capacity(raw.ends.len());
+        let decoded = self.chain.decode(raw, detail, &mut plain);
+        blocks.extend(plain.into_iter().map(|block| Twice(block, None)));
+        decoded
+    }
+
+    /// What a profile leaves out of a block decides the ids of the chain's rows, so one decoding cannot serve both.
+    fn decode_for<'a>(
+        &self,
+        raw: &'a RawBlocks,
+        scope: &Scope,
+        blocks: &mut Vec<Self::Block<'a>>,
+    ) -> Result<()> {
+        let (mut plain, mut whole) = (Vec::with_capacity(raw.ends.len()), Vec::new());
+        let mut decoded = self.chain.decode_for(raw, scope, &mut plain);
+        if self.writers.iter().any(|(group, _)| scope.has(group)) {
+            decoded = self.chain.decode(raw, Detail::Full, &mut whole).and(decoded);
+            plain.truncate(whole.len());
+        }
+        let mut whole = whole.into_iter().map(Box::new);
+        blocks.extend(plain.into_iter().map(|block| Twice(block, whole.next())));
+        decoded
+    }
+
+    fn header(&self, block: &Self::Block<'_>) -> Header {
+        self.chain.header(&block.0)
+    }
+
+    fn ends_block(&self, piece: &Self::Block<'_>) -> bool {
+        self.chain.ends_block(&piece.0)
+    }
+
+    fn apply(
+        &self,
+        Twice(plain, whole): &Self::Block<'_>,
+        state: &mut C::State,
+        rows: &mut Rows,
+    ) -> Result<()> {
+        let Some(block) = whole else { return self.chain.apply(plain, state, rows) };
+        let first_ids = &rows.next_ids().to_vec();
+        self.chain.apply(plain, state, rows)?;
+        self.write(&Resolved { block, schema: &self.schema, first_ids }, rows)
+    }
+
+    fn outline_genesis(&self, outline: &mut Outline) {
+        self.chain.outline_genesis(outline);
+    }
+
+    fn outline(&self, block: &Self::Block<'_>, outline: &mut Outline) {
+        self.chain.outline(&block.0, outline);
+    }
+}

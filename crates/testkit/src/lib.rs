@@ -5,6 +5,7 @@ pub mod bitcoin;
 pub mod cardano;
 pub mod command;
 pub mod dolos;
+pub mod hive;
 mod http;
 pub mod node;
 pub mod outside;

@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 use chainsink_testkit::cardano::{self, ChainSpec, Crowd, Shape, Start};
 use chainsink_testkit::node::MockNode;
-use chainsink_testkit::{bench, bitcoin};
+use chainsink_testkit::{bench, bitcoin, hive};
 use clap::{Args, Parser, value_parser};
 
 #[derive(Parser)]
@@ -16,6 +17,21 @@ enum Command {
     Generate(Generate),
     /// Write a Bitcoin regtest chain as a node's block files, or a UTXO set as Teranode's seed files
     GenerateBitcoin(bitcoin::generate::Options),
+    /// Write a Hive chain as a split, compressed block log
+    GenerateHive {
+        #[command(flatten)]
+        chain: hive::generate::Options,
+        /// Where the files go
+        folder: PathBuf,
+    },
+    /// Serve a generated Hive chain as a mock API node, on loopback
+    ServeHive {
+        #[command(flatten)]
+        chain: hive::generate::Options,
+        /// How long each request waits
+        #[arg(long, value_name = "MILLISECONDS", default_value_t = 0)]
+        latency: u64,
+    },
     /// Serve a node's database as a mock node, on loopback
     Serve {
         /// The network's magic number
@@ -78,6 +94,16 @@ fn generate(options: &Generate) -> Result<()> {
 fn serve(magic: u32, db: &Path) -> Result<()> {
     let node = MockNode::from_files(magic, db)?;
     println!("--peer {} or --socket-path {}; Ctrl-D stops", node.peer(), node.socket_path().display());
+    wait_for_end_of_input()
+}
+
+fn serve_hive(chain: &hive::generate::Options, latency: u64) -> Result<()> {
+    let node = hive::generate::serve(chain, Duration::from_millis(latency));
+    println!("--api {}; Ctrl-D stops", node.url());
+    wait_for_end_of_input()
+}
+
+fn wait_for_end_of_input() -> Result<()> {
     std::io::copy(&mut std::io::stdin(), &mut std::io::sink())?;
     Ok(())
 }
@@ -87,6 +113,9 @@ fn main() -> ExitCode {
         Command::Generate(options) => generate(&options),
         Command::GenerateBitcoin(options) => bitcoin::generate::generate(&options)
             .map(|arguments| println!("load it with: chainsink {arguments}")),
+        Command::GenerateHive { chain, folder } => hive::generate::generate(&chain, &folder)
+            .map(|arguments| println!("load it with: chainsink {arguments}")),
+        Command::ServeHive { chain, latency } => serve_hive(&chain, latency),
         Command::Serve { magic, db } => serve(magic, &db),
         Command::BenchClients(options) => bench::clients::run(&options),
         Command::Bench(options) => bench::run(&options),

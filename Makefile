@@ -3,8 +3,10 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 
 BIN := $(or $(CARGO_TARGET_DIR),target)/release
 REAL_CHAIN := $(wildcard ../shared/data/cardano/preview)
+PAGE_SCRIPT := crates/chainsink/src/monitor/status.js
+ESLINT_RULES := eqeqeq no-eval no-implied-eval no-shadow no-unreachable no-unused-vars no-var prefer-const
 
-.PHONY: demo test bench build setup lint
+.PHONY: demo test bench build deb setup lint
 
 # Generate a chain, load it into a private server, and query it.
 demo: build
@@ -21,6 +23,11 @@ bench: build
 build: setup
 	cargo build --release --locked -p chainsink -p chainsink-testkit
 
+deb:
+	@scripts/setup --deb
+	cargo build --release --locked -p chainsink
+	@scripts/deb $(BIN)
+
 # Install PostgreSQL and a C compiler if they are missing.
 setup:
 	@scripts/setup
@@ -28,5 +35,7 @@ setup:
 lint:
 	@scripts/setup --lint
 	cargo fmt --all --check
-	shellcheck scripts/* .ci/run
+	shellcheck scripts/* packaging/debian/p* .ci/run
+	npx --yes --package typescript@5 tsc --noEmit --allowJs --checkJs --strict --target es2022 $(PAGE_SCRIPT)
+	npx --yes eslint@9 --no-config-lookup $(ESLINT_RULES:%=--rule '%: error') $(PAGE_SCRIPT)
 	cargo clippy --workspace --all-targets --locked -- -D warnings

@@ -10,6 +10,7 @@ mod resync;
 mod rollback;
 mod sources;
 mod starting_and_stopping;
+mod status_page;
 mod support;
 mod unsound_nodes;
 mod verify;

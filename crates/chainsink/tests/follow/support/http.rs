@@ -9,15 +9,23 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use chainsink_testkit::command::Running;
 use serde_json::Value;
 
-/// The status and the body. `None` until chainsink has said where it listens.
-pub fn get(running: &Running, path: &str) -> Option<(u16, String)> {
-    let log = running.stderr();
-    let address = log.split_once("listening on http://")?.1.split_once(['\n', '"'])?.0;
-    let mut stream = TcpStream::connect(address).ok()?;
+/// `None` until chainsink has said where it listens.
+pub fn address(running: &Running) -> Option<String> {
+    Some(running.stderr().split_once("listening on http://")?.1.split_once(['\n', '"'])?.0.to_owned())
+}
+
+/// The status and the body.
+pub fn get_bytes(running: &Running, path: &str) -> Option<(u16, Vec<u8>)> {
+    let mut stream = TcpStream::connect(address(running)?).ok()?;
     stream.write_all(format!("GET {path} HTTP/1.0\r\n\r\n").as_bytes()).ok()?;
-    let mut reply = String::new();
-    stream.read_to_string(&mut reply).ok()?;
-    Some((reply.split(' ').nth(1)?.parse().ok()?, reply.split_once("\r\n\r\n")?.1.to_owned()))
+    let mut reply = Vec::new();
+    stream.read_to_end(&mut reply).ok()?;
+    let body = reply.split_off(reply.windows(4).position(|bytes| bytes == b"\r\n\r\n")? + 4);
+    Some((str::from_utf8(&reply).ok()?.split(' ').nth(1)?.parse().ok()?, body))
+}
+
+pub fn get(running: &Running, path: &str) -> Option<(u16, String)> {
+    get_bytes(running, path).map(|(status, body)| (status, String::from_utf8(body).unwrap()))
 }
 
 /// Waits for `/health` to give `status` and a body that passes `test`.

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use chainsink_testkit::cardano::{Block, Chain, ChainSpec, MAGIC, Network};
-use chainsink_testkit::command::{Chainsink, Invocation, assert_same, digests};
+use chainsink_testkit::command::{Chainsink, Invocation, Outcome, assert_same, digests};
 use chainsink_testkit::node::MockNode;
 use chainsink_testkit::postgres::TestDatabase;
 
@@ -29,16 +29,17 @@ fn generator() -> Chain {
     Chain::new(&ChainSpec::new(11, 1_500))
 }
 
-static BLOCKS: LazyLock<Vec<Block>> = LazyLock::new(|| generator().collect());
-
-/// It parts from the last blocks, and is longer.
-fn rival() -> Vec<Block> {
+/// The generator's chain, and then so many full blocks on one of its forks.
+fn branch(number: u64, length: usize) -> Vec<Block> {
     let mut chain = generator();
-    let mut blocks: Vec<_> = chain.by_ref().take(BLOCKS.len() - FORK_DEPTH).collect();
-    let mut fork = chain.fork(1);
-    blocks.extend((0..=FORK_DEPTH).map(|_| fork.grow(8)));
+    let mut blocks: Vec<_> = chain.by_ref().collect();
+    let mut fork = chain.fork(number);
+    blocks.extend((0..length).map(|_| fork.grow(20)));
     blocks
 }
+
+static BLOCKS: LazyLock<Vec<Block>> = LazyLock::new(|| branch(1, FORK_DEPTH));
+static RIVAL: LazyLock<Vec<Block>> = LazyLock::new(|| branch(2, FORK_DEPTH + 1));
 
 struct Program(Chainsink, PathBuf);
 
@@ -54,12 +55,7 @@ impl Program {
         self.0.command(args).database(database)
     }
 
-    fn sync(
-        &self,
-        blocks: &[Block],
-        database: &TestDatabase,
-        args: &[&str],
-    ) -> chainsink_testkit::command::Outcome {
+    fn sync(&self, blocks: &[Block], database: &TestDatabase, args: &[&str]) -> Outcome {
         let node = MockNode::new(MAGIC, blocks);
         let sync = self.command(&["sync", "cardano", "--once"], database).args(args);
         sync.arg("--node-config").arg(&self.1).arg("--socket-path").arg(node.socket_path()).run()
@@ -83,7 +79,7 @@ fn own_tables_follow_a_fork() {
         assert_agree(&database, rows, expected);
         let abandoned = database.query(rows);
 
-        let log = program.sync(&rival(), &database, &[]).success().stderr;
+        let log = program.sync(&RIVAL, &database, &[]).success().stderr;
         assert!(log.contains(&format!("rolled back {FORK_DEPTH} blocks")), "{log}");
         assert_agree(&database, rows, expected);
         assert!(!database.query(rows).starts_with(&abandoned), "the fork undid none of the rows");
@@ -107,8 +103,8 @@ fn own_tables_are_added_to_a_synced_database_and_dropped_again() {
     let log = tokens.sync(&BLOCKS, &database, &[]).success().stderr;
     assert!(log.contains("back-filled tokens"), "{log}");
     let straight = TestDatabase::new();
-    tokens.sync(&rival(), &straight, &[]).success();
-    tokens.sync(&rival(), &database, &[]).success();
+    tokens.sync(&RIVAL, &straight, &[]).success();
+    tokens.sync(&RIVAL, &database, &[]).success();
     assert_same(&digests(&database), &digests(&straight));
     let verified = |database| tokens.command(&["verify"], database).succeeds().stdout;
     assert_eq!(verified(&database), verified(&straight));

@@ -21,7 +21,11 @@ fn rendered(running: &Running) -> String {
     // It refuses to run as root otherwise.
     browser.args(nix::unistd::geteuid().is_root().then_some("--no-sandbox"));
     browser.arg(format!("--user-data-dir={}", profile.path().display()));
-    browser.args(["--virtual-time-budget=500", "--dump-dom", &format!("http://{}/", address(running).unwrap())]);
+    browser.args([
+        "--virtual-time-budget=500",
+        "--dump-dom",
+        &format!("http://{}/", address(running).unwrap()),
+    ]);
     let output = browser.output().expect("chromium on PATH, or a browser in CHAINSINK_BROWSER");
     assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
     String::from_utf8(output.stdout).unwrap()
@@ -37,7 +41,8 @@ fn await_figures(running: &mut Running, what: &str, test: impl Fn(&Value) -> boo
 #[test]
 fn a_browser_shows_the_tip_tables_rollbacks_and_errors_as_text() {
     let (scene, node) = (Scene::new(), Node::new(up_to(TIP)));
-    let sync = scene.sync().option("--socket-path", "<img src=x>").node(&node, Via::Peer).option("--listen", 0);
+    let sync =
+        scene.sync().option("--socket-path", "<img src=x>").node(&node, Via::Peer).option("--listen", 0);
     let mut running = sync.spawn();
     await_health(&mut running, 200, |body| body["phase"] == "following" && body["height"] == TIP);
     assert!(address(&running).unwrap().starts_with("127.0.0.1:"));
@@ -67,9 +72,11 @@ fn a_database_that_takes_no_rows_is_named_as_the_bottleneck() {
     let scene = Scene::new();
     let sync = scene.sync().files(&scene.files(up_to(TIP))).args(["--listen", "0", "--pprof"]);
     let sync = sync.args(["--memory", "64MB", "--jobs", "2", "--connections", "1"]);
-    let (_gate, mut running) = Gate::hold(sync, &scene.database, Moment::Copying);
+    let (_gate, mut running) = Gate::hold(sync, &scene.database, Moment::Copying(100));
     await_figures(&mut running, "writing is the bottleneck", |figures| {
-        figures["phase"] == "loading" && figures["bottleneck"] == "write" && figures["done"].as_f64() < Some(1.0)
+        figures["phase"] == "loading"
+            && figures["bottleneck"] == "write"
+            && figures["done"].as_f64() < Some(1.0)
     });
 
     let (status, profile) = get_bytes(&running, "/debug/pprof/profile?seconds=1").unwrap();

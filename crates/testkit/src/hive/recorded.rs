@@ -12,7 +12,7 @@ use super::{Block, kind};
 use crate::outside::say;
 
 /// The virtual operations of the first blocks that the generator does not make.
-const OTHER_KINDS: [(&str, u8); 1] = [("pow_reward_operation", 78)];
+const OTHER_KINDS: [(&str, u8); 1] = [("system_warning_operation", 82)];
 
 /// Hive's shared data. If it is absent, says that the test is skipped.
 pub fn folder() -> Option<PathBuf> {

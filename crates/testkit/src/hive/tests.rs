@@ -10,7 +10,7 @@ use super::{AssetForm, BlockLog, Chain, Operation, Symbol, Value, kind, recorded
 
 fn generated_operations() -> Vec<Operation> {
     let (mut chain, mut operations) = (Chain::new(1, 0, 0), Vec::new());
-    for _ in 0..60 {
+    for _ in 0..150 {
         chain.push(20, |draft| {
             let in_transactions = draft.transactions.iter().flat_map(|transaction| &transaction.operations);
             operations.extend(in_transactions.chain(&draft.closing).cloned());
@@ -74,8 +74,6 @@ fn generated_operations_have_the_fields_and_the_bytes_of_real_ones() {
         assert_eq!(serde_json::from_slice::<Json>(&value.json()).unwrap(), vector["op"]);
         checked.insert(kind);
     }
-    // Its one vector has all the authorities, and the generator never changes an owner's.
-    checked.insert(kind::ACCOUNT_UPDATE2.id);
     assert_eq!(checked, kind::ALL.iter().map(|kind| kind.id).collect());
 }
 

@@ -66,8 +66,8 @@ impl Traffic<'_> {
         Value::Key(point)
     }
 
-    fn authority(&mut self) -> Value {
-        let account = self.random.chance(0.2).then(|| Tuple(vec![self.account().into(), U16(1)]));
+    fn authority(&mut self, names_account: bool) -> Value {
+        let account = names_account.then(|| Tuple(vec![self.account().into(), U16(1)]));
         Record(vec![
             ("weight_threshold", U32(1)),
             ("account_auths", List(account.into_iter().collect())),
@@ -160,12 +160,13 @@ impl Traffic<'_> {
     fn create_account(&mut self) -> Vec<Operation> {
         let creator = &*self.account();
         let name = &*texts::account_name(&mut self.random, self.accounts.len());
+        let is_shared = self.random.chance(0.4);
         let mut fields = vec![
             ("creator", creator.into()),
             ("new_account_name", name.into()),
-            ("owner", self.authority()),
-            ("active", self.authority()),
-            ("posting", self.authority()),
+            ("owner", self.authority(is_shared)),
+            ("active", self.authority(is_shared)),
+            ("posting", self.authority(is_shared)),
             ("memo_key", self.key()),
             ("json_metadata", "".into()),
         ];
@@ -186,13 +187,14 @@ impl Traffic<'_> {
     }
 
     fn update_account(&mut self) -> Vec<Operation> {
-        let account = &*self.account();
+        let (account, rekeys) = (&*self.account(), self.random.chance(0.5));
+        let authority = Optional(rekeys.then(|| Box::new(self.authority(true))));
         let fields = [
             ("account", account.into()),
-            ("owner", Optional(None)),
-            ("active", Optional(None)),
-            ("posting", Optional(self.random.chance(0.5).then(|| Box::new(self.authority())))),
-            ("memo_key", Optional(self.random.chance(0.5).then(|| Box::new(self.key())))),
+            ("owner", authority.clone()),
+            ("active", authority.clone()),
+            ("posting", authority),
+            ("memo_key", Optional(rekeys.then(|| Box::new(self.key())))),
             ("json_metadata", "".into()),
             ("posting_json_metadata", format!(r#"{{"profile":{{"name":"{account}"}}}}"#).into()),
             ("extensions", Value::NO_EXTENSIONS),

@@ -230,7 +230,7 @@ impl Outcome {
 /// For each table, its number of rows and a hash of them.
 pub type Digests = BTreeMap<String, (u64, String)>;
 
-/// Equal for two databases with the same rows in `public`, ids included, apart from wall-clock times.
+/// Equal for two databases with the same rows in `public` and `hafd`, ids included, apart from wall-clock times.
 #[track_caller]
 pub fn digests(database: &TestDatabase) -> Digests {
     digests_on(database.server(), database.name())
@@ -242,9 +242,9 @@ pub fn digests_on(server: &PrivateServer, database: &str) -> Digests {
         BEGIN ISOLATION LEVEL REPEATABLE READ;
         SELECT format(
             $$SELECT %L, count(*), md5(coalesce(string_agg(hash, '' ORDER BY hash COLLATE "C"), ''))
-              FROM (SELECT md5(whole_row::text) AS hash FROM public.%1$I AS whole_row OFFSET 0) AS hashes$$,
-            tablename)
-        FROM pg_tables WHERE schemaname = 'public' AND tablename <> 'epoch_sync_time' \gexec
+              FROM (SELECT md5(whole_row::text) AS hash FROM %2$I.%1$I AS whole_row OFFSET 0) AS hashes$$,
+            tablename, schemaname)
+        FROM pg_tables WHERE schemaname IN ('public', 'hafd') AND tablename <> 'epoch_sync_time' \gexec
     "#;
     let lines = psql(server, database, SQL).expect("digests");
     let parse = |line: &str| {

@@ -5,7 +5,7 @@ use anyhow::{Result, ensure};
 use super::workbench::Database;
 
 pub struct Contents {
-    /// The tables of `public`, largest first.
+    /// The tables of `public` and `hafd`, largest first.
     pub tables: Vec<Table>,
     checksum_query: &'static str,
     checksum: String,
@@ -26,9 +26,10 @@ impl Contents {
         let mut session = database.session()?;
         let mut tables = Vec::new();
         for row in session.rows(
-            "SELECT format('public.%I', relname), pg_relation_size(oid) / current_setting('block_size')::int,
-                 pg_table_size(oid)
-             FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r' ORDER BY 3 DESC, 1",
+            "SELECT format('%s.%I', relnamespace::regnamespace, relname),
+                 pg_relation_size(oid) / current_setting('block_size')::int, pg_table_size(oid)
+             FROM pg_class WHERE relnamespace::regnamespace::text IN ('public', 'hafd') AND relkind = 'r'
+             ORDER BY 3 DESC, 1",
         )? {
             let rows = session.value(&format!("SELECT count(*) FROM {}", row[0]))?;
             tables.push(Table { name: row[0].clone(), rows, pages: row[1].parse()?, bytes: row[2].parse()? });

@@ -34,26 +34,31 @@ pub struct Results {
     database_bytes: u64,
     ours: Vec<SyncRun>,
     restore: Vec<f64>,
-    rival: Option<(&'static str, f64)>,
-    rival_runs: Vec<Phases>,
+    rivals: Vec<RivalResults>,
     tenth_rows: u64,
     tenth: Vec<f64>,
 }
 
-#[derive(Clone, Copy)]
-enum Contender<'a> {
-    Ours,
-    Restore,
-    Rival(&'a Rival),
+struct RivalResults {
+    name: &'static str,
+    target: f64,
+    runs: Vec<Phases>,
 }
 
-/// `rival` is given a database that chainsink has finished.
-pub fn measure<I: Input>(
+#[derive(Clone, Copy)]
+enum Contender {
+    Ours,
+    Restore,
+    Rival(usize),
+}
+
+/// `rivals` is given a database that chainsink has finished.
+pub fn measure<I: Input, R: IntoIterator<Item = Rival>>(
     bench: &Workbench,
     input: &I,
     tenth: Option<&I>,
     runs: usize,
-    rival: impl FnOnce(&Database, &Contents) -> Result<Option<Rival>>,
+    rivals: impl FnOnce(&Database, &Contents) -> Result<R>,
 ) -> Result<Results> {
     let label = input.label();
     eprintln!("{label}: loading once, untimed, for the baselines' inputs");
@@ -61,22 +66,28 @@ pub fn measure<I: Input>(
     input.load(&finished, None)?;
     let contents = Contents::of(&finished, input.checksum())?;
     let database_bytes = finished.session()?.value("SELECT pg_database_size(current_database())")?;
-    let (dump, rival) = (Dump::of(&finished, &contents)?, rival(&finished, &contents)?);
+    let (dump, rivals) = (Dump::of(&finished, &contents)?, Vec::from_iter(rivals(&finished, &contents)?));
     drop(finished);
 
     let mut results =
         Results { label: label.clone(), rows: contents.rows(), database_bytes, ..Results::default() };
-    results.rival = rival.as_ref().map(|rival| (rival.name, rival.target));
+    results.rivals.extend(rivals.iter().map(|&Rival { name, target, .. }| RivalResults {
+        name,
+        target,
+        runs: Vec::new(),
+    }));
     let mut order = vec![Contender::Ours, Contender::Restore];
-    order.extend(rival.as_ref().map(Contender::Rival));
+    order.extend((0..rivals.len()).map(Contender::Rival));
     for run in 1..=runs {
-        order.retain(|contender| !matches!(contender, Contender::Rival(rival) if run > rival.runs));
+        order.retain(|contender| !matches!(contender, Contender::Rival(index) if run > rivals[*index].runs));
         for &contender in &order {
             let database = bench.new_database(contender.name())?;
             let seconds = match contender {
                 Contender::Ours => results.ours.push_mut(input.load(&database, None)?).seconds,
                 Contender::Restore => *results.restore.push_mut(dump.restore(&database)?),
-                Contender::Rival(rival) => total(results.rival_runs.push_mut((rival.replay)(&database)?)),
+                Contender::Rival(index) => {
+                    total(results.rivals[index].runs.push_mut((rivals[index].replay)(&database)?))
+                }
             };
             contents.expect_in(&database)?;
             eprintln!("{label}: run {run} of {runs}, {} took {seconds:.2} s", contender.name());
@@ -102,7 +113,7 @@ pub fn print(results: &[Results], runs: usize) {
     print_table(&format!("Until indexed and analysed; median of {runs} (fastest to slowest)"), rows);
 }
 
-impl Contender<'_> {
+impl Contender {
     fn name(self) -> &'static str {
         match self {
             Self::Ours => "chainsink",
@@ -138,8 +149,8 @@ impl Results {
             ("chainsink".into(), spread(&ours)),
         ];
         cells.extend(against("pg_restore and ANALYZE", &self.restore, RESTORE_SPEEDUP));
-        if let Some((name, target)) = self.rival {
-            cells.extend(against(name, &Vec::from_iter(self.rival_runs.iter().map(total)), target));
+        for RivalResults { name, target, runs } in &self.rivals {
+            cells.extend(against(name, &Vec::from_iter(runs.iter().map(total)), *target));
         }
         cells.extend([
             ("chainsink on a tenth".into(), spread(&self.tenth)),
@@ -149,10 +160,12 @@ impl Results {
             ("chainsink: peak RSS".into(), ByteSize(peak_rss).display().si().to_string()),
             ("chainsink: cores busy".into(), format!("{:.0}%", of_our_runs(|run| run.busy) * 100.0)),
         ]);
-        let phases = self.rival_runs.first().filter(|phases| phases.len() > 1);
-        for (phase, (name, _)) in phases.into_iter().flatten().enumerate() {
-            let seconds = median(self.rival_runs.iter().map(|run| run[phase].1));
-            cells.push((format!("recipe: {name}"), format!("{seconds:.2} s")));
+        for rival in &self.rivals {
+            let phases = rival.runs.first().filter(|phases| phases.len() > 1);
+            for (phase, (name, _)) in phases.into_iter().flatten().enumerate() {
+                let seconds = median(rival.runs.iter().map(|run| run[phase].1));
+                cells.push((format!("{}: {name}", rival.name), format!("{seconds:.2} s")));
+            }
         }
         cells
     }

@@ -4,10 +4,12 @@ mod bitcoin;
 mod chain;
 pub mod clients;
 mod contents;
+mod hive;
 mod ledger;
 mod load;
 mod lookups;
 mod memory;
+mod pipeline;
 mod profiles;
 mod recipe;
 mod restore;
@@ -55,6 +57,8 @@ pub struct Options {
     ledger: ledger::Options,
     #[command(flatten)]
     bitcoin: bitcoin::Options,
+    #[command(flatten)]
+    hive: hive::Options,
     /// The seed of the generated chains
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -74,6 +78,7 @@ enum Part {
     Profiles,
     Seed,
     Bitcoin,
+    Hive,
     Tip,
     Ledger,
 }
@@ -126,7 +131,10 @@ pub fn run(options: &Options) -> Result<()> {
             real.into_iter().chain(sizes.map(devnet)).collect()
         })?;
     }
-    // Last, because it holds blocks and rows in memory, and a child's peak RSS starts from its parent's.
+    // Last, because they hold blocks and rows in memory, and a child's peak RSS starts from its parent's.
+    if options.only.contains(&Part::Hive) {
+        hive::report(&bench, &options.hive, options.seed, runs, options.memory)?;
+    }
     if options.only.contains(&Part::Tip) {
         tip::report(&bench, &options.tip, options.seed, runs)?;
     }

@@ -39,13 +39,13 @@ pub fn crash(server: &PrivateServer) {
     }
 }
 
-/// Every index, constraint and storage option in `public`.
+/// Every index, constraint and storage option in `public` and `hafd`.
 pub fn structure(server: &PrivateServer, database: &str) -> String {
     Session::new(server, database).query(
-        "SELECT indexdef FROM pg_indexes WHERE schemaname = 'public'
-         UNION ALL SELECT conname FROM pg_constraint WHERE connamespace = 'public'::regnamespace
+        "SELECT indexdef FROM pg_indexes WHERE schemaname IN ('public', 'hafd')
+         UNION ALL SELECT conname FROM pg_constraint WHERE connamespace::regnamespace::text IN ('public', 'hafd')
          UNION ALL SELECT relname || reloptions::text FROM pg_class
-             WHERE relnamespace = 'public'::regnamespace AND reloptions IS NOT NULL
+             WHERE relnamespace::regnamespace::text IN ('public', 'hafd') AND reloptions IS NOT NULL
          ORDER BY 1",
     )
 }

@@ -1,7 +1,6 @@
 //! `seed` and `sync bitcoin`, on generated inputs and a tenth of them.
 
 mod input;
-mod pipeline;
 mod seeder;
 
 use anyhow::Result;

@@ -13,7 +13,7 @@ use bitcoin::{TxOut, VarInt};
 use parking_lot::Mutex;
 
 use super::input::Seed;
-use super::pipeline::{BIGINT, BYTEA, Pipeline, array};
+use crate::bench::pipeline::{BIGINT, BYTEA, Pipeline, array};
 use crate::bench::restore::Dump;
 use crate::bench::workbench::Database;
 use crate::bitcoin::Record;

@@ -8,7 +8,6 @@ use serde_json::Value;
 use sqlx::postgres::PgListener;
 use tokio::runtime::{Builder, Runtime};
 
-use crate::cardano::Hash32;
 use crate::command::{Invocation, Running};
 
 /// Dropping it stops the process as a service manager would.
@@ -43,7 +42,7 @@ impl Follower {
         }
     }
 
-    pub fn wait_for_block(&mut self, hash: Hash32) -> Result<()> {
+    pub fn wait_for_block(&mut self, hash: impl AsRef<[u8]>) -> Result<()> {
         let hash = hex::encode(hash);
         self.wait_for(|event| event["kind"] == "block" && event["hash"] == hash)
     }

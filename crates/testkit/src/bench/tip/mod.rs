@@ -1,7 +1,7 @@
 //! Following the tip: a block's way to its commit, rollbacks, restarts, catching up, and history by socket.
 
 mod by_row;
-mod figures;
+pub(super) mod figures;
 pub(super) mod follower;
 mod scenario;
 

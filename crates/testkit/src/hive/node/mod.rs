@@ -8,7 +8,7 @@ mod tests;
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
@@ -60,6 +60,7 @@ struct State {
     /// A chain to switch to, after so many more calls of a method.
     pending: Option<(String, usize, Vec<Arc<Block>>)>,
     calls: HashMap<String, usize>,
+    first_seen: Option<Instant>,
     open_requests: usize,
     most_open_requests: usize,
 }
@@ -92,6 +93,7 @@ impl MockNode {
             troubles: Vec::new(),
             pending: None,
             calls: HashMap::new(),
+            first_seen: None,
             open_requests: 0,
             most_open_requests: 0,
         }));
@@ -188,6 +190,11 @@ impl MockNode {
         state.calls.iter().filter(|(name, _)| name.starts_with(method)).map(|(_, count)| count).sum()
     }
 
+    /// When the first call came that could see its present chain.
+    pub fn first_seen(&self) -> Option<Instant> {
+        self.state.lock().first_seen
+    }
+
     /// The most requests that it has had in hand at one time.
     pub fn most_open_requests(&self) -> usize {
         self.state.lock().most_open_requests
@@ -196,7 +203,7 @@ impl MockNode {
 
 impl State {
     fn switch_to(&mut self, blocks: &[Arc<Block>]) {
-        self.view.blocks = blocks.into();
+        (self.view.blocks, self.first_seen) = (blocks.into(), None);
         self.move_mark();
     }
 
@@ -217,6 +224,7 @@ impl State {
             Some((awaited, calls, blocks)) => self.pending = Some((awaited, calls - 1, blocks)),
             None => {}
         }
+        self.first_seen.get_or_insert_with(Instant::now);
         let due = self.troubles.iter().position(|(awaited, _)| method.starts_with(awaited.as_str()));
         let (mut view, trouble) = (self.view.clone(), due.map(|index| self.troubles.remove(index).1));
         match &trouble {

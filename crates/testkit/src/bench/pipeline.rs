@@ -1,6 +1,6 @@
-//! Many runs of one prepared statement in a single round trip, which sqlx cannot do.
+//! What sqlx cannot send: many runs of a prepared statement in one round trip, and messages made beforehand.
 
-use std::io::{BufReader, Read, Write};
+use std::io::{self, BufReader, Read, Write};
 use std::os::unix::net::UnixStream;
 
 use anyhow::{Context, Result, anyhow, bail};
@@ -26,6 +26,13 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn open(url: &str, settings: &[(&str, &str)], statement: &str) -> Result<Self> {
+        let mut pipeline = Self::connect(url, settings)?;
+        frontend::parse(STATEMENT, statement, [], &mut pipeline.queued)?;
+        pipeline.commit()?;
+        Ok(pipeline)
+    }
+
+    pub fn connect(url: &str, settings: &[(&str, &str)]) -> Result<Self> {
         let target: PgConnectOptions = url.parse()?;
         let folder = target.get_socket().context("the server has no socket")?;
         let socket = UnixStream::connect(folder.join(format!(".s.PGSQL.{}", target.get_port())))?;
@@ -34,9 +41,13 @@ impl Pipeline {
             [("user", target.get_username()), ("database", target.get_database().unwrap_or_default())];
         frontend::startup_message(login.iter().chain(settings).copied(), &mut pipeline.queued)?;
         pipeline.exchange()?;
-        frontend::parse(STATEMENT, statement, [], &mut pipeline.queued)?;
-        pipeline.commit()?;
         Ok(pipeline)
+    }
+
+    /// Sends the messages of one query, and waits until it is done.
+    pub fn send(&mut self, mut messages: impl Read) -> Result<()> {
+        io::copy(&mut messages, self.socket.get_mut())?;
+        self.exchange()
     }
 
     /// The parameters are in binary form.

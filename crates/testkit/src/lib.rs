@@ -5,6 +5,7 @@ pub mod bitcoin;
 pub mod cardano;
 pub mod command;
 pub mod dolos;
+pub mod flow;
 pub mod hive;
 mod http;
 pub mod node;

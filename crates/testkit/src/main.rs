@@ -39,6 +39,8 @@ enum Command {
         magic: u32,
         db: PathBuf,
     },
+    /// Serve a generated Flow chain as a mock access node, on loopback
+    ServeFlow(chainsink_testkit::flow::serve::Options),
     /// Measure the `chainsink` binary beside this one against its baselines
     Bench(bench::Options),
     /// Time Blockfrost's queries on chainsink's indexes and on cardano-db-sync's
@@ -117,6 +119,7 @@ fn main() -> ExitCode {
             .map(|arguments| println!("load it with: chainsink {arguments}")),
         Command::ServeHive { chain, latency } => serve_hive(&chain, latency),
         Command::Serve { magic, db } => serve(magic, &db),
+        Command::ServeFlow(options) => chainsink_testkit::flow::serve::serve(&options),
         Command::BenchClients(options) => bench::clients::run(&options),
         Command::Bench(options) => bench::run(&options),
     };

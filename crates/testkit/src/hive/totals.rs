@@ -52,17 +52,18 @@ impl Totals {
 
     /// What [`Totals::query`] must give.
     pub fn row(&self) -> String {
-        let Self {
-            blocks,
-            transactions,
-            extra_signatures,
-            operations,
-            accounts,
-            account_operations,
-            hardforks,
-        } = *self;
-        let counts =
-            [blocks, transactions, extra_signatures, operations, accounts, account_operations, hardforks];
-        counts.map(|count| count.to_string()).join("|")
+        self.counts().map(|count| count.to_string()).join("|")
+    }
+
+    pub fn counts(&self) -> [usize; VIEWS.len()] {
+        [
+            self.blocks,
+            self.transactions,
+            self.extra_signatures,
+            self.operations,
+            self.accounts,
+            self.account_operations,
+            self.hardforks,
+        ]
     }
 }

@@ -5,6 +5,7 @@ pub mod cardano;
 pub mod dice;
 pub mod disk;
 pub mod gate;
+pub mod hive;
 pub mod machine;
 pub mod plan;
 pub mod proxy;

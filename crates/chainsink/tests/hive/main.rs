@@ -1,0 +1,7 @@
+//! `sync hive`, tried as a user would: the real binary, on a real server, with real and generated block logs,
+//! and mock nodes.
+
+mod following;
+mod following_forks;
+mod following_troubles;
+mod support;

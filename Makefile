@@ -3,6 +3,8 @@ export PATH := $(PATH):$(HOME)/.cargo/bin
 
 BIN := $(or $(CARGO_TARGET_DIR),target)/release
 REAL_CHAIN := $(wildcard ../shared/data/cardano/preview)
+HIVE_DATA := $(wildcard ../shared/data/hive)
+HIVE_LOG := $(if $(HIVE_DATA),--hive-log $(HIVE_DATA)/split-block-log --hive-dictionaries $(HIVE_DATA)/zstd-dictionaries)
 PAGE_SCRIPT := crates/chainsink/src/monitor/status.js
 ESLINT_RULES := eqeqeq no-eval no-implied-eval no-shadow no-unreachable no-unused-vars no-var prefer-const
 
@@ -18,7 +20,8 @@ test:
 
 # `make bench ARGS=--help` lists the options.
 bench: build
-	$(BIN)/chainsink-testkit bench $(if $(findstring --real,$(ARGS)),,$(addprefix --real ,$(REAL_CHAIN))) $(ARGS)
+	$(BIN)/chainsink-testkit bench $(if $(findstring --real,$(ARGS)),,$(addprefix --real ,$(REAL_CHAIN))) \
+		$(if $(findstring --hive-log ,$(subst =, ,$(ARGS))),,$(HIVE_LOG)) $(ARGS)
 
 build: setup
 	cargo build --release --locked -p chainsink -p chainsink-testkit

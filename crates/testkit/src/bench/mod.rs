@@ -31,7 +31,7 @@ use workbench::Workbench;
 #[derive(Args)]
 pub struct Options {
     /// The parts to run
-    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,profiles,seed,bitcoin,tip")]
+    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,profiles,seed,bitcoin,hive,tip")]
     only: Vec<Part>,
     /// Also measure a real chain: a folder that holds config.json and db/
     #[arg(long, value_name = "FOLDER")]

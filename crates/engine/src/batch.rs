@@ -24,6 +24,8 @@ pub struct Batch {
     pub journal: Vec<Page>,
     /// How far the node was, if the blocks come from one.
     pub node_height: Option<u64>,
+    /// Up to where the blocks are final, if their source can tell.
+    pub final_height: Option<u64>,
     /// Whether the last rows are of a block that goes on in the next batch.
     pub ends_in_block: bool,
     /// The periods that end in this batch, with a line about each.

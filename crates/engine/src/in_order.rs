@@ -99,7 +99,9 @@ impl<'a> Run<'a> {
         let mut blocks = Vec::with_capacity(self.blocks.ends.len());
         let decoded = self.timed(|| decode(self.blocks, &mut blocks));
         let failure = decoded.context(BadBlock).err().or(self.failure);
-        (blocks.into_iter().zip(self.blocks.iter().map(<[u8]>::len)).collect(), failure)
+        let share = self.blocks.source_bytes.map(|bytes| bytes / self.blocks.ends.len().max(1));
+        let sizes = self.blocks.iter().map(|block| share.unwrap_or(block.len()));
+        (blocks.into_iter().zip(sizes).collect(), failure)
     }
 }
 

@@ -39,7 +39,7 @@ pub use extended::{Extended, Resolved, Write};
 pub use import::{Import, Importer};
 pub use look_ahead::{Horizon, Outline};
 pub use meter::Step;
-pub use node::{Feed, Live, News, Node, Unusable};
+pub use node::{Feed, Live, News, Node, Thresholds, Unusable};
 pub use progress::{Phase, Progress, Rollback, Snapshot};
 pub use rollback::{Back, roll_back};
 pub use rows::{Lap, Rows};

@@ -176,9 +176,11 @@ impl<'a, C: Chain> Syncer<'a, C> {
         let scope = applier.resolver.rows.scope().clone();
         for_each_run(source, budget, self.progress, stop, applier, |run, ticket| {
             let (flush, at_end) = (run.blocks.flush, run.blocks.is_end());
+            let final_height = run.blocks.final_height;
             let (blocks, mut failure) = run.decode(|raw, blocks| self.chain.decode_for(raw, &scope, blocks));
             ticket.take(|applier| {
                 applier.resolver.rows.at_tip = flush;
+                applier.resolver.rows.final_height = applier.resolver.rows.final_height.max(final_height);
                 applier.fetch_keys(&blocks)?;
                 for (block, bytes) in &blocks {
                     let (count, height) = applier.reached();

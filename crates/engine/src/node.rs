@@ -16,6 +16,17 @@ pub struct Live {
     pub tip_blocks: u64,
     /// End at the node's tip, and do not wait there.
     pub once: bool,
+    pub thresholds: Option<Thresholds>,
+}
+
+/// For feeds with a [`final_height`](Feed::final_height): final blocks go in batches, and any other commits by
+/// itself. This takes the place of `tip_blocks`.
+#[derive(Clone, Copy)]
+pub struct Thresholds {
+    /// With more final blocks than this to come, indexes are dropped.
+    pub index: u64,
+    /// So near to the node's tip, final blocks commit by themselves too.
+    pub live: u64,
 }
 
 pub trait Node: Display + Sync {

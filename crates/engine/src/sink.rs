@@ -102,6 +102,16 @@ pub trait Sink: Store {
 
     /// Fails if the sink has been lost. Also notes how far the node is.
     fn heartbeat(&self, node_height: Option<u64>) -> Result<()>;
+
+    /// Up to where the stored blocks are known to be final.
+    fn final_height(&self) -> Result<Option<u64>> {
+        Ok(None)
+    }
+
+    /// Notes that stored blocks have become final up to this height.
+    fn note_final(&self, _height: u64) -> Result<()> {
+        Ok(())
+    }
 }
 
 /// Hands a bulk's rows to a sink.

@@ -15,6 +15,10 @@ pub struct RawBlocks {
     pub ends: Vec<usize>,
     /// No further block is at hand, so all so far should be committed without waiting for a full batch.
     pub flush: bool,
+    /// These blocks and those before them are final up to this height.
+    pub final_height: Option<u64>,
+    /// What the blocks took in the source, if that is not their size here. For progress.
+    pub source_bytes: Option<usize>,
 }
 
 impl RawBlocks {
@@ -36,7 +40,7 @@ impl RawBlocks {
         self.bytes.clear();
         self.bytes.shrink_to(LARGE_RUN_BYTES);
         self.ends.clear();
-        self.flush = false;
+        (self.flush, self.final_height, self.source_bytes) = (false, None, None);
     }
 }
 
@@ -59,6 +63,11 @@ pub trait History {
     /// How many blocks may be undone when the database ends on a fork that this history has left behind.
     fn finality(&self) -> u64 {
         0
+    }
+
+    /// Whether what follows `tip` is worth dropping indexes for. `None` leaves that to the engine.
+    fn is_large_backlog(&self, _tip: Option<Point>) -> Option<bool> {
+        None
     }
 }
 

@@ -62,12 +62,15 @@ impl<'a, C: Chain> Syncer<'a, C> {
             _ => {}
         }
         let (_, backlog) = open(history, self.progress.snapshot().tip)?;
+        let is_large = || {
+            backlog > LARGE_BACKLOG_BYTES
+                && open(history, None)
+                    .is_ok_and(|(_, all)| is_worth_dropping_indexes(backlog, all.saturating_sub(backlog)))
+        };
         // With a limit, the backlog in bytes says nothing of how much will be loaded.
         if stored.is_some()
             && self.stop_at_height.is_none()
-            && backlog > LARGE_BACKLOG_BYTES
-            && open(history, None)
-                .is_ok_and(|(_, all)| is_worth_dropping_indexes(backlog, all.saturating_sub(backlog)))
+            && history.is_large_backlog(self.progress.snapshot().tip).unwrap_or_else(is_large)
         {
             self.sink.unprepare()?;
         }

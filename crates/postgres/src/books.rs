@@ -23,7 +23,8 @@ pub const CREATE: &str = "
         rollback_done_to_slot numeric,
         layout text NOT NULL DEFAULT '{}',
         source text,
-        pruned_to bigint NOT NULL DEFAULT 0
+        pruned_to bigint NOT NULL DEFAULT 0,
+        final_height bigint
     );
     CREATE TABLE chainsink.cursor (
         table_group text PRIMARY KEY,

@@ -102,11 +102,12 @@ pub fn check_names_are_free(connection: &mut Connection, schema: &Schema) -> Res
         schema.tables.iter().flat_map(|table| table.all_indexes()).map(|index| index.name.into_owned());
     let views = schema.views.iter().map(|view| view.name.to_owned());
     let types = schema.custom_types().into_iter().map(|sql| sql.name.to_owned());
-    let names: Vec<String> = tables.chain(views).chain(indexes).chain(types).collect();
+    let names: Vec<String> = tables.chain(views.clone()).chain(indexes).chain(types).collect();
     let taken: Vec<(String,)> = connection.all(
-        "SELECT name FROM unnest($2::text[]) WITH ORDINALITY AS ours (name, place), format('%I.%I', $1, name) AS path
+        "SELECT name FROM unnest($2::text[]) WITH ORDINALITY AS ours (name, place),
+             format('%I.%I', CASE WHEN name = ANY ($3) THEN $4 ELSE $1 END, name) AS path
          WHERE to_regclass(path) IS NOT NULL OR to_regtype(path) IS NOT NULL ORDER BY place",
-        args![schema.namespace, names],
+        args![schema.namespace, names, views.collect::<Vec<_>>(), schema.view_namespace()],
     )?;
     if taken.is_empty() {
         return Ok(());

@@ -1,7 +1,7 @@
 //! SQL for what a schema declares.
 
 use chainsink_engine::schema::{
-    Column, Definition, Ids, Index, IndexKind, Schema, SqlType, Storage, Table, TiedColumn,
+    Column, Definition, Ids, Index, IndexKind, Schema, SqlType, Storage, Table, TiedColumn, View,
 };
 use itertools::Itertools;
 
@@ -23,7 +23,14 @@ fn literal(text: &str) -> String {
 /// Types, tables and views, without indexes.
 pub fn create_schema(schema: &Schema, existing_types: &[String]) -> String {
     let tables = schema.tables.iter().map(|table| create_table(table, &schema.storage));
-    create_types(schema, existing_types).chain(tables).chain([create_views(schema)]).join(";\n")
+    let namespaces = [schema.namespace, schema.view_namespace()].into_iter().filter(|name| *name != "public");
+    let namespaces = namespaces.unique().map(|name| format!("CREATE SCHEMA IF NOT EXISTS {}", quote(name)));
+    let last = [schema.scripts.definitions.clone(), create_views(schema)];
+    namespaces.chain(create_types(schema, existing_types)).chain(tables).chain(last).join(";\n")
+}
+
+pub fn view_path(schema: &Schema, view: &View) -> String {
+    format!("{}.{}", quote(schema.view_namespace()), quote(view.name))
 }
 
 pub fn create_types(schema: &Schema, existing: &[String]) -> impl Iterator<Item = String> {
@@ -38,7 +45,11 @@ pub fn existing_types(connection: &mut Connection, schema: &Schema) -> anyhow::R
 }
 
 pub fn create_views(schema: &Schema) -> String {
-    schema.views.iter().map(|view| format!("CREATE VIEW {} AS {}", quote(view.name), view.query)).join(";\n")
+    schema
+        .views
+        .iter()
+        .map(|view| format!("CREATE VIEW {} AS {}", view_path(schema, view), view.query))
+        .join(";\n")
 }
 
 fn create_type(sql: &SqlType) -> Option<String> {
@@ -110,7 +121,8 @@ fn define_column(table: &Table, column: &Column, storage: &Storage) -> String {
 /// A constraint's index is built first and [attached](attach_constraint) later, since adding a constraint
 /// locks out every other build on the table.
 pub fn create_index(table: &Table, index: &Index, equality_method: &str) -> String {
-    let (name, columns) = (quote(&index.name), index.columns.iter().map(|column| quote(column)).join(", "));
+    let key = |key: &&str| if key.starts_with('(') { (*key).to_owned() } else { quote(key) };
+    let (name, columns) = (quote(&index.name), index.columns.iter().map(key).join(", "));
     let on = format!("INDEX {name} ON {}", quote(table.name));
     let create = match index.kind {
         IndexKind::Primary | IndexKind::Unique => format!("CREATE UNIQUE {on} ({columns})"),
@@ -122,6 +134,7 @@ pub fn create_index(table: &Table, index: &Index, equality_method: &str) -> Stri
                 index.columns.iter().map(|column| format!("encode({}, 'hex')", quote(column))).join(" || ");
             format!("CREATE {on} (({hex}) text_pattern_ops)")
         }
+        IndexKind::Ranges => format!("CREATE {on} USING brin ({columns}) WITH (autosummarize = on)"),
         IndexKind::Equality => format!("CREATE {on} USING {equality_method} ({columns})"),
     };
     match index.comment {

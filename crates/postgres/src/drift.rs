@@ -19,17 +19,18 @@ pub fn check(connection: &mut Connection, schema: &Schema, whole_groups: &[Strin
         .map(|table| table.name)
         .chain(schema.views.iter().map(|view| view.name))
         .collect();
+    let views: Vec<&str> = schema.views.iter().map(|view| view.name).collect();
     let internal: Vec<&str> = schema.storage.upkeep.internal.iter().map(|table| table.name).collect();
     let relations: Vec<(String, String, Vec<String>, Vec<String>)> = connection.all(
         "SELECT relname::text, relkind::text || relpersistence::text, columns.*
          FROM unnest($2::text[]) AS name JOIN pg_class c ON c.oid = to_regclass(
-                 format('%I.%I', CASE WHEN name = ANY ($3) THEN 'chainsink' ELSE $1 END, name)),
+                 format('%I.%I', CASE WHEN name = ANY ($3) THEN 'chainsink' WHEN name = ANY ($4) THEN $5 ELSE $1 END, name)),
              LATERAL (
                  SELECT coalesce(array_agg(attname::text), '{}'), coalesce(array_agg(
                      format_type(atttypid, atttypmod) || CASE WHEN attnotnull THEN ' NOT NULL' ELSE '' END), '{}')
                  FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped
              ) AS columns",
-        args![schema.namespace, names, internal],
+        args![schema.namespace, names, internal, views, schema.view_namespace()],
     )?;
     let relation = |name: &str| relations.iter().find(|found| found.0 == name);
     let mut faults = Vec::new();

@@ -18,6 +18,7 @@ fn joined(parts: &[Part]) -> String {
         }
         Part::Number(sql) => format!("int8send(({sql})::bigint)"),
         Part::Bytes(sql, _) | Part::Rest(sql) => format!("({sql})::bytea"),
+        Part::Name(sql) => format!("convert_to({sql}, 'UTF8')"),
     });
     parts.join(" || ")
 }
@@ -66,7 +67,7 @@ pub fn find(connection: &mut Connection, space: &KeySpace, keys: &[&[u8]]) -> Re
         let (sql, width) = match *part {
             Part::Number(sql) | Part::Amount(sql) => (sql, Some(8)),
             Part::Bytes(sql, width) => (sql, Some(width)),
-            Part::Rest(sql) => (sql, None),
+            Part::Rest(sql) | Part::Name(sql) => (sql, None),
         };
         let pieces = keys.iter().map(|key| key.get(offset..width.map_or(key.len(), |width| offset + width)));
         let pieces: Vec<&[u8]> = pieces.collect::<Option<_>>().context("a key is shorter than its parts")?;
@@ -78,7 +79,10 @@ pub fn find(connection: &mut Connection, space: &KeySpace, keys: &[&[u8]]) -> Re
         };
         added.map_err(anyhow::Error::from_boxed)?;
         arrays.push(format!("${place}"));
-        tests.push(format!("({sql}) = wanted.part{place}"));
+        tests.push(match part {
+            Part::Name(_) => format!("({sql}) = encode(wanted.part{place}, 'escape')"),
+            _ => format!("({sql}) = wanted.part{place}"),
+        });
     }
     tests.extend(space.spent_by.map(|by| format!("{by} IS NULL")));
     // LIMIT keeps the planner to one index look-up for each key.

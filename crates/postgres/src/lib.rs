@@ -9,6 +9,7 @@ mod connection;
 mod database;
 mod ddl;
 mod drift;
+mod finality;
 mod groups;
 mod index;
 mod keys;

@@ -7,14 +7,17 @@ use chainsink_engine::schema::Schema;
 use crate::connection::{Connection, args};
 
 /// SQL that takes the schema `chainsink` from each format to the next, starting at format 1.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     ALTER TABLE chainsink.state
         ADD layout text NOT NULL DEFAULT '{}', ADD source text, ADD pruned_to bigint NOT NULL DEFAULT 0;
     ALTER TABLE chainsink.cursor ADD lane smallint NOT NULL DEFAULT 0;
     ALTER TABLE chainsink.journal
         ADD lane smallint NOT NULL DEFAULT 0, DROP CONSTRAINT journal_pkey, ADD PRIMARY KEY (lane, blocks);
     DROP INDEX chainsink.journal_height_blocks_idx;
-    CREATE INDEX ON chainsink.journal (lane, height, blocks)"];
+    CREATE INDEX ON chainsink.journal (lane, height, blocks)",
+    "ALTER TABLE chainsink.state ADD final_height bigint",
+];
 
 /// The format, and the version of the chain's tables.
 pub fn current(schema: &Schema) -> (i32, i32) {

@@ -176,7 +176,7 @@ fn builds<'a>(on: &'a Unprepared, catalog: &Catalog) -> Vec<Build<'a>> {
     let cost = |index: &Index| match index.kind {
         IndexKind::Equality => STEP_COST + 6 * on.bytes,
         IndexKind::Prefix => STEP_COST + 4 * on.bytes,
-        IndexKind::Sparse => STEP_COST + on.bytes,
+        IndexKind::Sparse | IndexKind::Ranges => STEP_COST + on.bytes,
         _ => STEP_COST + 2 * on.bytes,
     };
     let build =

@@ -9,7 +9,7 @@ use crate::ddl::quote;
 use crate::pool::WRITER_LOCK;
 use crate::roster::{Course, Lane, Roster};
 use crate::verify::{self, Report};
-use crate::{Target, books, bulk, ddl, drift, migrate, own, pages};
+use crate::{Target, books, bulk, ddl, drift, finality, migrate, own, pages};
 
 /// Sees the database as it was when it was opened.
 pub struct Reader {
@@ -35,6 +35,8 @@ pub struct Status {
     pub tip: Option<Point>,
     /// What a node last said.
     pub node_height: Option<u64>,
+    /// Up to where the stored blocks are final, on a chain that can tell.
+    pub final_height: Option<u64>,
     /// The age of the last block.
     pub lag_seconds: Option<i64>,
     /// Those that are at the tip.
@@ -146,6 +148,7 @@ impl Reader {
             running,
             tip: stored.as_ref().and_then(|stored| stored.position.tip),
             node_height: node_height.map(i64::cast_unsigned),
+            final_height: finality::read(connection)?,
             lag_seconds,
             database_bytes: database_bytes as u64,
             tables,

@@ -11,7 +11,7 @@ use crate::ddl::{self, quote};
 const HAS_DEPENDENTS: &str = "2BP01";
 
 pub fn drop_statements(schema: &Schema) -> Vec<String> {
-    let views = schema.views.iter().map(|view| quote(view.name)).join(", ");
+    let views = schema.views.iter().map(|view| ddl::view_path(schema, view)).join(", ");
     let tables = schema.tables.iter().map(|table| quote(table.name)).join(", ");
     let kinds = [("VIEW", views), ("TABLE", tables)].into_iter().filter(|(_, names)| !names.is_empty());
     kinds.map(|(kind, names)| format!("DROP {kind} IF EXISTS {names}")).collect()

@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
-use chainsink_engine::schema::Spends;
+use chainsink_engine::schema::{Spends, with_heights};
 use chainsink_engine::{Back, Position, Stage, Stored, WithHint, name_of, refuse};
 use itertools::Itertools;
 
@@ -11,7 +11,7 @@ use crate::connection::{Connection, args, sql_state};
 use crate::ddl::quote;
 use crate::pages::{self, next_id};
 use crate::roster::{Course, Lane};
-use crate::{books, bulk, orphans, prepare};
+use crate::{books, bulk, finality, orphans, prepare};
 
 const FOREIGN_KEY_VIOLATION: &str = "23503";
 
@@ -26,6 +26,9 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result
     if to.blocks < from.pruned_to {
         const AFRESH: &str = "or load again with chainsink sync --resync-from-genesis";
         match pages::find(connection, course, Back::ToBlocks(from.pruned_to))? {
+            Some((_, floor)) if course.schema.scripts.retention.is_some() => {
+                refuse!("the blocks up to {} are pruned", name_of(floor.tip); "go back to that block at most, {AFRESH}")
+            }
             Some((_, floor)) => refuse!(
                 "the outputs that were spent up to {} are pruned", name_of(floor.tip);
                 "go back to that block at most, run chainsink drop utxo first, {AFRESH}"
@@ -41,6 +44,7 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result
         run_on_back_fill(connection, &course.of_lane(Lane::BackFill), to.blocks)?;
     }
     undo(connection, course, &from, page, &to)?;
+    finality::lower(connection, to.tip.map(|tip| tip.height))?;
     books::add_event(connection, None, to.tip)?;
     Ok(Some((from.position.blocks - to.blocks, to)))
 }
@@ -72,12 +76,20 @@ fn undo(
         prepare::index_early(connection, course)?;
     }
     clear_marks(connection, course, to)?;
+    let at_height = |sql| with_heights(sql, 0, to.tip.map_or(0, |tip| tip.height));
+    if !schema.scripts.before_undo.is_empty() {
+        connection.run(&at_height(schema.scripts.before_undo))?;
+    }
     let grown =
         schema.tables.iter().enumerate().filter(|(place, table)| {
             course.scope.writes(table) && next_id(from, *place) > next_id(to, *place)
         });
     let by_condition = grown.clone().filter_map(|(_, table)| {
-        Some(format!("DELETE FROM {} WHERE {};", quote(table.name), schema.storage.upkeep.undo_of(table)?))
+        Some(format!(
+            "DELETE FROM {} WHERE {};",
+            quote(table.name),
+            at_height(schema.storage.upkeep.undo_of(table)?)
+        ))
     });
     let grown = grown.filter(|(_, table)| table.ids.are_counted());
     let deletes = grown.clone().map(|(place, table)| {

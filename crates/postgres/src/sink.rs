@@ -15,7 +15,7 @@ use tracing::info;
 use crate::pages::{self, next_id};
 use crate::roster::Lane;
 use crate::write::{Blocks, Copied};
-use crate::{Database, Staging, books, bulk, ddl, groups, keys, prepare, prune, reset, rewind};
+use crate::{Database, Staging, books, bulk, ddl, finality, groups, keys, prepare, prune, reset, rewind};
 
 const SNAPSHOT_SCHEMA: &str = "chainsink_snapshot";
 
@@ -108,6 +108,7 @@ impl Store for Database<'_> {
 
 impl Sink for Database<'_> {
     fn expect_marks(&self) -> Result<()> {
+        prepare::run(&self.pool, &self.schema.scripts.indexed_early, true, &Progress::default())?;
         prepare::index_early(&mut *self.pool.lease()?, &self.course())
     }
 
@@ -130,6 +131,8 @@ impl Sink for Database<'_> {
             .enumerate()
             .filter(|(_, table)| self.is_back_fill() && table.ids.are_counted());
         let ends: Vec<_> = ahead.map(|(place, table)| (table.name, next_id(position, place))).collect();
+        let scan = self.schema.scripts.scans.iter().find(|(listed, _)| std::ptr::eq(*listed, space));
+        let space = &KeySpace { from: scan.map_or(space.from, |(_, from)| from), ..*space };
         keys::scan(&mut *self.pool.lease()?, &ends, space, next_spender, each)
             .context("cannot read keys back")
     }
@@ -181,7 +184,9 @@ impl Sink for Database<'_> {
     fn unprepare(&self) -> Result<()> {
         info!("most of the chain is still to come, so chainsink's indexes are dropped until it is loaded");
         self.pool.in_transaction(|connection| {
-            prepare::drop_spare_indexes(connection, &self.own_tables())?;
+            let mut tables = self.own_tables();
+            tables.retain(|table| !self.schema.scripts.indexed_early.contains(table));
+            prepare::drop_spare_indexes(connection, &tables)?;
             books::set_stage(connection, Stage::Loading)
         })
     }
@@ -194,6 +199,18 @@ impl Sink for Database<'_> {
         self.pool
             .in_transaction(|connection| rewind::run(connection, &self.course(), to))
             .context("cannot roll back; nothing was undone")
+    }
+
+    fn final_height(&self) -> Result<Option<u64>> {
+        if self.has_tables.load(Ordering::Relaxed) {
+            finality::read(&mut *self.pool.lease()?)
+        } else {
+            Ok(None)
+        }
+    }
+
+    fn note_final(&self, height: u64) -> Result<()> {
+        self.pool.in_transaction(|connection| finality::raise(connection, self.schema, height))
     }
 
     fn heartbeat(&self, node_height: Option<u64>) -> Result<()> {

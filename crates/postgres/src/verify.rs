@@ -59,7 +59,9 @@ pub fn run(
             lanes.iter().find(|(scope, _)| scope.writes(table)).and_then(|(_, stored)| stored.as_ref());
         let written = stored.map_or(0, |stored| next_id(&stored.position, place) - 1);
         let is_late = lacks_bulk && schema.storage.upkeep.bulk.contains(&table);
-        let is_whole = table.ids == Ids::Counted && !is_late && (written == 0 || !schema.is_pruned(table));
+        let is_whole = matches!(table.ids, Ids::Counted | Ids::Own)
+            && !is_late
+            && (written == 0 || !schema.is_pruned(table));
         tasks.push(Task::Digest(table, is_whole.then_some(written)));
         if written > 0 {
             tasks.extend(references(table, stored.is_some_and(|stored| stored.horizon.is_some())));
@@ -127,7 +129,7 @@ fn references<'a>(table: &'static Table, marks_look_ahead: bool) -> impl Iterato
     let marks = if marks_look_ahead { &[] } else { table.marks };
     table.columns.iter().chain(marks).filter_map(|column| {
         let (target, name) = (column.references?, quote(column.name));
-        let id = if table.ids == Ids::None { &name } else { "id" };
+        let id = if matches!(table.ids, Ids::None | Ids::Own) { &name } else { "id" };
         let query = format!(
             "SELECT {id} FROM {} AS t WHERE t.{name} IS NOT NULL AND NOT EXISTS (SELECT FROM {} AS r WHERE r.id = t.{name})",
             quote(table.name),
@@ -138,8 +140,8 @@ fn references<'a>(table: &'static Table, marks_look_ahead: bool) -> impl Iterato
 }
 
 fn find_faulty(connection: &mut Connection, query: &str) -> Result<Option<(i64, i64)>> {
-    let (count, first): (i64, Option<i64>) =
-        connection.one(&format!("SELECT count(*), min(id) FROM ({query}) AS faulty (id)"), args![])?;
+    let (count, first): (i64, Option<i64>) = connection
+        .one(&format!("SELECT count(*), min(id)::bigint FROM ({query}) AS faulty (id)"), args![])?;
     Ok(first.map(|first| (count, first)))
 }
 

@@ -4,14 +4,14 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
-use chainsink_engine::schema::Table;
+use chainsink_engine::schema::{Table, with_heights};
 use chainsink_engine::{Batch, Staged, TableRows};
 
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
 use crate::pool::{Lease, Pool};
 use crate::roster::{Course, Lane};
-use crate::{amend, books, bulk, pages, prune};
+use crate::{amend, books, bulk, finality, pages, prune};
 
 /// A transaction with rows in it, which ends with its connection unless it is committed.
 pub struct Copied<'a> {
@@ -135,6 +135,13 @@ impl Staged for Blocks<'_> {
         // The reader notes it too, and must not wait for a commit that waits for its pieces.
         if node_height.is_some() && !batch.ends_in_block {
             books::note_node_height(&mut self.copied, node_height)?;
+        }
+        if let Some((first, tip)) = first.zip(tip).filter(|_| !course.schema.scripts.after_blocks.is_empty())
+        {
+            self.copied.run(&with_heights(course.schema.scripts.after_blocks, first.height, tip.height))?;
+        }
+        if let Some(height) = batch.final_height.filter(|_| !batch.ends_in_block) {
+            finality::raise(&mut self.copied, course.schema, height)?;
         }
         if first.is_some() {
             books::add_event(&mut self.copied, first, tip)?;

@@ -120,6 +120,7 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
         spends: Some(Spends { mark: shape.consumed_by(), spenders: tx::Tx::table(), inputs: None }),
         ties: ties::of(layout.addresses),
         storage: storage(layout, finality),
+        scripts: Default::default(),
         checks: checks::of(layout.outputs),
         summary: None,
         network_named_by: "the config",

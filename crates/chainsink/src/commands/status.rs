@@ -63,6 +63,7 @@ fn as_json(status: &Status, layout: &Map<String, Value>) -> Value {
         "slot": status.tip.map(|tip| tip.slot),
         "hash": status.tip.map(|tip| hex::encode(tip.hash)),
         "node_height": status.node_height,
+        "final_height": status.final_height,
         "lag_blocks": lag_blocks(status),
         "lag_seconds": status.lag_seconds,
         "groups": status.groups,
@@ -84,6 +85,8 @@ fn as_flags(layout: &Map<String, Value>) -> String {
         let value = match value {
             Value::String(text) => text.clone(),
             Value::Array(items) => items.iter().join(","),
+            Value::Number(number) => number.to_string(),
+            Value::Bool(true) => return format!("--{}", key.replace('_', "-")),
             _ => "all".to_owned(),
         };
         format!("--{} {value}", key.replace('_', "-"))
@@ -110,7 +113,7 @@ fn as_text(status: &Status, layout: &Map<String, Value>) -> String {
     ];
     let layout = (!layout.is_empty()).then(|| ("layout", as_flags(layout)));
     let floor =
-        status.floor.map(|floor| ("floor", format!("outputs are pruned, so no rollback goes below {floor}")));
+        status.floor.map(|floor| ("floor", format!("rows are pruned, so no rollback goes below {floor}")));
     let back_fills = status.back_fills.iter().map(|BackFill { groups, tip }| {
         let state =
             tip.map_or("waits to be back-filled".to_owned(), |tip| format!("back-filled up to {tip}"));
@@ -122,6 +125,7 @@ fn as_text(status: &Status, layout: &Map<String, Value>) -> String {
         .flat_map(|report| report.lines.iter().map(|line| (report.group.name, line.clone())));
     let facts = facts
         .into_iter()
+        .chain(status.final_height.map(|height| ("final", format!("up to block {height}"))))
         .chain(report)
         .chain(back_fills)
         .chain(layout)

@@ -9,7 +9,7 @@ use crate::support::scene::Scene;
 /// The bookkeeping and the view as that format had them. The tables' rows are the same.
 const FIRST_FORMAT: &str = "
     UPDATE chainsink.state SET format = 1, schema_version = 1;
-    ALTER TABLE chainsink.state DROP layout, DROP source, DROP pruned_to;
+    ALTER TABLE chainsink.state DROP layout, DROP source, DROP pruned_to, DROP final_height;
     DROP TABLE chainsink.ledger_log, chainsink.ledger_snapshot, chainsink.ledger_fill, chainsink.ledger_doubt;
     ALTER TABLE gov_action_proposal RESET (fillfactor);
     DELETE FROM chainsink.cursor WHERE table_group = 'tx_in';

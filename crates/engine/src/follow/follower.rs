@@ -43,6 +43,8 @@ pub struct Follower<'a> {
     pub is_catching_up: bool,
     pub end: Option<End>,
     stop_at_height: u64,
+    /// Up to where a node has called our blocks final.
+    final_height: Option<u64>,
     node: usize,
     /// How many blocks this node has added to our chain.
     taken: u64,
@@ -80,6 +82,7 @@ impl<'a> Follower<'a> {
             is_catching_up: false,
             end: None,
             stop_at_height: stop_at_height.unwrap_or(u64::MAX),
+            final_height: None,
             node: 0,
             taken: 0,
             feed: None,
@@ -167,9 +170,36 @@ impl<'a> Follower<'a> {
     fn heartbeat(&mut self) -> Result<()> {
         if self.last_heartbeat.elapsed() >= HEARTBEAT {
             self.sink.heartbeat(self.progress.snapshot().node_height)?;
+            self.note_final()?;
             self.last_heartbeat = Instant::now();
         }
         Ok(())
+    }
+
+    /// Blocks become final while none is added, too.
+    pub fn note_final(&self) -> Result<()> {
+        self.final_height.map_or(Ok(()), |height| self.sink.note_final(height))
+    }
+
+    /// Only while our tip is on the node's chain does its word apply to our blocks.
+    fn take_final_height(&mut self) {
+        let height = self.feed.as_ref().and_then(|feed| feed.final_height()).min(Some(self.height()));
+        if height.is_some_and(|height| self.recent.settle(height)) {
+            self.final_height = self.final_height.max(height);
+        }
+    }
+
+    /// How many final blocks are still to come, on a chain with thresholds.
+    fn final_backlog(&self) -> Option<u64> {
+        let height = self.live.thresholds.and(self.feed.as_ref())?.final_height()?;
+        Some(height.min(self.stop_at_height).saturating_sub(self.height()))
+    }
+
+    fn is_live(&self) -> bool {
+        let near = |feed: &dyn Feed, blocks| self.height().saturating_add(blocks) >= feed.node_height();
+        self.live.thresholds.zip(self.feed.as_deref()).is_some_and(|(thresholds, feed)| {
+            self.final_backlog() == Some(0) || (!self.history_only && near(feed, thresholds.live))
+        })
     }
 
     fn behind(&self, node_height: u64) -> Error {
@@ -196,16 +226,20 @@ impl<'a> Follower<'a> {
     /// A node's claim to be far ahead counts only once it has shown more blocks than a fork could have.
     fn on_block(&mut self, node_height: u64) {
         self.all_is_well();
+        self.take_final_height();
         self.taken += 1;
         let backlog = node_height.min(self.stop_at_height).saturating_sub(self.height());
         let is_large = backlog.saturating_add(self.live.finality) >= LARGE_BACKLOG_BLOCKS
             && backlog > self.live.finality;
-        if !self.history_only
-            && !self.is_catching_up
-            && self.taken > self.live.finality
-            && is_large
-            && is_worth_dropping_indexes(backlog, self.height())
-        {
+        let is_history = match self.live.thresholds.zip(self.final_backlog()) {
+            Some((thresholds, backlog)) => backlog > thresholds.index,
+            None => {
+                self.taken > self.live.finality
+                    && is_large
+                    && is_worth_dropping_indexes(backlog, self.height())
+            }
+        };
+        if !self.history_only && !self.is_catching_up && is_history {
             self.end = Some(End::Backlog);
         }
     }
@@ -213,6 +247,7 @@ impl<'a> Follower<'a> {
     fn on_tip(&mut self, node_height: u64) -> Result<()> {
         if node_height >= self.height() {
             self.all_is_well();
+            self.take_final_height();
             self.end = (self.live.once || self.history_only || self.is_catching_up)
                 .then_some(if self.history_only { End::History } else { End::Tip });
         } else if self.live.once || self.live.nodes.len() > 1 {
@@ -225,9 +260,10 @@ impl<'a> Follower<'a> {
 
     /// Takes one piece of news. Says whether more is likely to follow at once.
     fn step(&mut self, blocks: &mut RawBlocks) -> Result<bool> {
-        let ours = self.height();
+        let (ours, backlog) = (self.height(), self.final_backlog());
         let Some(feed) = &mut self.feed else { return Ok(false) };
-        if self.history_only && ours.saturating_add(self.live.tip_blocks) >= feed.node_height() {
+        let is_near_tip = ours.saturating_add(self.live.tip_blocks) >= feed.node_height();
+        if self.history_only && backlog.map_or(is_near_tip, |blocks| blocks == 0) {
             self.end = Some(End::History);
             return Ok(false);
         }
@@ -266,7 +302,7 @@ impl<'a> Follower<'a> {
     }
 
     fn expects_more(&self) -> bool {
-        self.feed.as_ref().is_some_and(|feed| self.height() < feed.node_height())
+        self.feed.as_ref().is_some_and(|feed| self.height() < feed.node_height()) && !self.is_live()
     }
 }
 
@@ -289,6 +325,7 @@ impl Source for Follower<'_> {
                 self.connect(stop)?;
             }
         }
+        blocks.final_height = self.final_height;
         Ok(())
     }
 }

@@ -74,7 +74,11 @@ impl<'a, C: Chain> Syncer<'a, C> {
             }
             None => (vec![None], 0),
         };
-        Ok(Recent::new(points, blocks, finality, &self.budget.spill_folder))
+        let mut recent = Recent::new(points, blocks, finality, &self.budget.spill_folder);
+        if let Some(height) = self.sink.final_height()? {
+            recent.settle(height);
+        }
+        Ok(recent)
     }
 
     fn take_blocks(&self, follower: &mut Follower<'_>, live: &Live, phase: Phase) -> Result<Option<End>> {
@@ -104,7 +108,10 @@ impl<'a, C: Chain> Syncer<'a, C> {
                         roll_back(self.sink, Back::ToBlocks(blocks))?.context("the fork's parent is gone")?;
                     self.progress.rolled_back(position.tip);
                 }
-                (loaded, end) => return loaded.map(|()| end.filter(|_| !self.is_at_limit())),
+                (loaded, end) => {
+                    loaded.and_then(|()| follower.note_final())?;
+                    return Ok(end.filter(|_| !self.is_at_limit()));
+                }
             }
             earlier = Some(resolver.state);
         }

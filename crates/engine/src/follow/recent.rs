@@ -91,6 +91,16 @@ impl Recent {
         }
     }
 
+    /// Lets no fork undo the blocks up to this height. False while a rival makes it unclear whose they are.
+    pub fn settle(&mut self, height: u64) -> bool {
+        while self.rival.is_empty() && self.ours.len() > 1 && rank(&self.ours[1]) <= height.saturating_add(1)
+        {
+            self.ours.pop_front();
+            self.first_blocks += 1;
+        }
+        self.rival.is_empty()
+    }
+
     fn extend(&mut self, point: Point) {
         self.ours.push_back(Some(point));
         self.forget_final();

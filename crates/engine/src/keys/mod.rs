@@ -36,6 +36,8 @@ pub enum Part {
     Bytes(&'static str, usize),
     /// A `bytea` of any length, as the last part of a key.
     Rest(&'static str),
+    /// The same for ASCII text.
+    Name(&'static str),
 }
 
 impl KeySpace {

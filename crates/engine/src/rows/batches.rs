@@ -78,6 +78,7 @@ impl Rows<'_> {
             tip,
             horizon,
             pruned_to: self.foresight.as_ref().and_then(|foresight| foresight.pruned).map(|to| to.blocks),
+            final_height: self.final_height.min(tip.map(|tip| tip.height)),
             ends_in_block: self.in_block,
             ..std::mem::replace(&mut self.batch, next)
         })
@@ -101,6 +102,7 @@ pub(super) fn empty_batch(schema: &Schema, follows: Option<(u64, Option<Point>)>
         marks: Vec::new(),
         journal: Vec::new(),
         node_height: None,
+        final_height: None,
         ends_in_block: false,
         laps: Vec::new(),
         raw_bytes: 0,

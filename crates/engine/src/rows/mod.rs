@@ -65,6 +65,7 @@ pub struct Rows<'a> {
     entry: Entry,
     lap_began: Instant,
     pub(crate) at_tip: bool,
+    pub(crate) final_height: Option<u64>,
     /// Set while blocks are only rehearsed.
     rehearsal: Option<Wanted>,
     /// Kept until the block ends, so that chains need not handle the store's errors.
@@ -107,6 +108,7 @@ impl<'a> Rows<'a> {
             entry: Entry::default(),
             lap_began: Instant::now(),
             at_tip: false,
+            final_height: None,
             rehearsal: None,
             failure: None,
         }

@@ -97,6 +97,7 @@ macro_rules! integer {
 integer!(SmallInt = "smallint", u64 as i16);
 integer!(Integer = "integer", u64 as i32);
 integer!(BigInt = "bigint", u64 as i64);
+integer!(SignedSmallInt = "smallint", i64 as i16);
 integer!(SignedInteger = "integer", i64 as i32);
 integer!(SignedBigInt = "bigint", i128 as i64);
 

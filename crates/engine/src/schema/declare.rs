@@ -30,7 +30,7 @@ macro_rules! table {
         }
         $(marks { $($(#[doc = $mark_about:literal])* $mark:ident $(: $mark_type:ty)? $(=> $mark_target:ident)?,)* })?
         $(generated { $($(#[doc = $generated_about:literal])* $generated:ident: $generated_type:ty = $sql:literal,)* })?
-        $(indexes { $($index:ident: $kind:ident($($key:ident),+) $(comment $comment:expr)?),* $(,)? })?
+        $(indexes { $($index:ident: $kind:ident($($key:tt),+) $(comment $comment:expr)?),* $(,)? })?
     ) => {
         $(#[doc = $about])*
         pub struct $row<'a> {

@@ -5,6 +5,7 @@ mod declare;
 mod own;
 mod profile;
 mod reference;
+mod scripts;
 mod table;
 mod upkeep;
 
@@ -12,6 +13,7 @@ use anyhow::{Error, Result};
 pub use column::*;
 pub use own::{OwnGroup, OwnPlace, OwnTable};
 pub use profile::{Downloads, Profile, Pruning, Storage, TiedColumn, Ties};
+pub use scripts::{Retention, Scripts, with_heights};
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
 pub use upkeep::{Report, Reporter, Upkeep};
 
@@ -74,6 +76,7 @@ pub struct Schema {
     pub spends: Option<Spends>,
     pub ties: Ties,
     pub storage: Storage,
+    pub scripts: Scripts,
     pub checks: &'static [Check],
     /// What `verify` works out besides the digests.
     pub summary: Option<Summary>,
@@ -103,6 +106,7 @@ impl Schema {
             spends: None,
             ties: Ties::default(),
             storage: Storage::default(),
+            scripts: Scripts::default(),
             checks: &[],
             summary: None,
             network_named_by: "--network",
@@ -131,10 +135,15 @@ impl Schema {
             .collect()
     }
 
-    /// Whether rows of the table are deleted for being spent.
+    /// Whether rows of the table are deleted for being spent, or old.
     pub fn is_pruned(&self, table: &Table) -> bool {
         let pruning = self.storage.pruning.zip(self.spends.as_ref());
         pruning.is_some_and(|(pruning, spends)| table == spends.mark.table || table == pruning.contents.0)
+            || self.scripts.retention.as_ref().is_some_and(|retention| retention.tables.contains(&table))
+    }
+
+    pub fn view_namespace(&self) -> &'static str {
+        self.scripts.view_namespace.unwrap_or(self.namespace)
     }
 
     pub fn default_groups(&self) -> Vec<String> {

@@ -62,8 +62,9 @@ fn write_table(schema: &Schema, table: &Table, out: &mut impl Write) -> fmt::Res
             IndexKind::Sparse | IndexKind::Prefix => " where not NULL",
             IndexKind::Hex => " in hex",
             IndexKind::Equality => " for equality only",
+            IndexKind::Ranges => " BRIN",
         };
-        format!("`({})`{kind}", index.columns.join(", "))
+        format!("`({})`{kind}", index.columns.join(", ").replace(" :: ", "::"))
     });
     match { indexes }.join(", ") {
         indexes if indexes.is_empty() => Ok(()),

@@ -76,6 +76,8 @@ pub enum Ids {
     Observed,
     /// The server counts. For rows that do not come from the chain.
     Serial,
+    /// No `id` column is added, and [`Upkeep::undo`](super::Upkeep::undo) names the rows to undo. They are still counted.
+    Own,
     /// There is no `id` column.
     None,
 }
@@ -100,12 +102,15 @@ pub enum IndexKind {
     Hex,
     /// Serves equality only, but takes text of any length.
     Equality,
+    /// The least and greatest value of each run of pages: tiny, and enough to find the newest rows.
+    Ranges,
 }
 
 #[derive(Clone, Debug)]
 pub struct Index {
     pub name: std::borrow::Cow<'static, str>,
     pub kind: IndexKind,
+    /// Names, or SQL expressions in parentheses.
     pub columns: &'static [&'static str],
     pub comment: Option<&'static str>,
 }
@@ -143,7 +148,7 @@ impl Table {
 
     pub fn id_index(&self) -> Option<Index> {
         let name = format!("{}_pkey", self.name).into();
-        (self.ids != Ids::None).then_some(Index {
+        (!matches!(self.ids, Ids::None | Ids::Own)).then_some(Index {
             name,
             kind: IndexKind::Primary,
             columns: &["id"],

@@ -7,6 +7,7 @@ pub struct Upkeep {
     /// Tables that are no part of the chain's schema, and stand with our own bookkeeping.
     pub internal: Vec<&'static Table>,
     /// For a table without ids: an SQL condition for the rows to undo, once the other tables' are gone.
+    /// `{height}` is that of the block that stays.
     pub undo: Vec<(&'static Table, &'static str)>,
     /// An SQL condition for the rows that a table can spare once it has new ones.
     pub spare: Vec<(&'static Table, &'static str)>,

@@ -93,7 +93,13 @@ impl RpcNode {
     }
 
     pub fn live(&self, once: bool) -> Live {
-        Live { nodes: vec![Box::new(self.clone())], finality: DEEPEST_FORK, tip_blocks: TIP_BLOCKS, once }
+        Live {
+            nodes: vec![Box::new(self.clone())],
+            finality: DEEPEST_FORK,
+            tip_blocks: TIP_BLOCKS,
+            once,
+            thresholds: None,
+        }
     }
 
     /// Returns the node's height. Another network's node is [`Unusable`].

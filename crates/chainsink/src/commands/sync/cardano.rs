@@ -131,7 +131,8 @@ impl Source {
                 .into_iter()
                 .map(|endpoint| Box::new(Remote { endpoint, network: network.clone() }) as Box<dyn Node>);
             let finality = genesis.shelley.security;
-            live = Some(Live { nodes: nodes.collect(), finality, tip_blocks: finality, once });
+            live =
+                Some(Live { nodes: nodes.collect(), finality, tip_blocks: finality, once, thresholds: None });
         }
         let history = history.map(|files| Box::new(files) as Box<dyn History>);
         Ok(Job {

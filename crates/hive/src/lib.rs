@@ -1,1 +1,16 @@
-//! Hive's blocks and operations in the tables of HAF, for chainsink.
+//! Hive for chainsink's engine, in the tables and views of HAF.
+
+mod chain;
+mod decode;
+mod execution;
+mod filter;
+mod network;
+mod profile;
+pub mod protocol;
+pub mod source;
+pub mod tables;
+
+pub use chain::Hive;
+pub use decode::Decoded;
+pub use network::{Genesis, Network};
+pub use profile::Profile;

@@ -3,6 +3,7 @@
 mod advice;
 mod bitcoin;
 pub mod cardano;
+mod hive;
 mod job;
 pub mod off_chain;
 
@@ -53,6 +54,8 @@ pub enum ChainOptions {
     Cardano(cardano::Options),
     /// Bitcoin or Bitcoin SV, from a UTXO snapshot, block files or a node
     Bitcoin(bitcoin::Options),
+    /// Hive, in the tables and views of HAF
+    Hive(hive::Options),
 }
 
 pub fn run(options: &Options, location: &location::Options, console: &Console, stop: &Stop) -> Result<()> {
@@ -64,6 +67,7 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
             run.budget.writers = run.budget.writers.max(2);
             bitcoin.job(terms.once, &mut run)?.sync(terms, location, &run)
         }
+        ChainOptions::Hive(hive) => hive.job(terms.once, &run)?.sync(terms, location, &run),
         ChainOptions::Cardano(cardano) => cardano.job(terms.once, &run)?.sync(terms, location, &run),
     }
 }

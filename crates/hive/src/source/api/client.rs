@@ -1,0 +1,160 @@
+//! JSON-RPC over HTTP. No message quotes a URL as it was given, since it may hold a password.
+
+use std::fmt;
+use std::io::Read;
+use std::time::Duration;
+
+use anyhow::{Context, Error, Result, anyhow};
+use chainsink_engine::{Hint, Unusable, refuse};
+use serde_json::{Value, json};
+use ureq::Agent;
+use url::Url;
+
+use super::orders::IN_FLIGHT;
+use crate::Genesis;
+use crate::protocol::block::{self, Header, Id};
+use crate::protocol::{Document, Json, Reader};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+const CALL_TIMEOUT: Duration = Duration::from_secs(120);
+/// Enough for the largest block.
+pub const MAX_REPLY_BYTES: usize = 64 << 20;
+const UNKNOWN_METHOD: i64 = -32601;
+/// A busy node refuses valid calls, and one behind a proxy may be a moment behind.
+pub const PAUSES: [Duration; 4] = [
+    Duration::from_millis(20),
+    Duration::from_millis(100),
+    Duration::from_millis(200),
+    Duration::from_millis(400),
+];
+
+pub struct Client {
+    agent: Agent,
+    url: Url,
+}
+
+/// The error for a reply that is longer than it may be.
+#[derive(Debug)]
+pub struct TooLong;
+
+impl fmt::Display for TooLong {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("its reply is too long")
+    }
+}
+
+/// Where a node stands.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Head {
+    pub number: u32,
+    pub id: Id,
+    pub irreversible: u32,
+}
+
+pub struct Reply(Document);
+
+impl Reply {
+    pub fn result(&self) -> Result<Json<'_>> {
+        self.0.root().get("result").context("its reply is not a Hive node's")
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.0.bytes()
+    }
+
+    fn refusal(&self, method: &str) -> Option<Error> {
+        let refusal = self.0.root().find("error")?;
+        let message = refusal.find("message").unwrap_or(refusal).excerpt();
+        let code = refusal.get("code").and_then(Json::parse::<i64>).unwrap_or_default();
+        let error = anyhow!("it refuses {method}: {message:?} (code {code})");
+        if code != UNKNOWN_METHOD && !message.contains("Could not find API") {
+            return Some(error);
+        }
+        let api = method.split('.').next().unwrap_or(method);
+        let other = if api == "account_history_api" { ", or pass --no-virtual-ops" } else { "" };
+        Some(error.context(Unusable).context(Hint(format!("use a node with the plugin {api}{other}"))))
+    }
+}
+
+/// A hosted node's key is often its path, so that is left out too.
+impl fmt::Display for Client {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "the node at {}", self.url.origin().ascii_serialization())
+    }
+}
+
+impl Client {
+    pub fn new(text: &str) -> Result<Self> {
+        let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
+        let is_fit = |url: &Url| {
+            matches!(url.scheme(), "http" | "https") && !url[url::Position::BeforePath..].contains('@')
+        };
+        let Some(url) = Url::parse(&text).ok().filter(is_fit) else {
+            refuse!("--api is not an HTTP URL"; "write it as http://HOST:PORT or https://HOST");
+        };
+        let config = Agent::config_builder()
+            .proxy(None)
+            .max_redirects(0)
+            .timeout_connect(Some(CONNECT_TIMEOUT))
+            .timeout_global(Some(CALL_TIMEOUT))
+            .max_idle_connections(IN_FLIGHT + 1)
+            .max_idle_connections_per_host(IN_FLIGHT + 1);
+        Ok(Self { agent: config.build().into(), url })
+    }
+
+    fn post(&self, call: &str, most_bytes: usize) -> Result<Reply> {
+        let response = self.agent.post(self.url.as_str()).content_type("application/json").send(call)?;
+        let mut text =
+            Vec::with_capacity(response.body().content_length().unwrap_or(0).min(most_bytes as u64) as usize);
+        response
+            .into_body()
+            .into_reader()
+            .take(most_bytes as u64 + 1)
+            .read_to_end(&mut text)
+            .map_err(ureq::Error::from)?;
+        if text.len() > most_bytes {
+            return Err(Error::msg(TooLong));
+        }
+        Ok(Reply(Document::parse(text).context("its reply is not a Hive node's")?))
+    }
+
+    pub(super) fn call(&self, method: &str, params: Value, most_bytes: usize) -> Result<Reply> {
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string();
+        let mut pauses = PAUSES.into_iter();
+        loop {
+            let reply = self.post(&call, most_bytes)?;
+            let Some(refusal) = reply.refusal(method) else { return Ok(reply) };
+            match pauses.next().filter(|_| !refusal.is::<Unusable>()) {
+                Some(pause) => std::thread::sleep(pause),
+                None => return Err(refusal),
+            }
+        }
+    }
+
+    pub(super) fn head(&self) -> Result<Head> {
+        let reply = self.call("database_api.get_dynamic_global_properties", json!({}), MAX_REPLY_BYTES)?;
+        let result = reply.result()?;
+        let number = result.get("head_block_number")?.parse::<i32>()?.max(0).cast_unsigned();
+        let irreversible = number.min(result.get("last_irreversible_block_num")?.parse()?);
+        Ok(Head { number, id: result.get("head_block_id")?.hex()?, irreversible })
+    }
+
+    /// `None` if the node has no such block.
+    fn with_block<T>(&self, number: u32, take: impl FnOnce(Json<'_>) -> Result<T>) -> Result<Option<T>> {
+        let reply = self.call("block_api.get_block", json!({"block_num": number}), MAX_REPLY_BYTES)?;
+        reply.result()?.find("block").map(take).transpose()
+    }
+
+    pub(super) fn id_at(&self, number: u32) -> Result<Option<Id>> {
+        self.with_block(number, |block| block.get("block_id")?.hex())
+    }
+
+    pub fn genesis(&self) -> Result<Genesis> {
+        let first = self.with_block(1, |json| {
+            let mut bytes = Vec::new();
+            block::pack(json, &mut bytes)?;
+            Ok(Genesis::of(&Header::read(&mut Reader::new(&bytes))?))
+        });
+        first?.context("it does not have block 1")
+    }
+}

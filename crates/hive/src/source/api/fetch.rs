@@ -1,0 +1,77 @@
+//! Getting a run of blocks and their virtual operations from one node.
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use super::client::{Client, MAX_REPLY_BYTES, TooLong};
+use super::orders::{Delivery, Order};
+use super::virtuals;
+use crate::execution::{self, Execution};
+use crate::network::Network;
+use crate::protocol::block::{self, Header};
+
+pub struct Fetcher<'a> {
+    pub client: &'a Client,
+    pub network: Network,
+    pub with_virtual_ops: bool,
+    /// About the most that a reply may take, unless it is for a single block.
+    pub reply_bytes: usize,
+}
+
+impl Fetcher<'_> {
+    /// Gives as many of the order's first blocks as come at once. None if the node no longer has them.
+    pub fn fetch(&self, order: &Order) -> Result<Delivery> {
+        let mut delivery = match &order.blocks[..] {
+            [] => self.blocks(order)?,
+            known => {
+                Delivery { blocks: known.iter().map(|(block, _)| block.clone()).collect(), reply_bytes: 0 }
+            }
+        };
+        if delivery.blocks.is_empty() {
+            return Ok(delivery);
+        }
+        let added = match self.with_virtual_ops {
+            true => virtuals::add(self.client, order.first, &mut delivery, self.reply_bytes),
+            false => Ok(()),
+        };
+        // Virtual operations name no block id, so they count only if the node is still on this branch.
+        let last = execution::block_of(&delivery.blocks[delivery.blocks.len() - 1]);
+        let last = Header::read(&mut last?)?;
+        let is_stale = order.head.is_some_and(|head| head.number == last.number && head.id != last.id());
+        let is_reversible = order.head.is_some_and(|head| last.number > head.irreversible);
+        if is_stale
+            || (is_reversible && self.with_virtual_ops && self.client.id_at(last.number)? != Some(last.id()))
+        {
+            return Ok(Delivery::default());
+        }
+        added.map(|()| delivery)
+    }
+
+    fn blocks(&self, order: &Order) -> Result<Delivery> {
+        let mut count = order.count;
+        let reply = loop {
+            let params = json!({"starting_block_num": order.first, "count": count});
+            let most_bytes = if count == 1 { MAX_REPLY_BYTES } else { self.reply_bytes };
+            match self.client.call("block_api.get_block_range", params, most_bytes) {
+                Err(error) if error.is::<TooLong>() && count > 1 => count = count.div_ceil(4),
+                reply => break reply?,
+            }
+        };
+        let (mut blocks, mut packed, mut previous) = (Vec::new(), Vec::new(), None);
+        for (json, number) in reply.result()?.get("blocks")?.items()?.zip(order.first..order.first + count) {
+            packed.clear();
+            block::pack(json, &mut packed).with_context(|| format!("cannot use its block {number}"))?;
+            let bytes = blocks.push_mut(Vec::new());
+            execution::begin(&packed, bytes);
+            let block = Execution::read(bytes)?.block;
+            ensure!(block.header.number == number, "it sent block {} for {number}", block.header.number);
+            let parent = previous.replace(block.header.id());
+            ensure!(
+                parent.is_none_or(|id| id == block.header.previous),
+                "its block {number} does not follow the last"
+            );
+            block.check_merkle_root(self.network)?;
+        }
+        Ok(Delivery { blocks, reply_bytes: reply.bytes() })
+    }
+}

@@ -1,0 +1,113 @@
+//! Requests that overlap, and whose blocks still come out in order.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::time::Duration;
+
+use anyhow::Result;
+use chainsink_engine::Stop;
+
+use super::client::Head;
+
+pub const IN_FLIGHT: usize = 8;
+/// The most that `get_block_range` gives.
+const MAX_BLOCKS: u32 = 1000;
+const FIRST_BLOCKS: u32 = 32;
+
+#[derive(Default)]
+pub struct Order {
+    pub first: u32,
+    pub count: u32,
+    /// The blocks and their sizes in the log, if only their virtual operations are wanted.
+    pub blocks: Vec<(Vec<u8>, usize)>,
+    /// Where the node stood, if the blocks come from it.
+    pub head: Option<Head>,
+}
+
+#[derive(Default)]
+pub struct Delivery {
+    pub blocks: Vec<Vec<u8>>,
+    pub reply_bytes: usize,
+}
+
+type Fill = dyn Fn(&Order, &Stop) -> Result<Delivery> + Send + Sync;
+
+pub struct Orders {
+    fill: Arc<Fill>,
+    placed: VecDeque<Receiver<(Order, Result<Delivery>)>>,
+    delivered: VecDeque<(Vec<u8>, usize)>,
+    /// How many blocks are likely to take `target_bytes` in replies.
+    count: u32,
+    target_bytes: usize,
+    stop: Stop,
+}
+
+impl Orders {
+    pub fn new(target_bytes: usize, fill: Arc<Fill>) -> Self {
+        let (placed, delivered) = Default::default();
+        Self { fill, placed, delivered, count: FIRST_BLOCKS, target_bytes, stop: Stop::new() }
+    }
+
+    /// If another order may be placed, the most blocks and bytes that it should have.
+    pub fn room(&self) -> Option<(u32, usize)> {
+        (self.placed.len() < IN_FLIGHT).then_some((self.count, self.target_bytes))
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.placed.is_empty() && self.delivered.is_empty()
+    }
+
+    pub fn cancel(&mut self) {
+        self.placed.clear();
+        self.delivered.clear();
+    }
+
+    pub fn place(&mut self, order: Order) {
+        let receiver = self.start(order);
+        self.placed.push_back(receiver);
+    }
+
+    fn start(&self, order: Order) -> Receiver<(Order, Result<Delivery>)> {
+        let (fill, stop, (sender, receiver)) = (self.fill.clone(), self.stop.clone(), mpsc::channel());
+        std::thread::spawn(move || {
+            let delivery = fill(&order, &stop);
+            _ = sender.send((order, delivery));
+        });
+        receiver
+    }
+
+    /// The next block and its size in the log, if it comes in time. An order that brings nothing cancels all.
+    pub fn next(&mut self, wait: Duration) -> Result<Option<(Vec<u8>, usize)>> {
+        let Some(oldest) = self.placed.front().filter(|_| self.delivered.is_empty()) else {
+            return Ok(self.delivered.pop_front());
+        };
+        let (mut order, delivery) = match oldest.recv_timeout(wait) {
+            Err(RecvTimeoutError::Timeout) => return Ok(None),
+            received => received?,
+        };
+        let Delivery { blocks, reply_bytes } = delivery?;
+        let count = blocks.len();
+        if count == 0 {
+            self.cancel();
+            return Ok(None);
+        }
+        let fitting = (self.target_bytes * count / reply_bytes.max(1)).min(4 * self.count as usize);
+        self.count = (fitting as u32).clamp(1, MAX_BLOCKS);
+        let sizes = order.blocks.drain(..count.min(order.blocks.len())).map(|(_, size)| size);
+        self.delivered.extend(blocks.into_iter().zip(sizes.chain(std::iter::repeat(0))));
+        self.placed.pop_front();
+        (order.first, order.count) = (order.first + count as u32, order.count - count as u32);
+        if order.count > 0 {
+            let rest = self.start(order);
+            self.placed.push_front(rest);
+        }
+        Ok(self.delivered.pop_front())
+    }
+}
+
+impl Drop for Orders {
+    fn drop(&mut self) {
+        self.stop.cancel();
+    }
+}

@@ -1,0 +1,180 @@
+//! A block log as the engine's history, with virtual operations from a node.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use chainsink_engine::{History, Located, Point, RawBlocks, Source, Stop, check_stop, refuse};
+use parking_lot::Mutex;
+
+use super::BlockLog;
+use super::part::Part;
+use crate::execution;
+use crate::protocol::Reader;
+use crate::protocol::block::Header;
+use crate::source::DEEPEST_FORK;
+use crate::source::api::{Api, Order, Orders};
+
+const MISSING: &str =
+    "restore the missing part of the log, or leave out --block-log and take blocks from --api";
+const PATIENCE: Duration = Duration::from_millis(200);
+
+pub struct LogHistory {
+    log: Arc<BlockLog>,
+    api: Option<Api>,
+    index_threshold: u64,
+    /// The last tip that was found, and where its record starts: without artifacts, that takes long.
+    found: Mutex<Option<(Point, u64)>>,
+}
+
+impl LogHistory {
+    pub fn new(log: BlockLog, api: Option<Api>, index_threshold: u64) -> Self {
+        Self { log: Arc::new(log), api, index_threshold, found: Mutex::default() }
+    }
+
+    fn starting(&self, place: usize, part: Part, next: u32) -> Result<Located> {
+        let later = self.log.files[place + 1..].iter().map(|(_, path)| Ok(path.metadata()?.len()));
+        let bytes = part.end - part.at + later.sum::<Result<u64>>()?;
+        let blocks = Blocks { log: self.log.clone(), place, part, next };
+        let source: Box<dyn Source> = match self.api.as_ref().filter(|api| api.gives_virtual_ops()) {
+            Some(api) => Box::new(Completed { blocks, orders: api.orders_with_failover(), failure: None }),
+            None => Box::new(blocks),
+        };
+        Ok(Located::Found { source, bytes })
+    }
+}
+
+impl History for LogHistory {
+    fn after(&self, tip: Option<&Point>) -> Result<Located> {
+        let (files, height) = (&self.log.files, tip.map_or(0, |tip| tip.height as u32));
+        let place = files.iter().rposition(|(first, _)| *first <= height);
+        let Some((place, tip)) = place.zip(tip) else {
+            return match files[0].0 {
+                first if first == height + 1 => self.starting(0, self.log.part(0)?, first),
+                _ if self.api.is_some() => Ok(Located::Behind),
+                first => {
+                    refuse!("the log starts at block {first}, but block {} is needed", height + 1; "{MISSING}")
+                }
+            };
+        };
+        let mut part = self.log.part(place)?;
+        let last = part.last_number()?;
+        match files.get(place + 1) {
+            _ if height <= last => {}
+            None => return Ok(Located::Behind),
+            Some((first, _)) if *first == height + 1 => return self.starting(place, part, *first),
+            Some((first, _)) => {
+                refuse!("the log lacks the blocks from {} to {}", last + 1, first - 1; "{MISSING}")
+            }
+        }
+        match self.found.lock().filter(|(found, _)| found == tip) {
+            Some((_, start)) => part.at = start,
+            None => part.seek(height, files[place].0, last)?,
+        }
+        *self.found.lock() = Some((*tip, part.at));
+        if part.next_header(|header| header.link())?.point != *tip {
+            return Ok(Located::Forked);
+        }
+        self.starting(place, part, height + 1)
+    }
+
+    fn finality(&self) -> u64 {
+        DEEPEST_FORK
+    }
+
+    fn is_large_backlog(&self, tip: Option<Point>) -> Option<bool> {
+        let backlog = u64::from(self.log.last_number().ok()?).saturating_sub(tip.map_or(0, |tip| tip.height));
+        Some(backlog > self.index_threshold)
+    }
+}
+
+struct Blocks {
+    log: Arc<BlockLog>,
+    place: usize,
+    part: Part,
+    /// The number of the block that is due.
+    next: u32,
+}
+
+impl Blocks {
+    /// Appends the next block, and returns the size of its record. `None` at the end.
+    fn append(&mut self, out: &mut Vec<u8>) -> Result<Option<usize>> {
+        while self.part.at >= self.part.end {
+            let Some((first, path)) = self.log.files.get(self.place + 1) else { return Ok(None) };
+            if *first != self.next {
+                refuse!("block {} is due, but {} starts at block {first}", self.next, path.display(); "{MISSING}");
+            }
+            self.place += 1;
+            self.part = self.log.part(self.place)?;
+        }
+        let (start, due) = (self.part.at, self.next);
+        self.part.next(|block| {
+            let number = Header::read(&mut Reader::new(block))?.number;
+            anyhow::ensure!(number == due, "it is block {number}, not {due}");
+            execution::begin(block, out);
+            Ok(())
+        })?;
+        self.next += 1;
+        Ok(Some((self.part.at - start) as usize))
+    }
+}
+
+impl Source for Blocks {
+    fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, _: &Stop) -> Result<()> {
+        while blocks.bytes.len() < bytes
+            && let Some(stored) = self.append(&mut blocks.bytes)?
+        {
+            blocks.ends.push(blocks.bytes.len());
+            *blocks.source_bytes.get_or_insert(0) += stored;
+            blocks.final_height = Some((self.next - 1).into());
+        }
+        Ok(())
+    }
+}
+
+/// The blocks, each with its virtual operations.
+struct Completed {
+    blocks: Blocks,
+    orders: Orders,
+    /// What is wrong with the log after the blocks that are on order.
+    failure: Option<anyhow::Error>,
+}
+
+impl Completed {
+    fn place_orders(&mut self) {
+        while let Some((count, most_bytes)) = self.orders.room().filter(|_| self.failure.is_none()) {
+            let (mut order, mut bytes) = (Order { first: self.blocks.next, ..Order::default() }, 0);
+            while order.count < count && bytes < most_bytes {
+                let mut block = Vec::new();
+                let appended = self.blocks.append(&mut block).map_err(|error| self.failure = Some(error));
+                let Ok(Some(stored)) = appended else { break };
+                (order.count, bytes) = (order.count + 1, bytes + block.len());
+                order.blocks.push((block, stored));
+            }
+            if order.count == 0 {
+                return;
+            }
+            self.orders.place(order);
+        }
+    }
+}
+
+impl Source for Completed {
+    fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()> {
+        while blocks.bytes.len() < bytes {
+            check_stop(stop)?;
+            self.place_orders();
+            if self.orders.is_empty() {
+                return self.failure.take().map_or(Ok(()), Err);
+            }
+            let Some((block, stored)) = self.orders.next(PATIENCE)? else {
+                blocks.flush = true;
+                break;
+            };
+            blocks.final_height = Some(Header::read(&mut execution::block_of(&block)?)?.number.into());
+            *blocks.source_bytes.get_or_insert(0) += stored;
+            blocks.push(&block);
+        }
+        Ok(())
+    }
+}

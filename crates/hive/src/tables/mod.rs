@@ -1,0 +1,89 @@
+//! HAF's tables. Each file declares some, and writes their rows.
+
+pub mod accounts;
+pub mod blocks;
+mod checks;
+pub mod operations;
+mod tally;
+mod upkeep;
+mod views;
+
+use anyhow::Result;
+use chainsink_engine::Rows;
+use chainsink_engine::schema::{Group, Row, Schema, Storage};
+
+use self::accounts::Accounts;
+use crate::{Decoded, Hive, Profile};
+
+pub static CORE: Group = Group {
+    name: "core",
+    about: "Everything, in the SQL schema `hafd`. The views are in `hive`. Times are in UTC.",
+    by_default: true,
+    growth: 20.0,
+};
+
+pub fn schema(profile: &Profile) -> Schema {
+    // A rollback goes in this order, and finds signatures through their transactions.
+    let mut tables = vec![
+        blocks::Block::table(),
+        blocks::ExtraSignature::table(),
+        blocks::Transaction::table(),
+        operations::OperationType::table(),
+        operations::Operation::table(),
+        operations::AppliedHardfork::table(),
+        accounts::Account::table(),
+        accounts::AccountOperation::table(),
+    ];
+    let hides = profile.hides_sequence_numbers();
+    tables.extend(tally::tables().into_iter().filter(|_| hides));
+    let layout = serde_json::Value::Object(profile.settings()).to_string();
+    Schema {
+        namespace: "hafd",
+        views: &views::ALL,
+        key_spaces: vec![accounts::keys(profile)],
+        storage: Storage { layout, upkeep: upkeep::upkeep(), ..Storage::default() },
+        scripts: upkeep::scripts(profile),
+        checks: if hides { &checks::ALL[1..] } else { &checks::ALL },
+        network_named_by: "the source",
+        tip_time: "SELECT created_at FROM blocks ORDER BY num DESC LIMIT 1",
+        predecessor: Some(("HAF", ("operations", "body_binary"))),
+        ..Schema::of_tables(tables)
+    }
+}
+
+pub(crate) fn write(hive: &Hive, block: &Decoded<'_>, rows: &mut Rows) -> Result<()> {
+    let mut accounts = Accounts::look_up(hive, block, rows);
+    if rows.is_rehearsal() {
+        return Ok(());
+    }
+    accounts.create_implied(rows)?;
+    for operation in &block.operations {
+        operations::write(block, operation, rows);
+        accounts.apply(operation, rows)?;
+    }
+    if block.is_kept {
+        blocks::write(block, accounts.producer()?, rows);
+    }
+    accounts.finish(rows);
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use crate::Profile;
+
+    #[test]
+    fn the_schema_reference_is_up_to_date() {
+        let mut page =
+            "# Hive's schema\n\nGenerated from the declarations in `crates/hive/src/tables`. An arrow \
+                        names the table whose ids a column holds.\n"
+                .to_owned();
+        let with_every_table = Profile { prune_blocks: Some(1), ..Profile::default() };
+        super::schema(&with_every_table).write_reference(&mut page).unwrap();
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/hive-schema.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
+    }
+}

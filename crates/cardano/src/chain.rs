@@ -120,6 +120,14 @@ impl Chain for Cardano {
         tables::ledger::resume(state, earlier, &self.genesis.ledger, sink, rows)
     }
 
+    fn save(&self, state: &State) -> Result<Vec<u8>> {
+        tables::ledger::save(state)
+    }
+
+    fn restore(&self, state: &mut State, saved: &[u8]) -> Result<()> {
+        tables::ledger::restore(state, saved)
+    }
+
     fn alarm(&self, state: &State, scope: &Scope) -> Option<String> {
         state.ledger_health.alarm().filter(|_| scope.has(&LEDGER))
     }

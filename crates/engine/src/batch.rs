@@ -13,6 +13,8 @@ pub struct Batch {
     pub blocks: u64,
     pub first: Option<Point>,
     pub tip: Option<Point>,
+    /// For an archive, the height at which the blocks' partition starts.
+    pub partition: u64,
     /// Set if the rows' marks may point past `tip`.
     pub horizon: Option<Horizon>,
     /// Set if outputs that the first so many blocks spend were left out.

@@ -85,6 +85,16 @@ pub trait Chain: Sync {
         Ok(())
     }
 
+    /// What [`resume`](Self::resume) would read, for an [`Archive`](crate::Archive), which cannot be asked.
+    fn save(&self, _state: &Self::State) -> Result<Vec<u8>> {
+        Ok(Vec::new())
+    }
+
+    /// Completes a stored state with what [`save`](Self::save) gave.
+    fn restore(&self, _state: &mut Self::State, _saved: &[u8]) -> Result<()> {
+        Ok(())
+    }
+
     /// What is wrong with a group, if that will not pass by itself and the others can go on.
     fn alarm(&self, _state: &Self::State, _scope: &Scope) -> Option<String> {
         None

@@ -100,6 +100,14 @@ impl<C: Chain> Chain for Extended<'_, C> {
         self.chain.resume(state, earlier, sink, rows)
     }
 
+    fn save(&self, state: &C::State) -> Result<Vec<u8>> {
+        self.chain.save(state)
+    }
+
+    fn restore(&self, state: &mut C::State, saved: &[u8]) -> Result<()> {
+        self.chain.restore(state, saved)
+    }
+
     fn alarm(&self, state: &C::State, scope: &Scope) -> Option<String> {
         self.chain.alarm(state, scope)
     }

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use crate::archive::write_checkpoint;
 use crate::in_order::for_each_run;
 use crate::keys::KeyStore;
 use crate::schema::Schema;
@@ -89,6 +90,7 @@ impl Importer<'_> {
                 },
             )
         })?;
+        store.keep_checkpoint(&mut |out| write_checkpoint(import.schema(), &[], &mut rows.keys, out))?;
         Ok((state, rows.position.next_ids))
     }
 }

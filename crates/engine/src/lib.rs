@@ -1,6 +1,7 @@
 //! The pipeline that turns a chain's blocks into rows. It knows no chain and no database: a [`Chain`]
 //! says what a block means, a [`Source`] supplies blocks, and a [`Sink`] stores rows.
 
+mod archive;
 mod back_fill;
 mod backoff;
 mod batch;
@@ -28,6 +29,7 @@ mod source;
 mod sync;
 mod writers;
 
+pub use archive::{Archive, Archiver};
 pub use back_fill::{Diverged, Sources};
 pub use backoff::{Backoff, pause};
 pub use batch::{Batch, TableRows};
@@ -44,6 +46,6 @@ pub use progress::{Phase, Progress, Rollback, Snapshot};
 pub use rollback::{Back, roll_back};
 pub use rows::{Lap, Rows};
 pub use scope::Scope;
-pub use sink::{FillBulk, Position, Sink, Stage, Staged, Store, Stored};
+pub use sink::{FillBulk, Position, Sink, Stage, Staged, Store, Stored, WriteCheckpoint};
 pub use source::{History, Located, NoHistory, RawBlocks, Source};
 pub use sync::Syncer;

@@ -119,6 +119,11 @@ impl<C: Chain> Applier<'_, '_, C> {
     fn apply(&mut self, block: &C::Block<'_>, bytes: usize) -> Result<()> {
         let point = self.chain.header(block).point;
         let Resolver { rows, state } = &mut *self.resolver;
+        let partition = rows.scope().partition_of(point.height);
+        if partition != rows.partition {
+            self.batches.flush(rows)?;
+            rows.partition = partition;
+        }
         let ends_block = self.chain.ends_block(block);
         self.doubt.around(ends_block, || {
             let applied = self.chain.apply(block, state, rows).context(BadBlock);

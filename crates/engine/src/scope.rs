@@ -1,5 +1,6 @@
 //! What one pass over the chain works out, and what of that it writes.
 
+use std::num::NonZeroU64;
 use std::ptr;
 
 use crate::keys::KeySpace;
@@ -14,6 +15,8 @@ pub struct Scope {
     written: Vec<&'static Table>,
     amended: Vec<(&'static Table, &'static str)>,
     idle_spaces: Vec<&'static KeySpace>,
+    /// For an archive, how many heights a partition spans.
+    partition_blocks: Option<NonZeroU64>,
 }
 
 impl Scope {
@@ -46,6 +49,24 @@ impl Scope {
         let amended = columns.filter(|column| before.keeps(column.table) && scope.adds(column.needs));
         scope.amended = amended.map(|column| (column.table, column.name)).collect();
         scope
+    }
+
+    /// For an [`Archive`](crate::Archive): without bookkeeping tables, and with batches that stay within a partition.
+    pub fn archived(mut self, schema: &Schema, partition_blocks: NonZeroU64) -> Self {
+        self.kept.retain(|table| !schema.storage.upkeep.internal.contains(table));
+        Self { written: self.kept.clone(), partition_blocks: Some(partition_blocks), ..self }
+    }
+
+    /// If so, keys cannot be read back from rows, and marks are listed apart from them.
+    #[inline]
+    pub fn is_archived(&self) -> bool {
+        self.partition_blocks.is_some()
+    }
+
+    /// The height at which a block's partition starts.
+    #[inline]
+    pub(crate) fn partition_of(&self, height: u64) -> u64 {
+        self.partition_blocks.map_or(0, |blocks| height - height % blocks)
     }
 
     #[inline]

@@ -58,7 +58,14 @@ pub trait Store: Sync {
 
     /// Writes a batch's rows where no reader sees them yet. Several batches are staged at once.
     fn stage<'a>(&'a self, batch: &Batch) -> Result<Box<dyn Staged + 'a>>;
+
+    /// Offers what is needed to go on after the last commit, for a store whose rows cannot give it back.
+    fn keep_checkpoint(&self, _write: &mut WriteCheckpoint<'_>) -> Result<()> {
+        Ok(())
+    }
 }
+
+pub type WriteCheckpoint<'a> = dyn FnMut(&mut dyn std::io::Write) -> Result<()> + 'a;
 
 /// A store that can also answer for keys, and go back.
 pub trait Sink: Store {

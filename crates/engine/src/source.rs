@@ -69,6 +69,11 @@ pub trait History {
     fn is_large_backlog(&self, _tip: Option<Point>) -> Option<bool> {
         None
     }
+
+    /// How many blocks follow `tip`. A history whose newest blocks may be undone must tell.
+    fn count_after(&self, _tip: Option<&Point>) -> Option<u64> {
+        None
+    }
 }
 
 /// Syncing with it only finishes what is stored.

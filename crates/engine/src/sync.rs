@@ -235,7 +235,7 @@ fn tip_of(stored: &Option<Stored>) -> Option<Point> {
     stored.as_ref().and_then(|stored| stored.position.tip)
 }
 
-struct Nothing;
+pub(crate) struct Nothing;
 
 impl Source for Nothing {
     fn read(&mut self, _: &mut RawBlocks, _: usize, _: &Stop) -> Result<()> {

@@ -1,1 +1,16 @@
-//! The Parquet sink of chainsink.
+//! The Parquet sink of chainsink: a folder for each table, and a manifest that says which files count.
+
+mod claim;
+mod encode;
+mod files;
+mod manifest;
+mod names;
+mod place;
+mod shape;
+mod sink;
+mod writer;
+
+pub use claim::{Claim, Wanted};
+pub use manifest::Manifest;
+pub use place::Target;
+pub use sink::Parquet;

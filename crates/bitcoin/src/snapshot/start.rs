@@ -145,13 +145,16 @@ impl Import for Start {
                 let Some(tx_id) = loaded.tx_id else { continue };
                 // Teranode keeps some outputs that nothing can spend.
                 let spendable = self.network.is_spendable(script, height);
-                coins::write_output(
+                let id = coins::write_output(
                     &crate::tx::Output { value, script },
                     payee,
                     (tx_id, index),
                     spendable,
                     rows,
                 );
+                if spendable && rows.scope().is_archived() {
+                    rows.put(&coins::UNSPENT, &coins::key(record.txid, index), [id, value, 0, 0]);
+                }
             }
         }
         loaded.cursor = piece.cursor.clone();

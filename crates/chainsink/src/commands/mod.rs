@@ -9,6 +9,7 @@ pub mod seed;
 mod serve;
 mod sql;
 mod status;
+mod status_of_files;
 mod sync;
 mod verify;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use tracing::info;
 
-use self::follower::{End, Follower};
+pub(crate) use self::follower::{End, Follower};
 pub(crate) use self::recent::Recent;
 use crate::load::{BadBlock, Limit, Resolver};
 use crate::{Back, Chain, Live, Phase, Stage, Stored, Syncer, name_of, pause, roll_back};

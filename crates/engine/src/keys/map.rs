@@ -1,6 +1,7 @@
 //! A map that stays within a number of bytes by spilling to disk.
 
 use std::hash::Hasher;
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -21,17 +22,31 @@ pub struct KeyHasher(SipHasher13);
 
 impl KeyHasher {
     pub fn random() -> Self {
-        Self(SipHasher13::new_with_key(&rand::random()))
+        Self::with_secret(rand::random())
+    }
+
+    pub fn with_secret(secret: [u8; 16]) -> Self {
+        Self(SipHasher13::new_with_key(&secret))
+    }
+
+    pub fn secret(&self) -> [u8; 16] {
+        self.0.key()
     }
 
     #[inline]
     pub fn shorten(&self, space: usize, key: &[u8]) -> ShortKey {
         let mut hasher = self.0;
-        hasher.write_usize(space);
+        hasher.write_u64(space as u64);
         hasher.write(key);
         let hash = hasher.finish128();
         [hash.h1, hash.h2]
     }
+}
+
+fn read_words<const N: usize>(input: &mut impl Read) -> io::Result<[u64; N]> {
+    let mut words = [[0; 8]; N];
+    input.read_exact(words.as_flattened_mut())?;
+    Ok(words.map(u64::from_le_bytes))
 }
 
 /// Many small tables, so that growing one never needs much more memory than the map has.
@@ -165,6 +180,29 @@ impl<const N: usize> KeyMap<N> {
             }
         }
         Ok(None)
+    }
+
+    /// Oldest first, so that the last record of a key counts.
+    pub fn save(&self, out: &mut impl Write) -> io::Result<()> {
+        out.write_all(&(self.on_disk() + self.in_memory()).to_le_bytes())?;
+        let mut write = |(key, value): &Record<N>| {
+            out.write_all(key.map(u64::to_le_bytes).as_flattened())?;
+            out.write_all(value.map(u64::to_le_bytes).as_flattened())
+        };
+        self.runs.iter().try_for_each(|run| run.each(&mut write))?;
+        self.shards.iter().flat_map(HashTable::iter).try_for_each(write)
+    }
+
+    /// Returns how many records there were.
+    pub fn restore(&mut self, input: &mut impl Read) -> Result<u64> {
+        let [count] = read_words(input)?;
+        for _ in 0..count {
+            match (read_words(input)?, read_words(input)?) {
+                (key, value) if value == [GONE; N] => _ = self.take(key)?,
+                (key, value) => self.insert(key, value)?,
+            }
+        }
+        Ok(count)
     }
 
     pub fn in_memory(&self) -> u64 {

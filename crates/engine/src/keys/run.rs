@@ -79,6 +79,11 @@ impl<const N: usize> Run<N> {
         )
     }
 
+    pub fn each(&self, mut each: impl FnMut(&Record<N>) -> io::Result<()>) -> io::Result<()> {
+        let same = Self { file: self.file.try_clone()?, fences: Vec::new(), window: Vec::new(), ..*self };
+        same.records()?.try_for_each(|record| each(&record?))
+    }
+
     fn records(mut self) -> io::Result<impl Iterator<Item = io::Result<Record<N>>>> {
         self.file.rewind()?;
         let mut reader = BufReader::with_capacity(BUFFER_BYTES, self.file);

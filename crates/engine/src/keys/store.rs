@@ -1,6 +1,7 @@
 //! All key spaces in one store, which is either complete or a cache in front of the sink.
 
 use std::fmt;
+use std::io::{BufReader, BufWriter, Read, Write};
 
 use anyhow::Result;
 use hashbrown::{HashMap, HashSet};
@@ -12,6 +13,8 @@ use crate::{Budget, Position, Progress, Sink};
 
 pub struct KeyStore<'a> {
     hasher: KeyHasher,
+    /// The addresses of the schema's key spaces. Keys are told apart by the place here, which outlasts a run.
+    spaces: Vec<usize>,
     /// By the words in a value.
     maps: (KeyMap<1>, KeyMap<2>, KeyMap<4>),
     /// Who knows the keys that are not here. `None` while the store is complete.
@@ -47,6 +50,7 @@ impl<'a> KeyStore<'a> {
         let (bytes, folder) = (budget.key_bytes / in_use.max(1), &budget.spill_folder);
         Self {
             hasher: KeyHasher::random(),
+            spaces: schema.key_spaces.iter().map(|space| std::ptr::from_ref(*space).addr()).collect(),
             maps: (KeyMap::new(bytes, folder), KeyMap::new(bytes, folder), KeyMap::new(bytes, folder)),
             behind,
             absent: HashSet::new(),
@@ -72,13 +76,32 @@ impl<'a> KeyStore<'a> {
         Ok(())
     }
 
+    pub fn save(&mut self, out: &mut dyn Write) -> Result<()> {
+        let mut out = BufWriter::new(out);
+        out.write_all(&self.hasher.secret())?;
+        (0..3).try_for_each(|place| with_map!(self, place, |map| map.save(&mut out)))?;
+        Ok(out.flush()?)
+    }
+
+    /// Fills an empty store with what [`Self::save`] wrote.
+    pub fn restore(&mut self, input: &mut dyn Read, progress: &Progress) -> Result<()> {
+        let (mut input, mut secret) = (BufReader::new(input), [0; 16]);
+        input.read_exact(&mut secret)?;
+        self.hasher = KeyHasher::with_secret(secret);
+        for place in 0..3 {
+            progress.advance(with_map!(self, place, |map| map.restore(&mut input))?);
+        }
+        Ok(())
+    }
+
     pub fn is_complete(&self) -> bool {
         self.behind.is_none()
     }
 
     #[inline]
     pub fn shorten(&self, space: &'static KeySpace, key: &[u8]) -> ShortKey {
-        self.hasher.shorten(std::ptr::from_ref(space).addr(), key)
+        let address = std::ptr::from_ref(space).addr();
+        self.hasher.shorten(self.spaces.iter().position(|&listed| listed == address).unwrap_or(address), key)
     }
 
     #[inline]

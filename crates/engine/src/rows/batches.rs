@@ -76,6 +76,7 @@ impl Rows<'_> {
         Some(Batch {
             blocks,
             tip,
+            partition: self.partition,
             horizon,
             pruned_to: self.foresight.as_ref().and_then(|foresight| foresight.pruned).map(|to| to.blocks),
             final_height: self.final_height.min(tip.map(|tip| tip.height)),
@@ -91,6 +92,7 @@ pub(super) fn empty_batch(schema: &Schema, follows: Option<(u64, Option<Point>)>
         blocks: 0,
         first: None,
         tip: None,
+        partition: 0,
         horizon: None,
         pruned_to: None,
         tables: schema

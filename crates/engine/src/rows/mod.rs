@@ -60,6 +60,8 @@ pub struct Rows<'a> {
     pub(crate) position: Position,
     /// Whether pieces of a further block have been written.
     pub(crate) in_block: bool,
+    /// See [`Batch::partition`].
+    pub(crate) partition: u64,
     batch: Batch,
     pub(crate) deferred: Vec<Deferred>,
     entry: Entry,
@@ -102,6 +104,7 @@ impl<'a> Rows<'a> {
             keys,
             foresight: None,
             in_block: false,
+            partition: 0,
             batch: empty_batch(schema, follows, &position.next_ids),
             position,
             deferred: Vec::new(),
@@ -215,6 +218,11 @@ impl<'a> Rows<'a> {
             return;
         }
         let marked = Marked { table, column: mark.column, id };
+        if self.scope.is_archived() {
+            // A spend has a row of its own already.
+            let is_spend = self.schema.spends.as_ref().is_some_and(|spends| spends.mark == mark);
+            return self.batch.marks.extend((!is_spend).then_some((marked, value)));
+        }
         if in_journal {
             self.entry.marked.push(marked);
         }

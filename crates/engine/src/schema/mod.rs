@@ -15,7 +15,7 @@ pub use own::{OwnGroup, OwnPlace, OwnTable};
 pub use profile::{Downloads, Profile, Pruning, Storage, TiedColumn, Ties};
 pub use scripts::{Retention, Scripts, with_heights};
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
-pub use upkeep::{Report, Reporter, Upkeep};
+pub use upkeep::{Generate, Report, Reporter, Upkeep};
 
 use crate::keys::KeySpace;
 use crate::{Hint, Point};

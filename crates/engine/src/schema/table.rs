@@ -162,7 +162,7 @@ impl Table {
 }
 
 /// One of a table's mark columns.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mark {
     pub table: &'static Table,
     /// Its place in [`Table::marks`].

@@ -16,7 +16,12 @@ pub struct Upkeep {
     /// Selects a `bytea` for each bulk that is due and missing.
     pub missing_bulk: Option<&'static str>,
     pub report: Option<Reporter>,
+    /// A table with one generated `bigint`, and the same as its SQL, for a store without a server.
+    pub generated: Vec<(&'static Table, Generate)>,
 }
+
+/// Is given a function from a column's name to its value in binary `COPY` format, which is empty for NULL.
+pub type Generate = for<'a> fn(&dyn Fn(&str) -> &'a [u8]) -> i64;
 
 /// Reads a stored [`Chain::State`](crate::Chain::State) for `status`.
 pub type Reporter = fn(&[u8]) -> Option<Report>;

@@ -241,6 +241,13 @@ impl History for BlockFiles {
     fn finality(&self) -> u64 {
         DEEPEST_FORK
     }
+
+    fn count_after(&self, tip: Option<&Point>) -> Option<u64> {
+        match self.index.after(tip.map_or(0, |tip| name_of(&reversed(&tip.hash))))? {
+            After::Blocks(blocks) => Some(blocks.len() as u64),
+            After::Outdone | After::Nothing => None,
+        }
+    }
 }
 
 struct Blocks<I> {

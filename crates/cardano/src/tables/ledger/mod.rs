@@ -16,7 +16,7 @@ pub use self::governance::{
 };
 pub use self::health::{Health, LedgerDoubt};
 pub use self::pass::{Pass, write_genesis};
-pub use self::resume::resume;
+pub use self::resume::{restore, resume, save};
 pub use self::stake::{EpochStake, EpochStakeProgress, Reward};
 pub use self::store::{LedgerLog, LedgerSnapshot, Running};
 use super::prelude::*;
@@ -61,7 +61,15 @@ pub fn upkeep() -> Upkeep {
         ],
         missing_bulk: Some(stake::MISSING),
         report: Some(health::report),
+        generated: vec![
+            (Reward::table(), |row| epoch_before(row, if row("type") == b"refund" { 0 } else { 2 })),
+            (RewardRest::table(), |row| epoch_before(row, 1)),
+        ],
     }
+}
+
+fn epoch_before<'a>(row: &dyn Fn(&str) -> &'a [u8], epochs: i64) -> i64 {
+    (row("spendable_epoch").try_into().map_or(0, i64::from_be_bytes) - epochs).max(0)
 }
 
 /// For a database from before the ledger. The tables' indexes are then built like any that are missing.

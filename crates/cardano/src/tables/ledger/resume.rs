@@ -50,6 +50,16 @@ pub fn resume(
     Ok(())
 }
 
+pub fn save(state: &State) -> Result<Vec<u8>> {
+    Ok(postcard::to_stdvec(&state.ledger.as_ref().map(|running| &running.books))?)
+}
+
+pub fn restore(state: &mut State, saved: &[u8]) -> Result<()> {
+    let books: Option<Books> = postcard::from_bytes(saved).context("the ledger's state is damaged")?;
+    state.ledger = books.map(|books| Shared::new(Running::at(books)));
+    Ok(())
+}
+
 fn read_snapshot(log_id: u64, before_epoch: u64, sink: &dyn Sink) -> Result<Option<Books>> {
     let sql = format!(
         "SELECT bytes FROM ledger_snapshot WHERE log_id <= {log_id} AND epoch_no < {before_epoch}

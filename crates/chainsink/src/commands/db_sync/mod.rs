@@ -121,7 +121,7 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
         allow_private_urls: options.allow_private_offchain_urls,
     });
     let stop_at_height = options.terms.stop_at_height.or(config.insert_options.stop_at_block);
-    job.sync(&Terms { stop_at_height, ..options.terms }, &location, &run)
+    job.sync(&Terms { stop_at_height, ..options.terms.clone() }, &location, &run)
 }
 
 fn report_ignored(flags: &IdleFlags, Config { ignored, .. }: &Config) {

@@ -7,7 +7,9 @@ use chainsink_bitcoin::Bitcoin;
 use chainsink_bitcoin::network::Network;
 use chainsink_bitcoin::snapshot::{BadSnapshot, Start};
 use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode};
-use chainsink_engine::{Hash, History, Unusable, refuse};
+use chainsink_engine::journal::Page;
+use chainsink_engine::{Hash, History, Importer, Store, Unusable, refuse};
+use chainsink_postgres::Database;
 
 use super::job::{self, Job};
 use crate::run::Run;
@@ -75,18 +77,22 @@ impl Options {
         let history = files.map(|files| Box::new(files) as Box<dyn History>);
         Ok(Job {
             missing_snapshot: self.snapshot.clone().filter(|_| start.is_none()),
-            start: start.map(starting_from),
+            start: start.map(|start| Box::new(start) as _),
             ..Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once)))
         })
     }
 }
 
-fn starting_from(start: Start) -> Box<job::Start> {
-    Box::new(move |database, importer| {
-        let staging = database.staging(start.fingerprint())?;
-        match start.load(importer, &staging) {
+impl job::Start for Start {
+    fn load(&self, importer: &Importer<'_>, store: &dyn Store) -> Result<Page> {
+        Start::load(self, importer, store)
+    }
+
+    fn fill(&self, database: &Database<'_>, importer: &Importer<'_>) -> Result<()> {
+        let staging = database.staging(self.fingerprint())?;
+        match self.load(importer, &staging) {
             Err(error) if error.is::<BadSnapshot>() => staging.discard().and(Err(error)),
             loaded => database.start_from(&staging, loaded?),
         }
-    })
+    }
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
+use chainsink_engine::journal::Page;
 use chainsink_engine::schema::{Group, Profile};
 use chainsink_engine::{
     Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, name_of,
@@ -22,7 +23,7 @@ pub struct Job<C> {
     pub chain: C,
     pub history: Option<Box<dyn History>>,
     pub live: Option<Live>,
-    pub start: Option<Box<Start>>,
+    pub start: Option<Box<dyn Start>>,
     /// It may be deleted once it is loaded, and its flag stay in a service file.
     pub missing_snapshot: Option<PathBuf>,
     pub tailor: Option<Box<Tailor<C>>>,
@@ -33,8 +34,14 @@ pub struct Job<C> {
     pub rebuilt: Option<&'static Group>,
 }
 
-/// Gives an empty database its first state, in place of genesis.
-pub type Start = dyn Fn(&Database<'_>, &Importer<'_>) -> Result<()>;
+/// A first state, in place of genesis.
+pub trait Start {
+    /// Returns the page with which the journal begins.
+    fn load(&self, importer: &Importer<'_>, store: &dyn Store) -> Result<Page>;
+
+    /// The same through a staging schema of an empty database.
+    fn fill(&self, database: &Database<'_>, importer: &Importer<'_>) -> Result<()>;
+}
 
 /// From a database's profile, and whether it has rows: the chain in the layout to go on with, and the groups.
 type Tailor<C> = dyn Fn(&C, Option<&Profile>, bool) -> Result<(C, Vec<String>)>;
@@ -54,7 +61,24 @@ impl<C: Chain + 'static> Job<C> {
         }
     }
 
-    pub fn sync(&self, terms: &Terms, named: &location::Options, run: &Run<'_>) -> Result<()> {
+    /// The chain in the layout to go on with, if it has layouts, and the groups.
+    pub(super) fn tailored(
+        &self,
+        profile: Option<&Profile>,
+        has_rows: bool,
+    ) -> Result<(Option<C>, Vec<String>)> {
+        match &self.tailor {
+            Some(tailor) => {
+                tailor(&self.chain, profile, has_rows).map(|(chain, groups)| (Some(chain), groups))
+            }
+            None => Ok((None, self.chain.schema().default_groups())),
+        }
+    }
+
+    pub fn sync(self, terms: &Terms, named: &location::Options, run: &Run<'_>) -> Result<()> {
+        if let Some(target) = terms.parquet_target(named, run)? {
+            return self.sync_files(&target, terms, run);
+        }
         let began = Instant::now();
         let identity = self.chain.identity();
         let mut location = named.for_chain(&identity)?;
@@ -86,10 +110,8 @@ impl<C: Chain + 'static> Job<C> {
         if let Some(path) = self.missing_snapshot.as_ref().filter(|_| !keeps_rows) {
             refuse!("there is no file {}", path.display(); "check the path given to --snapshot");
         }
-        let tailored = self.tailor.as_ref().map(|tailor| tailor(&self.chain, profile, keeps_rows));
-        let (tailored, groups) = tailored.transpose()?.unzip();
+        let (tailored, groups) = self.tailored(profile, keeps_rows)?;
         let chain = tailored.as_ref().unwrap_or(&self.chain);
-        let groups = groups.unwrap_or_else(|| chain.schema().default_groups());
         let places = claim.own_places();
         let chain = &Extended::new(chain, own::for_chain(), if keeps_rows { places } else { &[] })?;
         let (schema, groups) = (chain.schema(), chain.groups(groups)?);
@@ -119,7 +141,7 @@ impl<C: Chain + 'static> Job<C> {
         }
         *has_opened = true;
         match &self.start {
-            Some(start) if database.stored()?.is_none() => start(&database, &run.importer())?,
+            Some(start) if database.stored()?.is_none() => start.fill(&database, &run.importer())?,
             Some(_) if !again => info!("the database is under way, so the snapshot is not loaded"),
             _ => {}
         }

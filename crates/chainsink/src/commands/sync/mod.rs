@@ -6,6 +6,7 @@ pub mod cardano;
 mod hive;
 mod job;
 pub mod off_chain;
+mod parquet;
 
 use anyhow::Result;
 use chainsink_engine::Stop;
@@ -21,14 +22,14 @@ pub struct Options {
     pub chain: ChainOptions,
 
     #[command(flatten)]
-    pub terms: Terms,
+    pub run: run::Options,
 
     #[command(flatten)]
-    pub run: run::Options,
+    pub terms: Terms,
 }
 
 /// Where a sync begins and ends.
-#[derive(clap::Args, Default)]
+#[derive(clap::Args, Clone, Default)]
 #[group(skip)]
 pub struct Terms {
     /// Exit at the node's tip
@@ -46,6 +47,9 @@ pub struct Terms {
     /// First drop chainsink's tables. Acts once
     #[arg(long, global = true, conflicts_with = "rollback_to_slot")]
     pub resync_from_genesis: bool,
+
+    #[command(flatten)]
+    pub files: parquet::Options,
 }
 
 #[derive(clap::Subcommand)]

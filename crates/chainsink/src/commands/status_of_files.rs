@@ -1,0 +1,55 @@
+//! `chainsink status --parquet`
+
+use std::path::Path;
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use chainsink_engine::name_of;
+use chainsink_parquet::{Manifest, Target};
+use indicatif::HumanCount;
+use itertools::Itertools;
+use serde_json::{Value, json};
+
+pub fn describe(place: &Path, in_json: bool) -> Result<String> {
+    let manifest = Manifest::read(&Target::new(place, &std::env::temp_dir())?)?;
+    Ok(if in_json { format!("{:#}\n", as_json(&manifest)) } else { as_text(&manifest) })
+}
+
+fn bytes(manifest: &Manifest) -> u64 {
+    manifest.totals().values().fold(0, |sum, [.., bytes]| sum.saturating_add(*bytes))
+}
+
+fn as_json(manifest: &Manifest) -> Value {
+    let tables = manifest.totals().into_iter();
+    let tables = tables
+        .map(|(name, [files, rows, bytes])| (name, json!({"files": files, "rows": rows, "bytes": bytes})));
+    json!({
+        "chain": manifest.chain,
+        "network": manifest.network,
+        "height": manifest.tip().map(|tip| tip.height),
+        "slot": manifest.tip().map(|tip| tip.slot),
+        "hash": manifest.tip().map(|tip| hex::encode(tip.hash)),
+        "groups": manifest.groups,
+        "partition_blocks": manifest.partition_blocks,
+        "bytes": bytes(manifest),
+        "tables": tables.collect::<Value>(),
+    })
+}
+
+fn as_text(manifest: &Manifest) -> String {
+    let size = |bytes: u64| ByteSize(bytes).display().si().to_string();
+    let facts = [
+        ("chain", manifest.chain.clone()),
+        ("network", manifest.network.clone()),
+        ("height", name_of(manifest.tip())),
+        ("groups", manifest.groups.join(", ")),
+        ("size", size(bytes(manifest))),
+    ];
+    let row = |[name, files, rows, bytes]: [&str; 4]| format!("{name:28}{files:>8}{rows:>15}{bytes:>11}\n");
+    let tables = manifest.totals().into_iter().sorted_by_key(|(_, [.., bytes])| std::cmp::Reverse(*bytes));
+    let tables = tables.map(|(name, [files, rows, bytes])| {
+        row([name, &files.to_string(), &HumanCount(rows).to_string(), &size(bytes)])
+    });
+    let facts = facts.into_iter().map(|(name, value)| format!("{name:9}{value}\n"));
+    facts.chain(["\n".to_owned(), row(["table", "files", "rows", "size"])]).chain(tables).collect()
+}

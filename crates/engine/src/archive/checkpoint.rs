@@ -1,0 +1,97 @@
+//! What an archive's rows cannot give back: the keys, and the part of the chain's state that is too large for
+//! the journal. Blocks between the last checkpoint and the archive's end are applied again without writing.
+
+use std::io::{Read, Write};
+
+use anyhow::{Context, Result, anyhow, ensure};
+use tracing::{info, warn};
+
+use super::Archive;
+use crate::keys::KeyStore;
+use crate::load::Resolver;
+use crate::schema::Schema;
+use crate::{Chain, Phase, Position, Rows, Syncer, WithHint, describe, name_of};
+
+/// Changes when stored keys would mean something else.
+fn meaning(schema: &Schema) -> String {
+    format!("{:?}", schema.key_spaces)
+}
+
+pub fn write_checkpoint(
+    schema: &Schema,
+    saved: &[u8],
+    keys: &mut KeyStore<'_>,
+    out: &mut dyn Write,
+) -> Result<()> {
+    for part in [meaning(schema).as_bytes(), saved] {
+        out.write_all(&(part.len() as u64).to_le_bytes())?;
+        out.write_all(part)?;
+    }
+    keys.save(out)
+}
+
+fn read_part(input: &mut dyn Read) -> Result<Vec<u8>> {
+    let (mut length, mut part) = ([0; 8], Vec::new());
+    input.read_exact(&mut length)?;
+    input.take(u64::from_le_bytes(length)).read_to_end(&mut part)?;
+    Ok(part)
+}
+
+fn read<'a, C: Chain>(
+    syncer: &Syncer<'a, C>,
+    position: Position,
+    input: &mut dyn Read,
+) -> Result<Resolver<'a, C>> {
+    let schema = syncer.chain.schema();
+    ensure!(read_part(input)? == meaning(schema).as_bytes(), "it is of a release with other keys");
+    let saved = read_part(input)?;
+    let mut keys = KeyStore::new(schema, syncer.budget, None);
+    keys.restore(input, syncer.progress)?;
+    // The checksum is at the end.
+    ensure!(input.read(&mut [0])? == 0, "it is too long");
+    let mut state = postcard::from_bytes(&position.state).context("the chain's state is damaged")?;
+    syncer.chain.restore(&mut state, &saved)?;
+    Ok(Resolver { rows: Rows::new(schema, syncer.sink, keys, Some(position)), state })
+}
+
+fn start<'a, C: Chain>(syncer: &Syncer<'a, C>, stored: Option<Position>) -> Result<Resolver<'a, C>> {
+    let schema = syncer.chain.schema();
+    let mut rows = Rows::new(schema, syncer.sink, KeyStore::new(schema, syncer.budget, None), None);
+    rows.replay_to = stored;
+    let state = syncer.chain.genesis(&mut rows);
+    let state = rows.checked(state)?;
+    rows.end_block(None, &state, 0)?;
+    Ok(Resolver { rows, state })
+}
+
+/// Picks up at the checkpoint, or at genesis if there is none of any use.
+pub fn resume<'a, C: Chain>(syncer: &Syncer<'a, C>, archive: &dyn Archive) -> Result<Resolver<'a, C>> {
+    let Some(stored) = archive.stored()?.map(|stored| stored.position) else {
+        info!("starting a fresh load from genesis");
+        return start(syncer, None);
+    };
+    info!("the files end at {}: going on with what is new", name_of(stored.tip));
+    syncer.progress.start_at(stored.tip);
+    syncer.progress.begin(Phase::ReadingKeys, 0);
+    let resolver = match archive.checkpoint()?.map(|(at, mut input)| read(syncer, at, &mut input)) {
+        Some(Ok(mut resolver)) => {
+            resolver.rows.replay_to = Some(stored).filter(|end| end.blocks > resolver.rows.position.blocks);
+            resolver
+        }
+        // There is no way from genesis to a snapshot's ids.
+        failed if archive.began_with_import() => {
+            let error = failed.and_then(Result::err).unwrap_or(anyhow!("it is missing"));
+            return Err(error.context("cannot read the checkpoint"))
+                .hint("restore the folder _chainsink, or load the snapshot into a new folder");
+        }
+        Some(Err(error)) => {
+            warn!("cannot use the checkpoint: {}", describe(&error));
+            start(syncer, Some(stored))?
+        }
+        None => start(syncer, Some(stored))?,
+    };
+    if resolver.rows.replay_to.is_some() {
+        info!("the blocks after {} are read again for their keys", name_of(resolver.rows.position.tip));
+    }
+    Ok(resolver)
+}

@@ -1,0 +1,185 @@
+//! A declared table as Parquet has it.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use chainsink_engine::refuse;
+use chainsink_engine::schema::{Column, Definition, Generate, Ids, Mark, Schema, SqlType, Table};
+use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
+use parquet::schema::types::{SchemaDescriptor, Type};
+
+/// Spark and DuckDB have no wider decimal.
+const MAX_DIGITS: u8 = 38;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Bool,
+    Int16,
+    Int32,
+    Int64,
+    Double,
+    Timestamp,
+    Decimal {
+        digits: u8,
+        scale: u8,
+    },
+    Text,
+    /// Text after a byte that names the format.
+    Jsonb,
+    Bytes,
+}
+
+impl Kind {
+    fn named(sql: &str) -> Option<Self> {
+        Some(match sql {
+            "boolean" => Self::Bool,
+            "smallint" => Self::Int16,
+            "integer" => Self::Int32,
+            "bigint" => Self::Int64,
+            "double precision" => Self::Double,
+            "timestamp without time zone" => Self::Timestamp,
+            "text" | "character varying" | "json" => Self::Text,
+            "jsonb" => Self::Jsonb,
+            "bytea" => Self::Bytes,
+            _ => {
+                let (digits, scale) = sql.strip_prefix("numeric(")?.strip_suffix(')')?.split_once(',')?;
+                // 128 bits reach into a 39th digit, but no sum of real amounts does.
+                let digits = digits.trim().parse::<u8>().ok().filter(|&digits| digits <= MAX_DIGITS + 1)?;
+                Self::Decimal { digits: digits.min(MAX_DIGITS), scale: scale.trim().parse().ok()? }
+            }
+        })
+    }
+
+    pub fn decimal_bytes(digits: u8) -> usize {
+        if digits <= 21 { 9 } else { 16 }
+    }
+
+    fn leaf(self, name: &str, repetition: Repetition) -> Result<Type> {
+        let of = |physical| Type::primitive_type_builder(name, physical).with_repetition(repetition);
+        let leaf = match self {
+            Self::Bool => of(Physical::BOOLEAN),
+            Self::Int16 => of(Physical::INT32).with_logical_type(Some(LogicalType::integer(16, true))),
+            Self::Int32 => of(Physical::INT32),
+            Self::Int64 => of(Physical::INT64),
+            Self::Double => of(Physical::DOUBLE),
+            Self::Timestamp => {
+                of(Physical::INT64).with_logical_type(Some(LogicalType::timestamp(false, TimeUnit::MICROS)))
+            }
+            Self::Decimal { digits, scale } => of(Physical::FIXED_LEN_BYTE_ARRAY)
+                .with_length(Self::decimal_bytes(digits) as i32)
+                .with_logical_type(Some(LogicalType::decimal(scale.into(), digits.into())))
+                .with_precision(digits.into())
+                .with_scale(scale.into()),
+            Self::Text | Self::Jsonb => of(Physical::BYTE_ARRAY).with_logical_type(Some(LogicalType::String)),
+            Self::Bytes => of(Physical::BYTE_ARRAY),
+        };
+        Ok(leaf.build()?)
+    }
+}
+
+pub struct Field {
+    pub name: &'static str,
+    pub kind: Kind,
+    pub is_list: bool,
+    pub nullable: bool,
+    /// Set for a field that the rows lack. It comes last.
+    pub generate: Option<Generate>,
+}
+
+impl Field {
+    fn plain(name: &'static str, kind: Kind) -> Self {
+        Self { name, kind, is_list: false, nullable: false, generate: None }
+    }
+
+    fn of(schema: &Schema, table: &Table, column: &'static Column) -> Result<Self> {
+        let sql = std::iter::successors(Some(&column.sql), |sql| sql.base()).last().unwrap_or(&column.sql);
+        let SqlType { name, definition } = sql;
+        let (item, is_enum) = (name.strip_suffix("[]"), matches!(definition, Definition::Enum(_)));
+        let kind = match Kind::named(item.unwrap_or(name)) {
+            _ if is_enum => Kind::Text,
+            Some(Kind::Jsonb) if schema.storage.json_as_text && column.is_json() => Kind::Text,
+            Some(kind) => kind,
+            None => refuse!(
+                "{}.{} is of the type {name}, which has no form in Parquet", table.name, column.name;
+                "leave out the group {}, or give the column another type", table.group.name
+            ),
+        };
+        Ok(Self { is_list: item.is_some(), nullable: column.nullable, ..Self::plain(column.name, kind) })
+    }
+
+    fn node(&self) -> Result<Type> {
+        let repetition = if self.nullable { Repetition::OPTIONAL } else { Repetition::REQUIRED };
+        if !self.is_list {
+            return self.kind.leaf(self.name, repetition);
+        }
+        let item = Arc::new(self.kind.leaf("element", Repetition::OPTIONAL)?);
+        let items =
+            Type::group_type_builder("list").with_repetition(Repetition::REPEATED).with_fields(vec![item]);
+        let list = Type::group_type_builder(self.name).with_logical_type(Some(LogicalType::List));
+        Ok(list.with_repetition(repetition).with_fields(vec![Arc::new(items.build()?)]).build()?)
+    }
+
+    /// As DuckDB would declare it.
+    pub fn declaration(&self) -> String {
+        let kind = match self.kind {
+            Kind::Bool => "BOOLEAN",
+            Kind::Int16 => "SMALLINT",
+            Kind::Int32 => "INTEGER",
+            Kind::Int64 => "BIGINT",
+            Kind::Double => "DOUBLE",
+            Kind::Timestamp => "TIMESTAMP",
+            Kind::Decimal { digits, scale } => &format!("DECIMAL({digits},{scale})"),
+            Kind::Text | Kind::Jsonb => "VARCHAR",
+            Kind::Bytes => "BLOB",
+        };
+        format!("{} {kind}{}", self.name, if self.is_list { "[]" } else { "" })
+    }
+}
+
+pub struct Shape {
+    pub name: String,
+    /// The place in the schema of the table that it comes from.
+    pub place: usize,
+    /// Whether its rows are that table's marks, as `(id, mark, value)`.
+    pub lists_marks: bool,
+    pub fields: Vec<Field>,
+    pub descriptor: SchemaDescriptor,
+}
+
+impl Shape {
+    /// Of the tables whose rows come from the chain.
+    pub fn all(schema: &Schema, tables: &[&'static Table]) -> Result<Vec<Arc<Self>>> {
+        let mut shapes = Vec::new();
+        for &table in tables.iter().filter(|table| table.ids != Ids::Serial) {
+            let place = schema.place_of(table);
+            let columns = table.copied_columns().take(table.copied_columns().count() - table.marks.len());
+            let mut fields =
+                columns.map(|column| Field::of(schema, table, column)).collect::<Result<Vec<_>>>()?;
+            let generate = schema.storage.upkeep.generated.iter().find(|(listed, _)| *listed == table);
+            fields.extend(table.generated.first().zip(generate).map(|(column, (_, generate))| Field {
+                generate: Some(*generate),
+                ..Field::plain(column.name, Kind::Int64)
+            }));
+            shapes.push(Self::new(table.name.to_owned(), place, false, fields)?);
+            let spend = schema.spends.as_ref().map(|spends| spends.mark);
+            if (0..table.marks.len()).any(|column| Some(Mark { table, column }) != spend) {
+                let fields = [("id", Kind::Int64), ("mark", Kind::Text), ("value", Kind::Int64)];
+                let fields = fields.map(|(name, kind)| Field::plain(name, kind));
+                shapes.push(Self::new(format!("{}_mark", table.name), place, true, fields.into())?);
+            }
+        }
+        Ok(shapes)
+    }
+
+    fn new(name: String, place: usize, lists_marks: bool, fields: Vec<Field>) -> Result<Arc<Self>> {
+        let nodes = fields.iter().map(|field| field.node().map(Arc::new)).collect::<Result<_>>()?;
+        let root = Type::group_type_builder(&name).with_fields(nodes).build()?;
+        Ok(Arc::new(Self {
+            name,
+            place,
+            lists_marks,
+            fields,
+            descriptor: SchemaDescriptor::new(Arc::new(root)),
+        }))
+    }
+}

@@ -1,0 +1,139 @@
+//! The Parquet files as the engine sees them.
+
+use std::io::Read;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use anyhow::{Context, Result, ensure};
+use chainsink_engine::journal::{self, Page};
+use chainsink_engine::schema::encode_field;
+use chainsink_engine::{Archive, Batch, Position, Scope, Stage, Staged, Store, Stored, WriteCheckpoint};
+use parking_lot::Mutex;
+
+use crate::shape::Shape;
+use crate::writer::Writer;
+
+pub struct Parquet {
+    scope: Scope,
+    shapes: Vec<Arc<Shape>>,
+    writer: Mutex<Writer>,
+    /// Apart from the writer, which is busy during an upload.
+    has_outrun_checkpoint: AtomicBool,
+}
+
+impl Parquet {
+    pub(crate) fn new(scope: Scope, shapes: Vec<Arc<Shape>>, writer: Writer) -> Self {
+        Self { scope, shapes, writer: Mutex::new(writer), has_outrun_checkpoint: AtomicBool::new(false) }
+    }
+
+    /// Gives an empty target its first rows, in place of genesis. `load` returns the page that says where they end.
+    pub fn import(&self, load: impl FnOnce(&dyn Store) -> Result<Page>) -> Result<()> {
+        self.writer.lock().is_importing = true;
+        let page = load(self)?;
+        self.writer.lock().start_from(journal::last_position(&page.bytes, page.blocks)?)
+    }
+
+    fn note(&self, has_published: bool) {
+        self.has_outrun_checkpoint.fetch_or(has_published, Ordering::Relaxed);
+    }
+
+    fn pieces_of(&self, batch: &Batch) -> Vec<(usize, Vec<u8>)> {
+        let mut pieces = Vec::new();
+        for (place, shape) in self.shapes.iter().enumerate() {
+            if shape.lists_marks {
+                pieces.extend(
+                    Some(marks_as_rows(batch, shape.place))
+                        .filter(|rows| !rows.is_empty())
+                        .map(|rows| (place, rows)),
+                );
+            } else {
+                pieces.extend(batch.tables[shape.place].pieces().map(|piece| (place, piece.to_vec())));
+            }
+        }
+        pieces
+    }
+}
+
+fn marks_as_rows(batch: &Batch, table: usize) -> Vec<u8> {
+    let mut rows = Vec::new();
+    for (marked, value) in batch.marks.iter().filter(|(marked, _)| marked.table == table) {
+        let name = batch.tables[table].table.marks[marked.column].name;
+        let fields = [&marked.id.to_be_bytes(), name.as_bytes(), &value.to_be_bytes()];
+        rows.extend((fields.len() as u16).to_be_bytes());
+        fields.into_iter().for_each(|field| encode_field(&[field], &mut rows));
+    }
+    rows
+}
+
+impl Store for Parquet {
+    fn stored(&self) -> Result<Option<Stored>> {
+        let position = self.writer.lock().committed.clone();
+        Ok(position.map(|position| Stored { position, horizon: None, stage: Stage::Loading, pruned_to: 0 }))
+    }
+
+    fn scope(&self) -> Scope {
+        self.scope.clone()
+    }
+
+    fn create(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn stage<'a>(&'a self, batch: &Batch) -> Result<Box<dyn Staged + 'a>> {
+        let mut staged = Copied { sink: self, pieces: Vec::new(), end: None };
+        staged.add(batch)?;
+        Ok(Box::new(staged))
+    }
+
+    fn keep_checkpoint(&self, write: &mut WriteCheckpoint<'_>) -> Result<()> {
+        self.has_outrun_checkpoint.store(false, Ordering::Relaxed);
+        self.writer.lock().keep_checkpoint(write)
+    }
+}
+
+impl Archive for Parquet {
+    fn checkpoint(&self) -> Result<Option<(Position, Box<dyn Read>)>> {
+        self.writer.lock().read_checkpoint()
+    }
+
+    fn began_with_import(&self) -> bool {
+        self.writer.lock().manifest.from_snapshot
+    }
+
+    fn has_outrun_checkpoint(&self) -> bool {
+        self.has_outrun_checkpoint.load(Ordering::Relaxed)
+    }
+
+    fn publish(&self) -> Result<()> {
+        self.writer.lock().publish().map(|has_published| self.note(has_published))
+    }
+}
+
+struct Copied<'a> {
+    sink: &'a Parquet,
+    pieces: Vec<(usize, Vec<u8>)>,
+    /// After the last whole block.
+    end: Option<Position>,
+}
+
+impl Staged for Copied<'_> {
+    fn add(&mut self, batch: &Batch) -> Result<()> {
+        self.pieces = self.sink.pieces_of(batch);
+        if let Some(page) = batch.journal.last() {
+            self.end = Some(journal::last_position(&page.bytes, page.blocks)?);
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, batch: &Batch) -> Result<()> {
+        let mut writer = self.sink.writer.lock();
+        let held = writer.committed.as_ref().map(|position| position.blocks);
+        ensure!(held <= batch.follows.map(|(blocks, _)| blocks), "these blocks are in the files already");
+        writer.add(batch, std::mem::take(&mut self.pieces)).map(|has_published| self.sink.note(has_published))
+    }
+
+    fn commit(self: Box<Self>) -> Result<()> {
+        let end = self.end.context("a commit has no whole block")?;
+        self.sink.writer.lock().commit(end).map(|has_published| self.sink.note(has_published))
+    }
+}

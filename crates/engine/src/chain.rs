@@ -19,11 +19,18 @@ pub struct Point {
     pub hash: Hash,
 }
 
+impl Point {
+    /// The hash as its chain has it: one of 20 bytes is padded with zeros here.
+    pub fn id(&self) -> &[u8] {
+        self.hash.strip_suffix(&[0; 12]).unwrap_or(&self.hash)
+    }
+}
+
 impl fmt::Display for Point {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if self.slot == self.height {
             // With proof of work, the start of a hash says nothing.
-            return write!(f, "block {} ({})", self.height, hex::encode(self.hash));
+            return write!(f, "block {} ({})", self.height, hex::encode(self.id()));
         }
         write!(f, "block {} (slot {}, {})", self.height, self.slot, hex::encode(&self.hash[..8]))
     }

@@ -192,11 +192,11 @@ pub fn move_cursor(
          WHERE lane = $8 AND (blocks, hash) IS NOT DISTINCT FROM ($1, $2)",
         args![
             from.map(|(blocks, _)| blocks as i64),
-            from.and_then(|(_, tip)| tip).map(|tip| tip.hash),
+            from.and_then(|(_, tip)| tip).map(|tip| tip.id().to_vec()),
             blocks as i64,
             tip.map(|tip| tip.height as i64),
             tip.map(|tip| tip.slot as i64),
-            tip.map(|tip| tip.hash),
+            tip.as_ref().map(Point::id),
             horizon,
             lane as i16,
         ],
@@ -221,7 +221,7 @@ pub fn add_event(connection: &mut Connection, first: Option<Point>, tip: Option<
             first.map(|first| first.height as i64),
             tip.map(|tip| tip.height as i64),
             tip.map(|tip| tip.slot as i64),
-            tip.map(|tip| tip.hash),
+            tip.as_ref().map(Point::id),
         ],
     )?;
     Ok(())

@@ -70,7 +70,7 @@ fn as_json(status: &Status, layout: &Map<String, Value>) -> Value {
         "running": status.running,
         "height": status.tip.map(|tip| tip.height),
         "slot": status.tip.map(|tip| tip.slot),
-        "hash": status.tip.map(|tip| hex::encode(tip.hash)),
+        "hash": status.tip.map(|tip| hex::encode(tip.id())),
         "node_height": status.node_height,
         "final_height": status.final_height,
         "lag_blocks": lag_blocks(status),

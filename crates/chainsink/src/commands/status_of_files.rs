@@ -28,7 +28,7 @@ fn as_json(manifest: &Manifest) -> Value {
         "network": manifest.network,
         "height": manifest.tip().map(|tip| tip.height),
         "slot": manifest.tip().map(|tip| tip.slot),
-        "hash": manifest.tip().map(|tip| hex::encode(tip.hash)),
+        "hash": manifest.tip().map(|tip| hex::encode(tip.id())),
         "groups": manifest.groups,
         "partition_blocks": manifest.partition_blocks,
         "bytes": bytes(manifest),

@@ -68,7 +68,7 @@ pub(super) fn write(block: &Decoded<'_>, producer_account_id: u64, rows: &mut Ro
     let (header, num) = (&block.header, block.link.point.height);
     rows.push(Block {
         num,
-        hash: &block.link.point.hash[..header.previous.len()],
+        hash: block.link.point.id(),
         prev: &header.previous,
         created_at: micros(header.time),
         producer_account_id,

@@ -124,7 +124,7 @@ impl Spec {
 
     /// Whether the system chunk announces a version, which is a service event.
     pub(super) fn has_beacon(&self, height: u64) -> bool {
-        height > self.root_height && height % 41 == 0
+        height > self.root_height && height.is_multiple_of(41)
     }
 }
 

@@ -4,6 +4,7 @@ mod bitcoin;
 mod chain;
 pub mod clients;
 mod contents;
+mod flow;
 mod hive;
 mod ledger;
 mod load;
@@ -31,7 +32,11 @@ use workbench::Workbench;
 #[derive(Args)]
 pub struct Options {
     /// The parts to run
-    #[arg(long, value_delimiter = ',', default_value = "load,memory,lookups,profiles,seed,bitcoin,hive,tip")]
+    #[arg(
+        long,
+        value_delimiter = ',',
+        default_value = "load,memory,lookups,profiles,seed,bitcoin,hive,tip,flow"
+    )]
     only: Vec<Part>,
     /// Also measure a real chain: a folder that holds config.json and db/
     #[arg(long, value_name = "FOLDER")]
@@ -59,6 +64,8 @@ pub struct Options {
     bitcoin: bitcoin::Options,
     #[command(flatten)]
     hive: hive::Options,
+    #[command(flatten)]
+    flow: flow::Options,
     /// The seed of the generated chains
     #[arg(long, default_value_t = 1)]
     seed: u64,
@@ -79,6 +86,7 @@ enum Part {
     Seed,
     Bitcoin,
     Hive,
+    Flow,
     Tip,
     Ledger,
 }
@@ -137,6 +145,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if options.only.contains(&Part::Tip) {
         tip::report(&bench, &options.tip, options.seed, runs)?;
+    }
+    if options.only.contains(&Part::Flow) {
+        flow::report(&bench, &options.flow, options.seed, runs)?;
     }
     Ok(())
 }

@@ -22,6 +22,34 @@ pub struct Totals {
 }
 
 impl Totals {
+    /// Gives [`Self::figures`], from chainsink's tables.
+    pub fn query() -> String {
+        format!(
+            "SELECT (SELECT count(*) FROM block), (SELECT count(*) FROM sealed_result), (SELECT count(*) FROM collection),
+                 count(*), count(*) FILTER (WHERE collection_id IS NULL), count(*) FILTER (WHERE failed), count(error_message),
+                 coalesce(sum(computation_used), 0), (SELECT count(*) FROM tx_event),
+                 (SELECT coalesce(sum((payload->>'amount')::numeric) * 1e8, 0)::bigint FROM tx_event WHERE type = '{DEPOSITED}')
+             FROM tx"
+        )
+    }
+
+    pub fn figures(&self) -> Vec<u64> {
+        let Self { blocks, collections, transactions, system_transactions, failed, .. } = *self;
+        let Self { computation, events, deposited, .. } = *self;
+        vec![
+            blocks,
+            blocks,
+            collections,
+            transactions,
+            system_transactions,
+            failed,
+            failed,
+            computation,
+            events,
+            deposited,
+        ]
+    }
+
     /// With more blocks, which may be another spork's.
     pub fn and(mut self, chain: &Chain, heights: RangeInclusive<u64>) -> Self {
         let history = chain.read();

@@ -42,7 +42,7 @@ enum Command {
     /// Serve a generated Flow chain as a mock access node, on loopback
     ServeFlow(chainsink_testkit::flow::serve::Options),
     /// Measure the `chainsink` binary beside this one against its baselines
-    Bench(bench::Options),
+    Bench(Box<bench::Options>),
     /// Time Blockfrost's queries on chainsink's indexes and on cardano-db-sync's
     BenchClients(bench::clients::Options),
 }

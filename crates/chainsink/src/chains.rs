@@ -22,6 +22,7 @@ pub fn built_in(chain: &str, layout: &str) -> Result<Schema> {
     match chain {
         "bitcoin" => Ok(chainsink_bitcoin::tables::schema()),
         "cardano" => Ok(chainsink_cardano::tables::schema_in(&Layout::read(layout)?, u64::MAX)),
+        "flow" => Ok(chainsink_flow::tables::schema(&chainsink_flow::EventFilter::read(layout)?)),
         "hive" => Ok(chainsink_hive::tables::schema(&chainsink_hive::Profile::read(layout)?)),
         _ => {
             refuse!("this database holds the chain {chain:?}, which this build does not know"; "upgrade chainsink")

@@ -35,6 +35,11 @@ pub trait Node: Display + Sync {
 
     /// Whether to take its word on which of two equally long chains is better.
     fn is_trusted(&self) -> bool;
+
+    /// Whether the first block of an empty database may be at any height.
+    fn starts_anywhere(&self) -> bool {
+        false
+    }
 }
 
 /// A node's chain, block by block. A fork shows in a block's parent, or as [`News::Back`].

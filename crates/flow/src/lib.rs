@@ -1,1 +1,21 @@
-//! Flow's blocks, collections and execution results as tables, for chainsink.
+//! Flow for chainsink's engine.
+
+mod cadence;
+mod chain;
+mod filter;
+mod forest;
+mod ids;
+mod metrics;
+mod sealed;
+pub mod source;
+pub mod tables;
+mod unsealed;
+#[cfg(test)]
+mod vectors;
+mod wire;
+
+pub use chain::Flow;
+pub use filter::EventFilter;
+pub use forest::Agreement;
+pub use metrics::Metrics;
+pub use unsealed::{Board, Unsealed};

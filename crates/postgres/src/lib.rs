@@ -39,7 +39,7 @@ pub use database::{Database, Opening, Wanted};
 pub use own::drop_own_group;
 pub use pool::Pool;
 pub use reader::{BackFill, Reader, Status};
-pub use side::SideConnection;
+pub use side::{SideConnection, SideRows};
 pub use sizes::{TableSize, table_sizes};
 pub use staging::Staging;
 pub use target::Target;

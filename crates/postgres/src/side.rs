@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use chainsink_engine::Stop;
+use chainsink_engine::schema::{Row, Table};
 use sqlx::FromRow;
 use sqlx::postgres::{PgArguments, PgRow};
 
 use crate::Target;
 use crate::connection::{Connection, args};
-use crate::ddl::quote;
+use crate::ddl::{self, quote};
 
 const SESSION: &str = "
     SELECT set_config(name, value, false) FROM (VALUES
@@ -19,7 +20,7 @@ const SESSION: &str = "
         ('application_name', current_setting('application_name') || ' downloads')
     ) AS wanted (name, value)";
 
-/// Each statement is a transaction of its own.
+/// Each statement is a transaction of its own, unless one of them is `BEGIN`.
 pub struct SideConnection(Connection);
 
 impl SideConnection {
@@ -46,5 +47,27 @@ impl SideConnection {
 
     pub fn execute(&mut self, sql: &str, arguments: PgArguments) -> Result<()> {
         self.0.execute(sql, arguments).map(drop)
+    }
+
+    pub fn copy(&mut self, SideRows { table, bytes }: &SideRows) -> Result<()> {
+        let Some(table) = table else { return Ok(()) };
+        self.0
+            .copy(&ddl::copy_into(&format!("chainsink.{}", quote(table.name)), table), [bytes].iter())
+            .map(drop)
+    }
+}
+
+/// Rows for one internal table whose ids the server counts.
+#[derive(Default)]
+pub struct SideRows {
+    table: Option<&'static Table>,
+    bytes: Vec<u8>,
+}
+
+impl SideRows {
+    pub fn push<R: Row>(&mut self, row: &R) {
+        self.table = Some(R::table());
+        self.bytes.extend_from_slice(&(R::table().columns.len() as u16).to_be_bytes());
+        row.encode(&mut self.bytes);
     }
 }

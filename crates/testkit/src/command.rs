@@ -253,7 +253,7 @@ pub fn digests_on(server: &PrivateServer, database: &str) -> Digests {
             $$SELECT %L, count(*), md5(coalesce(string_agg(hash, '' ORDER BY hash COLLATE "C"), ''))
               FROM (SELECT md5(whole_row::text) AS hash FROM %2$I.%1$I AS whole_row OFFSET 0) AS hashes$$,
             tablename, schemaname)
-        FROM pg_tables WHERE schemaname IN ('public', 'hafd') AND tablename <> 'epoch_sync_time' \gexec
+        FROM pg_tables WHERE schemaname IN ('public', 'hafd') AND tablename NOT IN ('epoch_sync_time', 'tx_timing') \gexec
     "#;
     let lines = psql(server, database, SQL).expect("digests");
     let parse = |line: &str| {

@@ -7,6 +7,7 @@ use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use chainsink_engine::{Phase, Snapshot};
+use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
@@ -32,7 +33,8 @@ pub async fn health(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
 
 pub async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
     let mut text = String::new();
-    prometheus_client::encoding::text::encode(&mut text, &registry(&monitor.progress.snapshot()))
+    encode_registry(&mut text, &monitor.registry.lock())
+        .and_then(|()| encode(&mut text, &registry(&monitor.progress.snapshot())))
         .expect("a string takes any text");
     ([(header::CONTENT_TYPE, "application/openmetrics-text; version=1.0.0; charset=utf-8")], text)
 }

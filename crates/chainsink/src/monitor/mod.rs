@@ -18,6 +18,7 @@ use axum::routing::get;
 use chainsink_engine::{Identity, Progress, WithHint};
 use chainsink_postgres::TableSize;
 use parking_lot::Mutex;
+use prometheus_client::registry::Registry;
 
 use self::page::Subject;
 use self::samples::Samples;
@@ -29,11 +30,14 @@ pub struct Monitor {
     samples: Mutex<Samples>,
     subject: Mutex<Option<Arc<Subject>>>,
     has_profiles: bool,
+    /// The metrics that a chain has of its own.
+    pub registry: Mutex<Registry>,
 }
 
 impl Monitor {
     pub fn new(progress: Arc<Progress>, troubles: Troubles, has_profiles: bool) -> Self {
-        Self { progress, troubles, has_profiles, samples: Mutex::default(), subject: Mutex::default() }
+        let (samples, subject, registry) = Default::default();
+        Self { progress, troubles, has_profiles, samples, subject, registry }
     }
 
     /// Names what is being written. `sizes` is called only while somebody looks at the page.

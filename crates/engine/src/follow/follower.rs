@@ -70,9 +70,10 @@ impl<'a> Follower<'a> {
         live: &'a Live,
         sink: &'a dyn Sink,
         progress: &'a Progress,
-        recent: Recent,
+        mut recent: Recent,
         stop_at_height: Option<u64>,
     ) -> Self {
+        recent.starts_anywhere = live.nodes.iter().all(|node| node.starts_anywhere());
         Self {
             live,
             sink,
@@ -236,7 +237,7 @@ impl<'a> Follower<'a> {
             None => {
                 self.taken > self.live.finality
                     && is_large
-                    && is_worth_dropping_indexes(backlog, self.height())
+                    && is_worth_dropping_indexes(backlog, self.recent.held())
             }
         };
         if !self.history_only && !self.is_catching_up && is_history {

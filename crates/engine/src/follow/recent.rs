@@ -25,6 +25,8 @@ pub struct Recent {
     spill_folder: PathBuf,
     /// After a switch, how many of the rival's blocks have become ours.
     adopted: Option<usize>,
+    /// See [`Node::starts_anywhere`](crate::Node::starts_anywhere).
+    pub starts_anywhere: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -60,6 +62,7 @@ impl Recent {
             rival_bytes: tempfile::spooled_tempfile_in(RIVAL_BYTES_IN_MEMORY, folder),
             spill_folder: folder.to_owned(),
             adopted: None,
+            starts_anywhere: false,
         };
         recent.forget_final();
         recent
@@ -67,6 +70,15 @@ impl Recent {
 
     pub fn tip(&self) -> Option<Point> {
         self.ours.back().copied().flatten()
+    }
+
+    /// How long our part of the chain is.
+    pub fn held(&self) -> u64 {
+        if self.starts_anywhere {
+            self.first_blocks + self.ours.len() as u64 - 1
+        } else {
+            self.tip().map_or(0, |tip| tip.height)
+        }
     }
 
     /// Newest first, each with how many blocks lead to it.
@@ -113,7 +125,9 @@ impl Recent {
         wins_ties: bool,
     ) -> Result<Verdict> {
         if parent == hash(&self.tip()) {
-            check_step(self.tip(), point)?;
+            if parent.is_some() || !self.starts_anywhere {
+                check_step(self.tip(), point)?;
+            }
             self.rival.clear();
             self.extend(point);
             return Ok(Verdict::Extends);

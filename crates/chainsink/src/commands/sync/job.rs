@@ -10,7 +10,7 @@ use chainsink_engine::{
     Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, name_of,
     refuse,
 };
-use chainsink_postgres::{Claim, Database, Opening, Settings, Wanted, table_sizes};
+use chainsink_postgres::{Claim, Database, Opening, Settings, Target, Wanted, table_sizes};
 use tracing::info;
 
 use super::{Terms, advice, off_chain};
@@ -30,6 +30,7 @@ pub struct Job<C> {
     /// See [`Wanted::source`].
     pub source: Option<String>,
     pub off_chain: Option<chainsink_off_chain::Settings>,
+    pub beside: Option<Box<Beside<C>>>,
     /// Recompute this group, and end when it is whole.
     pub rebuilt: Option<&'static Group>,
 }
@@ -46,6 +47,9 @@ pub trait Start {
 /// From a database's profile, and whether it has rows: the chain in the layout to go on with, and the groups.
 type Tailor<C> = dyn Fn(&C, Option<&Profile>, bool) -> Result<(C, Vec<String>)>;
 
+/// Runs the load that it is given, with work of its own on the database meanwhile.
+type Beside<C> = dyn Fn(&C, &Target, &Stop, &dyn Fn() -> Result<()>) -> Result<()>;
+
 impl<C: Chain + 'static> Job<C> {
     pub fn new(chain: C, history: Option<Box<dyn History>>, live: Option<Live>) -> Self {
         Self {
@@ -57,6 +61,7 @@ impl<C: Chain + 'static> Job<C> {
             tailor: None,
             source: None,
             off_chain: None,
+            beside: None,
             rebuilt: None,
         }
     }
@@ -149,6 +154,9 @@ impl<C: Chain + 'static> Job<C> {
             advice::give(&database, self.history.as_deref(), location)?;
         }
         let load = || self.load(&syncer, &database);
+        if let Some(beside) = &self.beside {
+            return beside(tailored.as_ref().unwrap_or(&self.chain), settings.target, stop, &load);
+        }
         match &self.off_chain {
             Some(options) => {
                 off_chain::worker(options, settings.target, schema, &database).beside(stop, load)

@@ -3,6 +3,8 @@
 mod advice;
 mod bitcoin;
 pub mod cardano;
+mod flow;
+mod flow_unsealed;
 mod hive;
 mod job;
 pub mod off_chain;
@@ -60,6 +62,8 @@ pub enum ChainOptions {
     Bitcoin(bitcoin::Options),
     /// Hive, in the tables and views of HAF
     Hive(hive::Options),
+    /// Flow, from the gRPC API of access nodes
+    Flow(flow::Options),
 }
 
 pub fn run(options: &Options, location: &location::Options, console: &Console, stop: &Stop) -> Result<()> {
@@ -71,6 +75,7 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
             run.budget.writers = run.budget.writers.max(2);
             bitcoin.job(terms.once, &mut run)?.sync(terms, location, &run)
         }
+        ChainOptions::Flow(flow) => flow.job(terms, &run)?.sync(terms, location, &run),
         ChainOptions::Hive(hive) => hive.job(terms.once, &run)?.sync(terms, location, &run),
         ChainOptions::Cardano(cardano) => cardano.job(terms.once, &run)?.sync(terms, location, &run),
     }

@@ -1,0 +1,219 @@
+//! One gRPC server, and single calls to it.
+
+use std::fmt::{self, Display};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use base64::prelude::*;
+use chainsink_engine::{WithHint, refuse};
+use parking_lot::Mutex;
+use prost::Message;
+use tonic::client::Grpc;
+use tonic::codegen::http::uri::PathAndQuery;
+use tonic::metadata::AsciiMetadataValue;
+use tonic::transport::{Channel, ClientTlsConfig};
+use tonic::{Code, Request, Status, Streaming};
+use tonic_prost::ProstCodec;
+use url::Url;
+
+use super::pace::Pace;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// It doubles each time that it is not enough, since a large block on a slow line needs what it needs.
+const FIRST_TIMEOUT_SECONDS: u64 = 30;
+const LONGEST_TIMEOUT_SECONDS: u64 = 960;
+/// For so long after a server has failed, the others are asked first.
+const SHUNNED: Duration = Duration::from_secs(5);
+/// After so long, a method that a server lacked is tried again.
+const UPGRADE: Duration = Duration::from_secs(60);
+const WINDOW_BYTES: u32 = 4 << 20;
+
+pub type Method = &'static str;
+
+macro_rules! methods {
+    ($($name:ident = $method:literal,)*) => {
+        $(pub const $name: Method = concat!("/flow.access.AccessAPI/", $method);)*
+    };
+}
+
+methods! {
+    NETWORK = "GetNetworkParameters",
+    VERSION = "GetNodeVersionInfo",
+    LATEST_HEADER = "GetLatestBlockHeader",
+    HEADER = "GetBlockHeaderByHeight",
+    BLOCK = "GetBlockByHeight",
+    BLOCK_STREAM = "SubscribeBlocksFromStartHeight",
+    COLLECTION = "GetFullCollectionByID",
+    TRANSACTIONS = "GetTransactionsByBlockID",
+    SYSTEM_TRANSACTION = "GetSystemTransaction",
+    OUTCOMES = "GetTransactionResultsByBlockID",
+    SEALED_RESULT = "GetExecutionResultForBlockID",
+    RESULT = "GetExecutionResultByID",
+    RECEIPTS = "GetExecutionReceiptsByBlockID",
+}
+pub const EXECUTION_DATA: Method = "/flow.executiondata.ExecutionDataAPI/GetExecutionDataByBlockID";
+
+/// A call that failed.
+#[derive(Debug)]
+pub struct Refusal {
+    method: Method,
+    pub code: Code,
+    message: String,
+}
+
+impl Refusal {
+    pub fn new(method: Method, status: &Status) -> Self {
+        let cause = std::iter::successors(std::error::Error::source(status), |error| error.source()).last();
+        let message = cause.map_or_else(|| status.message().to_owned(), ToString::to_string);
+        Self { method, code: status.code(), message: message.escape_debug().take(300).collect() }
+    }
+
+    /// Our own limit, in the words of the library.
+    pub fn is_too_large(&self) -> bool {
+        self.code == Code::OutOfRange && self.message.contains("decoded message length too large")
+    }
+
+    /// A node gives the same code for an answer that is over its own limit.
+    pub fn is_rate_limit(&self) -> bool {
+        self.code == Code::ResourceExhausted && !self.message.contains("larger than")
+    }
+}
+
+impl Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} failed ({:?}): {}",
+            self.method.rsplit('/').next().unwrap_or_default(),
+            self.code,
+            self.message
+        )
+    }
+}
+
+impl std::error::Error for Refusal {}
+
+pub struct Endpoint {
+    /// Without credentials.
+    name: String,
+    channel: Channel,
+    login: Option<AsciiMetadataValue>,
+    pub pace: Pace,
+    timeout_seconds: AtomicU64,
+    failed_at: Mutex<Option<Instant>>,
+    lacking: Mutex<Vec<(Method, Instant)>>,
+}
+
+impl Display for Endpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.name)
+    }
+}
+
+impl Endpoint {
+    /// To be called within a runtime. No error quotes the address, which may hold a password.
+    pub fn new(address: &str, flag: &str) -> Result<Self> {
+        const FORMS: &str =
+            "write HOST:PORT, or https://HOST:PORT for TLS, with USER:PASSWORD@ if it needs a login";
+        let (scheme, rest) = match address.split_once("://").unwrap_or(("http", address)) {
+            ("http" | "grpc", rest) => ("http", rest),
+            ("https" | "grpcs", rest) => ("https", rest),
+            _ => refuse!("an address given to {flag} has an unknown scheme"; "{FORMS}"),
+        };
+        let url = Url::parse(&format!("{scheme}://{rest}"));
+        let url = url.with_context(|| format!("an address given to {flag} is not valid")).hint(FORMS)?;
+        if url.path() != "/" || url.query().is_some() || url.fragment().is_some() {
+            refuse!("an address given to {flag} has a path, which gRPC has no place for"; "{FORMS}");
+        }
+        let name =
+            format!("{}:{}", url.host_str().unwrap_or_default(), url.port_or_known_default().unwrap_or(0));
+        let mut server = Channel::from_shared(format!("{scheme}://{name}"))?
+            .connect_timeout(CONNECT_TIMEOUT)
+            .tcp_keepalive(Some(CONNECT_TIMEOUT))
+            .initial_stream_window_size(WINDOW_BYTES)
+            .initial_connection_window_size(4 * WINDOW_BYTES);
+        if scheme == "https" {
+            server =
+                server.tls_config(ClientTlsConfig::new().with_native_roots()).context("cannot set up TLS")?;
+        }
+        let login = url.password().or((!url.username().is_empty()).then_some("")).map(|password| {
+            let pair: Vec<u8> =
+                percent_encoding::percent_decode_str(&format!("{}:{password}", url.username())).collect();
+            format!("Basic {}", BASE64_STANDARD.encode(pair)).parse()
+        });
+        Ok(Self {
+            name,
+            channel: server.connect_lazy(),
+            login: login.transpose()?,
+            pace: Pace::new(),
+            timeout_seconds: FIRST_TIMEOUT_SECONDS.into(),
+            failed_at: Mutex::default(),
+            lacking: Mutex::default(),
+        })
+    }
+
+    pub fn is_shunned(&self) -> bool {
+        self.failed_at.lock().is_some_and(|at| at.elapsed() < SHUNNED)
+    }
+
+    pub fn shun(&self) {
+        *self.failed_at.lock() = Some(Instant::now());
+    }
+
+    pub fn lacks(&self, method: Method) -> bool {
+        self.lacking.lock().iter().any(|(lacked, at)| *lacked == method && at.elapsed() < UPGRADE)
+    }
+
+    async fn begin<Q>(&self, message: Q, most_bytes: usize) -> Result<(Grpc<Channel>, Request<Q>), Status> {
+        let mut client = Grpc::new(self.channel.clone()).max_decoding_message_size(most_bytes);
+        client.ready().await.map_err(|error| Status::from_error(error.into()))?;
+        let mut request = Request::new(message);
+        self.login.clone().map(|login| request.metadata_mut().insert("authorization", login));
+        Ok((client, request))
+    }
+
+    fn note(&self, method: Method, status: &Status) -> Refusal {
+        match status.code() {
+            Code::Unimplemented => {
+                let mut lacking = self.lacking.lock();
+                lacking.retain(|(lacked, _)| *lacked != method);
+                lacking.push((method, Instant::now()));
+            }
+            Code::Unavailable | Code::DeadlineExceeded | Code::Unknown | Code::Cancelled => self.shun(),
+            _ => {}
+        }
+        Refusal::new(method, status)
+    }
+
+    pub async fn call<Q: Message + 'static, A: Message + Default + 'static>(
+        &self,
+        method: Method,
+        message: Q,
+        most_bytes: usize,
+    ) -> Result<A, Refusal> {
+        let seconds = self.timeout_seconds.load(Ordering::Relaxed);
+        let call = async {
+            let (mut client, request) = self.begin(message, most_bytes).await?;
+            client.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await
+        };
+        let answer = tokio::time::timeout(Duration::from_secs(seconds), call).await.unwrap_or_else(|_| {
+            self.timeout_seconds.store(LONGEST_TIMEOUT_SECONDS.min(2 * seconds), Ordering::Relaxed);
+            Err(Status::deadline_exceeded(format!("no answer in {seconds} s")))
+        });
+        answer.map(tonic::Response::into_inner).map_err(|status| self.note(method, &status))
+    }
+
+    pub async fn stream<Q: Message + 'static, A: Message + Default + 'static>(
+        &self,
+        method: Method,
+        message: Q,
+        most_bytes: usize,
+    ) -> Result<Streaming<A>, Refusal> {
+        let open = async {
+            let (mut client, request) = self.begin(message, most_bytes).await?;
+            client.server_streaming(request, PathAndQuery::from_static(method), ProstCodec::default()).await
+        };
+        open.await.map(tonic::Response::into_inner).map_err(|status| self.note(method, &status))
+    }
+}

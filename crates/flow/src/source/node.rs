@@ -1,0 +1,123 @@
+//! An access node, and what it says of itself: its network, its spork and its heads.
+
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use parking_lot::Mutex;
+use prost::Message;
+use tonic::Code;
+
+use super::endpoint::{self, Endpoint, Method, Refusal};
+use crate::forest::Heads;
+use crate::wire::{ByHeight, Empty, HeaderReply, Latest, NetworkReply, VersionReply};
+
+const PATIENCE: Duration = Duration::from_secs(10);
+const RATE_LIMIT_PAUSE: Duration = Duration::from_millis(50);
+const SMALL_ANSWER_BYTES: usize = 1 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Facts {
+    pub chain_id: String,
+    pub spork_root: u64,
+    /// Its first block, which may be later than its spork's.
+    pub root: u64,
+}
+
+#[derive(Clone, Default)]
+pub struct Known {
+    pub facts: Option<Facts>,
+    pub heads: Heads,
+    /// How many checks in a row it has failed, and why the last did.
+    pub failures: (u32, String),
+}
+
+pub struct AccessNode {
+    pub endpoint: Endpoint,
+    pub known: Mutex<Known>,
+}
+
+impl AccessNode {
+    /// These few calls do not queue behind the downloads.
+    async fn call<Q: Message + Clone + 'static, A: Message + Default + 'static>(
+        &self,
+        method: Method,
+        message: Q,
+    ) -> Result<A, Refusal> {
+        let began = std::time::Instant::now();
+        loop {
+            let call = self.endpoint.call(method, message.clone(), SMALL_ANSWER_BYTES);
+            match tokio::time::timeout(PATIENCE, call).await {
+                Ok(Err(refusal)) if refusal.is_rate_limit() && began.elapsed() < 3 * PATIENCE => {
+                    self.endpoint.pace.refused();
+                    tokio::time::sleep(RATE_LIMIT_PAUSE).await;
+                }
+                Ok(answer) => return answer,
+                Err(_) => {
+                    self.endpoint.shun();
+                    return Err(Refusal::new(method, &tonic::Status::deadline_exceeded("no answer")));
+                }
+            }
+        }
+    }
+
+    async fn head(&self, is_sealed: bool) -> Result<u64> {
+        let reply: HeaderReply = self.call(endpoint::LATEST_HEADER, Latest { is_sealed }).await?;
+        let height = reply.header.context("it has no latest block")?.height;
+        ensure!(i64::try_from(height).is_ok(), "it claims the height {height}");
+        Ok(height)
+    }
+
+    async fn facts(&self) -> Result<Facts> {
+        let NetworkReply { chain_id } = self.call(endpoint::NETWORK, Empty {}).await?;
+        let is_plain = chain_id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+        ensure!(is_plain && (1..=40).contains(&chain_id.len()), "it does not name a Flow network");
+        let info = match self.call::<_, VersionReply>(endpoint::VERSION, Empty {}).await {
+            Err(Refusal { code: Code::Unimplemented, .. }) => None,
+            reply => reply?.info,
+        };
+        let earlier = self.known.lock().facts.clone();
+        let (spork_root, root) = match info.map(|info| (info.spork_root_height, info.node_root_height)) {
+            Some((spork_root, root)) if spork_root.max(root) > 0 => (spork_root, spork_root.max(root)),
+            _ if let Some(earlier) = earlier => (earlier.spork_root, earlier.root),
+            _ => self.find_root().await.map(|root| (root, root))?,
+        };
+        Ok(Facts { chain_id, spork_root, root })
+    }
+
+    /// The nodes of old sporks do not say where they start.
+    async fn find_root(&self) -> Result<u64> {
+        let (mut low, mut high, mut height) = (0, self.head(true).await?, 0);
+        while low < high {
+            match self.call::<_, HeaderReply>(endpoint::HEADER, ByHeight { height, full_block: false }).await
+            {
+                Ok(_) => high = height,
+                Err(Refusal { code: Code::NotFound | Code::OutOfRange | Code::InvalidArgument, .. }) => {
+                    low = height + 1
+                }
+                Err(refusal) => return Err(refusal.into()),
+            }
+            height = low.midpoint(high);
+        }
+        Ok(low)
+    }
+
+    /// Asks for its heads, and `with_facts` for the rest too: after a spork, the same address has another node.
+    pub async fn check(&self, with_facts: bool) -> Result<()> {
+        let asked = async {
+            let facts = if with_facts { Some(self.facts().await?) } else { None };
+            // In this order, the block with the last seal is among the finalized ones.
+            anyhow::Ok((facts, Heads { sealed: self.head(true).await?, finalized: self.head(false).await? }))
+        };
+        let answer = asked.await.with_context(|| self.endpoint.to_string());
+        let known = &mut *self.known.lock();
+        let (facts, heads) =
+            answer.inspect_err(|error| known.failures = (known.failures.0 + 1, format!("{error:#}")))?;
+        if facts.is_some() && facts != known.facts {
+            *known = Known { facts, ..Known::default() };
+        }
+        known.failures.0 = 0;
+        known.heads.sealed = known.heads.sealed.max(heads.sealed);
+        known.heads.finalized = known.heads.finalized.max(heads.finalized);
+        Ok(())
+    }
+}

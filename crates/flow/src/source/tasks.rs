@@ -1,0 +1,166 @@
+//! Work that runs beside the driver, and reports to it.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use anyhow::{Error, Result};
+use chainsink_engine::Unusable;
+use tokio::sync::mpsc::UnboundedSender;
+use tokio::task::AbortHandle;
+use tokio::time::{sleep, timeout};
+
+use super::blocks::Finalized;
+use super::contents::Collection;
+use super::endpoint::BLOCK_STREAM;
+use super::node::AccessNode;
+use super::nodes::Nodes;
+use crate::ids::Id;
+use crate::wire::{self, ExecutionResult, Outcome, Subscription};
+
+const FIRST_PAUSE: Duration = Duration::from_millis(25);
+const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const POLL_PERIOD: Duration = Duration::from_millis(400);
+const FACTS_PERIOD: Duration = Duration::from_secs(5);
+/// Flow finalizes a block about every second.
+const STREAM_SILENCE: Duration = Duration::from_secs(15);
+
+pub enum Arrival {
+    /// A node has been checked.
+    Checked,
+    Block(Box<Finalized>),
+    SealedResult {
+        height: u64,
+        id: Id,
+        result: ExecutionResult,
+    },
+    Receipts {
+        height: u64,
+        receipts: Vec<(Id, Id, ExecutionResult)>,
+    },
+    Collection {
+        height: u64,
+        place: usize,
+        transactions: Collection,
+    },
+    Preview {
+        height: u64,
+        ticket: u64,
+        outcomes: Vec<Outcome>,
+    },
+    Download {
+        height: u64,
+        bytes: Vec<u8>,
+        collection_sizes: Vec<u64>,
+    },
+    /// The engine has the oldest result that was handed over.
+    Taken,
+    /// Something without which this height cannot be persisted has failed, and will be tried again.
+    Trouble {
+        height: u64,
+        error: Error,
+    },
+}
+
+/// Dropping it ends the work.
+pub struct Task(AbortHandle);
+
+impl Task {
+    pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
+        Self(tokio::spawn(work).abort_handle())
+    }
+}
+
+impl Drop for Task {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+#[derive(Clone)]
+pub struct Tasks {
+    pub nodes: Arc<Nodes>,
+    pub arrivals: UnboundedSender<Arrival>,
+}
+
+impl Tasks {
+    fn send(&self, arrival: Arrival) {
+        _ = self.arrivals.send(arrival);
+    }
+
+    /// Tries until it works, with growing pauses. `attempt` is told how often it has failed. Failures are reported if the
+    /// work is `needed_for` a height.
+    pub fn insist<F: Future<Output = Result<Arrival>> + Send>(
+        &self,
+        needed_for: Option<u64>,
+        attempt: impl Fn(Arc<Nodes>, u32) -> F + Send + 'static,
+    ) -> Task {
+        let tasks = self.clone();
+        Task::spawn(async move {
+            let mut pause = FIRST_PAUSE;
+            for failures in 0.. {
+                let error = match attempt(tasks.nodes.clone(), failures).await {
+                    Ok(arrival) => return tasks.send(arrival),
+                    Err(error) => error,
+                };
+                pause = if error.is::<Unusable>() { LONGEST_PAUSE } else { pause };
+                needed_for
+                    .into_iter()
+                    .zip([error])
+                    .for_each(|(height, error)| tasks.send(Arrival::Trouble { height, error }));
+                sleep(pause).await;
+                pause = LONGEST_PAUSE.min(2 * pause);
+            }
+        })
+    }
+
+    /// Keeps what is known of a node up to date.
+    pub fn watch(&self, place: usize) -> Task {
+        let tasks = self.clone();
+        Task::spawn(async move {
+            let (node, mut asked) = (&tasks.nodes.access[place], Instant::now());
+            loop {
+                let is_newest =
+                    tasks.nodes.serving(u64::MAX).iter().any(|newest| std::ptr::eq(*newest, node));
+                sleep(if is_newest { POLL_PERIOD } else { LONGEST_PAUSE }).await;
+                let with_facts = node.known.lock().failures.0 > 0 || asked.elapsed() > FACTS_PERIOD;
+                if node.check(with_facts).await.is_ok() && with_facts {
+                    asked = Instant::now();
+                }
+                tasks.send(Arrival::Checked);
+            }
+        })
+    }
+
+    /// Brings new blocks sooner than polling does. Nothing depends on it: what it skips is asked for by height, and
+    /// what it repeats is dropped.
+    pub fn subscribe(&self) -> Task {
+        let tasks = self.clone();
+        Task::spawn(async move {
+            let mut pause = FIRST_PAUSE;
+            loop {
+                for node in tasks.nodes.serving(u64::MAX) {
+                    let mut blocks = 0;
+                    if !node.endpoint.lacks(BLOCK_STREAM) {
+                        tasks.read_stream(node, &mut blocks).await;
+                    }
+                    pause = if blocks > 1 { FIRST_PAUSE } else { pause };
+                }
+                sleep(pause).await;
+                pause = LONGEST_PAUSE.min(2 * pause);
+            }
+        })
+    }
+
+    async fn read_stream(&self, node: &AccessNode, blocks: &mut u64) -> Option<()> {
+        // A node refuses to start at a block that it does not have yet.
+        let start_height = node.known.lock().heads.finalized;
+        let request = Subscription { start_height, block_status: wire::BLOCK_FINALIZED, full_block: true };
+        let opening = node.endpoint.stream(BLOCK_STREAM, request, self.nodes.most_bytes);
+        let mut stream = timeout(STREAM_SILENCE, opening).await.ok()?.ok()?;
+        loop {
+            let reply = timeout(STREAM_SILENCE, stream.message()).await.ok()?.ok()??;
+            self.send(Arrival::Block(self.nodes.streamed_block(reply).await.ok()?.into()));
+            *blocks += 1;
+        }
+    }
+}

@@ -1,0 +1,71 @@
+//! The tables. Each file declares some, and writes their rows.
+
+pub mod block;
+mod checks;
+pub mod event;
+pub mod tx;
+pub mod unsealed;
+
+use std::borrow::Cow;
+
+use chainsink_engine::schema::{Group, Row, Schema, Storage, Upkeep};
+
+use crate::EventFilter;
+
+pub static CORE: Group = Group {
+    name: "core",
+    about: "Everything. A `hash` is what Flow calls an id, and an address is 8 bytes. Tables in `public` hold sealed \
+            blocks only. Those in `chainsink` hold what is not sealed yet: read them through the views.",
+    by_default: true,
+    growth: 2.0,
+};
+
+pub fn schema(events: &EventFilter) -> Schema {
+    let sealed = [
+        block::Block::table(),
+        block::Collection::table(),
+        block::SealedResult::table(),
+        block::Seal::table(),
+        block::Receipt::table(),
+        tx::Tx::table(),
+        tx::TxAccount::table(),
+        tx::TxSignature::table(),
+        tx::TxTiming::table(),
+        event::Event::table(),
+        event::EventAccount::table(),
+    ];
+    let upkeep = Upkeep { internal: unsealed::tables().into(), ..Upkeep::default() };
+    Schema {
+        views: &unsealed::VIEWS,
+        checks: &checks::ALL,
+        storage: Storage { layout: events.layout(), upkeep, ..Storage::default() },
+        network_named_by: "--access",
+        tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
+        ..Schema::of_tables([&sealed[..], &unsealed::tables()].concat())
+    }
+}
+
+/// What PostgreSQL takes as text: NUL and bytes that are not UTF-8 become U+FFFD.
+pub fn text(bytes: &[u8]) -> Cow<'_, str> {
+    match str::from_utf8(bytes) {
+        Ok(text) if !bytes.contains(&0) => text.into(),
+        _ => String::from_utf8_lossy(bytes).replace('\0', "\u{fffd}").into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_schema_reference_is_up_to_date() {
+        let mut page =
+            "# Flow's schema\n\nGenerated from the declarations in `crates/flow/src/tables`. An arrow \
+                        names the table whose ids a column holds.\n"
+                .to_owned();
+        super::schema(&Default::default()).write_reference(&mut page).unwrap();
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flow-schema.md");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            std::fs::write(path, &page).unwrap();
+        }
+        assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
+    }
+}

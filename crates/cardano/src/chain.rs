@@ -21,11 +21,14 @@ pub struct Cardano {
 
 impl Cardano {
     pub fn new(genesis: Genesis) -> Self {
-        Self { genesis: Arc::new(genesis), layout: Layout::default(), schema: tables::schema() }
+        let mut schema = tables::schema();
+        schema.storage.upkeep.facts = tables::renumber::facts(&genesis);
+        Self { genesis: Arc::new(genesis), layout: Layout::default(), schema }
     }
 
     pub fn in_layout(&self, layout: Layout) -> Self {
-        let schema = tables::schema_in(&layout, self.genesis.shelley.security);
+        let mut schema = tables::schema_in(&layout, self.genesis.shelley.security);
+        schema.storage.upkeep.facts.clone_from(&self.schema.storage.upkeep.facts);
         Self { genesis: self.genesis.clone(), layout, schema }
     }
 

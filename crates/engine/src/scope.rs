@@ -14,6 +14,8 @@ pub struct Scope {
     kept: Vec<&'static Table>,
     written: Vec<&'static Table>,
     amended: Vec<(&'static Table, &'static str)>,
+    /// Tables that have their rows, and get their marks.
+    marked: Vec<&'static Table>,
     idle_spaces: Vec<&'static KeySpace>,
     /// For an archive, how many heights a partition spans.
     partition_blocks: Option<NonZeroU64>,
@@ -30,13 +32,17 @@ impl Scope {
 
     fn with(schema: &Schema, groups: Vec<&'static Group>) -> Self {
         let lacks = |group: &&Group| !groups.contains(group);
+        let ties = &schema.ties;
         let is_kept = |table: &&Table| {
-            !lacks(&table.group)
-                && !schema.ties.tables.iter().any(|(tied, needs)| tied == table && lacks(needs))
+            let is_shared = ties.shared.iter().any(|(shared, with)| shared == table && !lacks(with));
+            (!lacks(&table.group) || is_shared)
+                && !ties.tables.iter().any(|(tied, needs)| tied == table && lacks(needs))
+                && !ties.stand_ins.iter().any(|spare| spare.table == *table && !lacks(&spare.instead_of))
         };
         let kept: Vec<_> = schema.tables.iter().copied().filter(is_kept).collect();
-        let idle = schema.ties.key_spaces.iter().filter(|(_, needs)| lacks(needs));
-        let idle_spaces = idle.map(|(space, _)| *space).collect();
+        let by_group = ties.key_spaces.iter().filter(|(_, needs)| lacks(needs)).map(|(space, _)| *space);
+        let by_table = ties.table_keys.iter().filter(|(_, table)| !kept.contains(table));
+        let idle_spaces = by_group.chain(by_table.map(|(space, _)| *space)).collect();
         Self { groups, written: kept.clone(), kept, idle_spaces, ..Self::default() }
     }
 
@@ -48,6 +54,8 @@ impl Scope {
         let columns = schema.ties.columns.iter();
         let amended = columns.filter(|column| before.keeps(column.table) && scope.adds(column.needs));
         scope.amended = amended.map(|column| (column.table, column.name)).collect();
+        let marked = schema.ties.marks.iter().filter(|(table, by)| before.keeps(table) && scope.adds(by));
+        scope.marked = marked.map(|(table, _)| *table).collect();
         scope
     }
 
@@ -91,6 +99,10 @@ impl Scope {
     #[inline]
     pub fn writes(&self, table: &Table) -> bool {
         self.written.contains(&table)
+    }
+
+    pub fn sets_marks(&self, table: &Table) -> bool {
+        self.writes(table) || self.marked.contains(&table)
     }
 
     pub fn written(&self) -> &[&'static Table] {

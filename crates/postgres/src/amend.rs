@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::connection::Connection;
 use crate::ddl::quote;
 use crate::roster::{Course, Lane};
-use crate::{pages, prune};
+use crate::{pages, pooled, prune};
 
 fn scratch(table: &Table) -> String {
     format!("pg_temp.{}", quote(&format!("amended_{}", table.name)))
@@ -22,7 +22,11 @@ pub fn begin(connection: &mut Connection, table: &Table) -> Result<String> {
 }
 
 pub fn apply(connection: &mut Connection, course: &Course<'_>, batch: &Batch) -> Result<()> {
-    for rows in batch.tables.iter().filter(|rows| rows.count > 0 && !course.scope.writes(rows.table)) {
+    for rows in batch.tables.iter().filter(|rows| rows.count > 0 && !course.copies(rows.table)) {
+        if course.schema.ties.is_pooled(rows.table) {
+            pooled::add_missing(connection, rows.table, &scratch(rows.table))?;
+            continue;
+        }
         let columns = course.scope.amends(rows.table).into_iter().map(quote);
         let changes = columns.map(|column| format!("{column} = a.{column}")).join(", ");
         let (table, scratch) = (quote(rows.table.name), scratch(rows.table));
@@ -46,7 +50,8 @@ pub fn check_chain(connection: &mut Connection, course: &Course<'_>, batch: &Bat
         return Err(anyhow!("the database lacks {}", name_of(ours.tip)).context(Diverged));
     };
     for table in main.scope.written() {
-        let [ours, theirs] = [&ours, &theirs].map(|at| pages::next_id(at, course.schema.place_of(table)));
+        let Some(counter) = course.schema.counter_of(table) else { continue };
+        let [ours, theirs] = [&ours, &theirs].map(|at| pages::next_id(at, counter));
         ensure!(
             ours == theirs,
             "by {} the source gives other rows of {} than are stored",

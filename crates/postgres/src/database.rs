@@ -179,15 +179,8 @@ impl<'a> Database<'a> {
                 group.is_in(&self.wanted_groups) && (!group.is_in(&held) || rebuilt == Some(*group))
             };
             let added: Vec<_> = schema.groups().into_iter().filter(is_new).collect();
-            let refilled = groups::to_refill(schema, &held, &added);
-            if rebuilt.is_none() {
-                groups::check_ids_may_change(connection, schema, &refilled)?;
-            }
-            if let emptied @ [_, ..] = &[rebuilt.as_slice(), &refilled].concat()[..] {
-                groups::remove(connection, schema, emptied)?;
-            }
+            rebuilt.map_or(Ok(()), |group| groups::remove(connection, schema, &[group]))?;
             added.iter().try_for_each(|group| groups::add(connection, schema, group))?;
-            groups::refill(connection, schema, &refilled)?;
             if let Some(source) = self.source.lock().as_deref().filter(|_| !added.is_empty()) {
                 books::note_source(connection, source)?;
             }
@@ -199,23 +192,10 @@ impl<'a> Database<'a> {
         })
     }
 
-    /// Whether adding the wanted groups empties others, to fill them again.
-    pub fn would_refill(&self) -> bool {
-        let held = self.course().roster.all();
-        let is_new = |group: &&Group| group.is_in(&self.wanted_groups) && !group.is_in(&held);
-        let added: Vec<_> = self.schema.groups().into_iter().filter(is_new).collect();
-        !groups::to_refill(self.schema, &held, &added).is_empty()
-    }
-
     /// Empties the group's tables, and its columns in others. Returns it with the parts that went too.
     pub fn drop_group(&self, group: &'static Group) -> Result<Vec<&'static Group>> {
         let dropped = groups::to_drop(self.schema, &self.course().roster, group)?;
-        let refilled = groups::to_refill(self.schema, &self.course().roster.all(), &dropped);
-        self.regroup(|connection| {
-            groups::check_ids_may_change(connection, self.schema, &refilled)?;
-            groups::remove(connection, self.schema, &[&dropped[..], &refilled].concat())?;
-            groups::refill(connection, self.schema, &refilled)
-        })?;
+        self.regroup(|connection| groups::remove(connection, self.schema, &dropped))?;
         Ok(dropped)
     }
 

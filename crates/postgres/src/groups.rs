@@ -1,14 +1,14 @@
 //! Adding groups to a database that has rows, and emptying them. Each function is part of a transaction.
 
 use anyhow::{Result, ensure};
-use chainsink_engine::schema::{Downloads, Group, Ids, Schema, TiedColumn};
+use chainsink_engine::schema::{Group, Ids, Schema, Table, TiedColumn};
 use chainsink_engine::{Scope, WithHint, refuse};
 use itertools::Itertools;
 
 use crate::connection::{Connection, args, sql_state};
 use crate::ddl::{self, quote};
-use crate::orphans;
 use crate::roster::{Lane, Roster};
+use crate::{books, orphans, pages, pooled};
 
 const REFERRED_TO: &str = "0A000";
 
@@ -42,7 +42,8 @@ pub fn admit_waiting(connection: &mut Connection) -> Result<()> {
 /// Makes the back-filled groups move with the others. Theirs is the journal that has the ids of both.
 pub fn hand_over(connection: &mut Connection, schema: &Schema) -> Result<()> {
     let (main, back_fill) = (Lane::Main, Lane::BackFill);
-    let scope = Roster::read(connection)?.scope(schema, back_fill);
+    let roster = Roster::read(connection)?;
+    let scope = roster.scope(schema, back_fill);
     let sql = format!(
         "SELECT count(DISTINCT (blocks, hash, horizon)) FROM chainsink.cursor WHERE lane IN ({main}, {back_fill})"
     );
@@ -55,6 +56,8 @@ pub fn hand_over(connection: &mut Connection, schema: &Schema) -> Result<()> {
          UPDATE chainsink.journal SET lane = {main} WHERE lane = {back_fill};
          UPDATE chainsink.cursor SET lane = {main} WHERE lane = {back_fill}"
     ))?;
+    let stand_ins = schema.ties.stand_ins.iter().filter(|stand_in| scope.adds(stand_in.instead_of));
+    empty(connection, stand_ins.map(|stand_in| stand_in.table))?;
     // A fork may have undone a link while it was not in its table.
     for downloads in schema.ties.downloads.iter().filter(|rows| scope.adds(rows.parent)) {
         orphans::delete_rows(connection, schema, downloads.table, downloads.is_stale)?;
@@ -86,52 +89,14 @@ pub fn to_drop(schema: &Schema, roster: &Roster, group: &'static Group) -> Resul
     Ok([vec![group], parts].concat())
 }
 
-/// The groups that the database has, and that must be filled again because these come, go or are rebuilt.
-pub fn to_refill(schema: &Schema, held: &[String], changed: &[&'static Group]) -> Vec<&'static Group> {
-    let mut all = changed.to_vec();
-    while let Some((group, _)) = schema
-        .ties
-        .refills
-        .iter()
-        .find(|(group, cause)| all.contains(cause) && group.is_in(held) && !all.contains(group))
-    {
-        all.push(group);
-    }
-    all.split_off(changed.len())
-}
-
-/// Refuses to number a group's rows anew while downloads name them.
-pub fn check_ids_may_change(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -> Result<()> {
-    for Downloads { table, parent, .. } in
-        schema.ties.downloads.iter().filter(|rows| groups.contains(&rows.parent))
-    {
-        if connection.one::<(bool,)>(&format!("SELECT EXISTS (TABLE {})", quote(table.name)), args![])?.0 {
-            refuse!(
-                "that changes the ids of the group {}, and rows of {} name them", parent.name, table.name;
-                "first run chainsink drop {}; added again, it downloads what is still to be had", table.group.name
-            );
-        }
-    }
-    Ok(())
-}
-
-/// Adds groups again that were just removed.
-pub fn refill(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -> Result<()> {
-    for group in groups {
-        tracing::info!(
-            "the group {} depends on that change, so it is emptied and will be back-filled",
-            group.name
-        );
-    }
-    groups.iter().try_for_each(|group| add(connection, schema, group))
-}
-
 /// Leaves the tables as if they had never had the groups. What users have built on them stays.
 pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -> Result<()> {
-    let held = Roster::read(connection)?.begun();
-    let left =
-        held.iter().filter(|name| groups.iter().all(|group| group.name != *name)).cloned().collect_vec();
-    let (before, after) = (Scope::of(schema, &held), Scope::of(schema, &left));
+    let roster = Roster::read(connection)?;
+    let scopes = |held: &[String]| {
+        let left = held.iter().filter(|name| groups.iter().all(|group| group.name != *name));
+        (Scope::of(schema, held), Scope::of(schema, &left.cloned().collect_vec()))
+    };
+    let ((before, after), (main_before, main_after)) = (scopes(&roster.begun()), scopes(&roster.main));
     let lost =
         schema.ties.columns.iter().filter(|column| before.has(column.needs) && !after.has(column.needs));
     let lost = lost.filter(|column| after.keeps(column.table)).collect_vec();
@@ -144,16 +109,37 @@ pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -
         let (table, name, rows) = (quote(column.table.name), quote(column.name), column.rows);
         connection.run(&format!("UPDATE {table} SET {name} = NULL WHERE {name} IS NOT NULL AND ({rows})"))?;
     }
-    let emptied = before.written().iter().filter(|table| !after.keeps(table));
-    if let names @ [_, ..] = &emptied.map(|table| quote(table.name)).collect_vec()[..] {
-        match connection.run(&format!("TRUNCATE {} RESTART IDENTITY", names.join(", "))) {
-            Err(error) if sql_state(&error).as_deref() == Some(REFERRED_TO) => {
-                return Err(error)
-                    .hint("drop that foreign key, and add it again afterwards; nothing was changed");
-            }
-            emptied => emptied?,
-        };
+    for (table, _) in schema.ties.marks.iter().filter(|(_, by)| before.has(by) && !after.has(by)) {
+        let marks = table.marks.iter().map(|mark| quote(mark.name)).collect_vec();
+        let (table, changes) =
+            (quote(table.name), marks.iter().map(|mark| format!("{mark} = NULL")).join(", "));
+        connection
+            .run(&format!("UPDATE {table} SET {changes} WHERE num_nonnulls({}) > 0", marks.join(", ")))?;
     }
+    // A table's rows end where the lane that writes it from now on stands.
+    let end_of = |connection: &mut Connection, table: &Table| {
+        let lane = if main_after.keeps(table) { Lane::Main } else { Lane::BackFill };
+        let position = books::stored(connection, lane)?.map(|stored| stored.position).unwrap_or_default();
+        anyhow::Ok(schema.counter_of(table).map(|counter| pages::next_id(&position, counter)))
+    };
+    for stand_in in schema.ties.stand_ins.iter().filter(|stand_in| after.keeps(stand_in.table)) {
+        if !before.keeps(stand_in.table) && !main_before.keeps(stand_in.table) {
+            let (table, query) = (quote(stand_in.table.name), &stand_in.query);
+            let end = end_of(connection, stand_in.table)?.unwrap_or(1);
+            connection
+                .run(&format!("INSERT INTO {table} SELECT * FROM ({query}) AS rows WHERE id < {end}"))?;
+        }
+    }
+    for (table, _) in schema.ties.shared.iter().filter(|(table, _)| after.keeps(table)) {
+        if let Some(end) = end_of(connection, table)?.filter(|_| !main_after.keeps(table)) {
+            connection.run(&format!("DELETE FROM {} WHERE id >= {end}", quote(table.name)))?;
+        }
+    }
+    let is_emptied = |table: &&Table| {
+        (before.keeps(table) || main_before.keeps(table)) && !after.keeps(table) && !main_after.keeps(table)
+    };
+    empty(connection, schema.tables.iter().copied().filter(is_emptied))?;
+    pooled::delete_unused(connection, schema)?;
     if schema.spends.as_ref().is_some_and(|spends| !after.keeps(spends.mark.table)) {
         connection
             .run("UPDATE chainsink.state SET pruned_to = 0; UPDATE chainsink.cursor SET horizon = NULL")?;
@@ -161,6 +147,19 @@ pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -
     let names = groups.iter().map(|group| group.name).collect_vec();
     connection.execute("DELETE FROM chainsink.cursor WHERE table_group = ANY ($1)", args![names])?;
     admit_waiting(connection)
+}
+
+fn empty<'a>(connection: &mut Connection, tables: impl Iterator<Item = &'a Table>) -> Result<()> {
+    let names = tables.map(|table| quote(table.name)).join(", ");
+    if names.is_empty() {
+        return Ok(());
+    }
+    match connection.run(&format!("TRUNCATE {names} RESTART IDENTITY")) {
+        Err(error) if sql_state(&error).as_deref() == Some(REFERRED_TO) => {
+            Err(error).hint("drop that foreign key, and add it again afterwards; nothing was changed")
+        }
+        emptied => emptied.map(drop),
+    }
 }
 
 /// Whether the column has been back-filled, and is not yet `NOT NULL`.

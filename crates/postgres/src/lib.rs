@@ -18,6 +18,7 @@ mod orphans;
 mod own;
 mod pages;
 mod pool;
+mod pooled;
 mod prepare;
 mod prune;
 mod reader;

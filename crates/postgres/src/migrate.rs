@@ -5,6 +5,7 @@ use chainsink_engine::refuse;
 use chainsink_engine::schema::Schema;
 
 use crate::connection::{Connection, args};
+use crate::pages;
 
 /// SQL that takes the schema `chainsink` from each format to the next, starting at format 1.
 const MIGRATIONS: &[&str] = &[
@@ -46,9 +47,15 @@ pub fn run(connection: &mut Connection, schema: &Schema) -> Result<()> {
         let (format, version) = current(schema);
         tracing::info!("migrating the database to format {format}.{version}");
         let noted = format!("UPDATE chainsink.state SET format = {format}, schema_version = {version}");
-        connection
-            .run(&format!("{};\n{noted}", steps.join(";\n")))
-            .context("cannot migrate the database; it is as it was")?;
+        let mut migrate = || {
+            connection.run("BEGIN; SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on")?;
+            let facts = &schema.storage.upkeep.facts;
+            connection.execute("SELECT set_config('chainsink.facts', $1, true)", args![facts])?;
+            connection.run(&format!("{};\n{noted}", steps.join(";\n")))?;
+            pages::recount(connection)?;
+            connection.run("COMMIT")
+        };
+        migrate().context("cannot migrate the database; it is as it was")?;
     }
     Ok(())
 }

@@ -121,3 +121,44 @@ pub fn for_marks(
     }
     Ok(())
 }
+
+/// Sets the id counters of tables that a migration has numbered anew. It lists their rows in the temporary
+/// table `recount`: each one's table, by its `place` in the schema, and the `height` of its block.
+pub fn recount(connection: &mut Connection) -> Result<()> {
+    if connection.one::<(bool,)>("SELECT to_regclass('pg_temp.recount') IS NULL", args![])?.0 {
+        return Ok(());
+    }
+    let tables: Vec<(i32, Vec<i64>)> = connection.all(
+        "SELECT place, array_agg(height::bigint ORDER BY height) FROM pg_temp.recount GROUP BY 1",
+        args![],
+    )?;
+    let Some(first) = tables.iter().map(|(_, heights)| heights[0]).min() else { return Ok(()) };
+    let set = |height: Option<u64>, next_ids: &mut [u64]| {
+        for (place, heights) in &tables {
+            if let Some(next_id) = next_ids.get_mut(*place as usize) {
+                *next_id = 1 + heights.partition_point(|&row| row <= height.map_or(-1, signed)) as u64;
+            }
+        }
+    };
+    let next = format!(
+        "SELECT lane, height, blocks, page FROM chainsink.journal
+         WHERE lane = $1 AND (height, blocks) > ($2, $3) ORDER BY height, blocks LIMIT {PAGES_AT_ONCE}"
+    );
+    for lane in [Lane::Main, Lane::BackFill] {
+        let mut done = (first, -1);
+        loop {
+            let pages: Vec<(i16, i64, i64, Vec<u8>)> =
+                connection.all(&next, args![lane as i16, done.0, done.1])?;
+            let Some(&(_, height, blocks, _)) = pages.last() else { break };
+            done = (height, blocks);
+            for (lane, _, blocks, page) in pages {
+                let counted = journal::recount(&page, blocks as u64, set)?;
+                if counted != page {
+                    let sql = "UPDATE chainsink.journal SET page = $3 WHERE lane = $1 AND blocks = $2";
+                    connection.execute(sql, args![lane, blocks, counted])?;
+                }
+            }
+        }
+    }
+    Ok(())
+}

@@ -11,7 +11,7 @@ use crate::connection::{Connection, args, sql_state};
 use crate::ddl::quote;
 use crate::pages::{self, next_id};
 use crate::roster::{Course, Lane};
-use crate::{books, bulk, finality, orphans, prepare};
+use crate::{books, bulk, finality, orphans, pooled, prepare};
 
 const FOREIGN_KEY_VIOLATION: &str = "23503";
 
@@ -80,10 +80,8 @@ fn undo(
     if !schema.scripts.before_undo.is_empty() {
         connection.run(&at_height(schema.scripts.before_undo))?;
     }
-    let grown =
-        schema.tables.iter().enumerate().filter(|(place, table)| {
-            course.scope.writes(table) && next_id(from, *place) > next_id(to, *place)
-        });
+    let written = course.scope.written().iter().filter_map(|&table| Some((schema.counter_of(table)?, table)));
+    let grown = written.filter(|(place, _)| next_id(from, *place) > next_id(to, *place));
     let by_condition = grown.clone().filter_map(|(_, table)| {
         Some(format!(
             "DELETE FROM {} WHERE {};",
@@ -108,6 +106,7 @@ fn undo(
     for (place, table) in grown {
         orphans::delete(connection, schema, table, next_id(to, place))?;
     }
+    pooled::delete_unused(connection, schema)?;
     pages::write(connection, lane, &[page])?;
     books::move_cursor(connection, lane, Some((from.blocks, from.tip)), (to.blocks, to.tip), None)
 }
@@ -125,7 +124,7 @@ fn clear_marks(connection: &mut Connection, course: &Course<'_>, to: &Position) 
     }
     pages::for_marks(connection, course.lane, to.blocks, u64::MAX, |connection, mut on_kept_rows| {
         on_kept_rows.retain(|mark| {
-            mark.id < next_id(to, mark.table) && course.scope.writes(schema.tables[mark.table])
+            mark.id < next_id(to, mark.table) && course.scope.sets_marks(schema.tables[mark.table])
         });
         for marks in on_kept_rows.chunk_by(|a, b| (a.table, a.column) == (b.table, b.column)) {
             let table = schema.tables[marks[0].table];

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::Scope;
-use chainsink_engine::schema::Schema;
+use chainsink_engine::schema::{Schema, Table};
 
 use crate::connection::{Connection, args};
 
@@ -73,6 +73,11 @@ impl<'a> Course<'a> {
 
     pub fn has_back_fill(&self) -> bool {
         !self.roster.back_fill.is_empty()
+    }
+
+    /// Whether a batch's rows go straight into the table. The other lane may add the same to a pooled one.
+    pub fn copies(&self, table: &Table) -> bool {
+        self.scope.writes(table) && !(self.has_back_fill() && self.schema.ties.is_pooled(table))
     }
 
     /// Keeps the other lane's commits and rollbacks out until the transaction ends. Both change rows of the

@@ -124,13 +124,9 @@ impl Sink for Database<'_> {
     ) -> Result<()> {
         let spenders = self.schema.spends.as_ref().map(|spends| self.schema.place_of(spends.spenders));
         let next_spender = spenders.map_or(0, |place| next_id(position, place));
-        let ahead = self
-            .schema
-            .tables
-            .iter()
-            .enumerate()
-            .filter(|(_, table)| self.is_back_fill() && table.ids.are_counted());
-        let ends: Vec<_> = ahead.map(|(place, table)| (table.name, next_id(position, place))).collect();
+        let ahead = self.schema.tables.iter().filter(|table| self.is_back_fill() && table.ids.are_counted());
+        let end = |table: &&Table| Some((table.name, next_id(position, self.schema.counter_of(table)?)));
+        let ends: Vec<_> = ahead.filter_map(end).collect();
         let scan = self.schema.scripts.scans.iter().find(|(listed, _)| std::ptr::eq(*listed, space));
         let space = &KeySpace { from: scan.map_or(space.from, |(_, from)| from), ..*space };
         keys::scan(&mut *self.pool.lease()?, &ends, space, next_spender, each)

@@ -106,7 +106,7 @@ impl Blocks<'_> {
 
 impl Staged for Blocks<'_> {
     fn add(&mut self, batch: &Batch) -> Result<()> {
-        self.copied.copy(batch, |table| self.course.scope.writes(table))?;
+        self.copied.copy(batch, |table| self.course.copies(table))?;
         pages::write(&mut self.copied, self.course.lane, &batch.journal)
     }
 

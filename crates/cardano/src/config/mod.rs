@@ -37,6 +37,7 @@ struct NodeConfig {
     checkpoints_file_hash: Option<String>,
     requires_network_magic: Option<String>,
     test_shelley_hard_fork_at_epoch: Option<u64>,
+    test_conway_hard_fork_at_epoch: Option<u64>,
 }
 
 /// All that is known of a network before its first block.
@@ -52,6 +53,8 @@ pub struct Genesis {
     pub action_lifetime: Option<u64>,
     /// Set on networks that leave Byron at a fixed epoch, not by a vote.
     pub first_shelley_epoch: Option<u64>,
+    /// The same for Conway.
+    pub first_conway_epoch: Option<u64>,
     /// The file, and its hash. Only a sync from a node needs it.
     checkpoints: Option<(PathBuf, Option<String>)>,
 }
@@ -131,6 +134,7 @@ impl Genesis {
             prices,
             action_lifetime,
             first_shelley_epoch,
+            first_conway_epoch: config.test_conway_hard_fork_at_epoch,
             checkpoints,
         })
     }

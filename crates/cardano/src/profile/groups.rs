@@ -4,7 +4,7 @@ use anyhow::Result;
 use chainsink_engine::refuse;
 use chainsink_engine::schema::{Group, Profile};
 use itertools::Itertools;
-use tracing::{info, warn};
+use tracing::warn;
 
 use super::Wishes;
 use crate::tables::groups::*;
@@ -68,11 +68,6 @@ pub fn choose(wishes: &Wishes, stored: Option<&Profile>, has_rows: bool) -> Resu
     chosen.retain(|group| !is_left_out(group) && !goes_with_utxo(group));
     if chosen.contains(&&UTXO) && !had_utxo && !is_left_out(&TX_IN) {
         chosen.push(&TX_IN);
-    }
-    let lacking = NEEDS.into_iter().find(|(group, needed)| **group == LEDGER && is_left_out(needed));
-    if let Some((_, needed)) = lacking.filter(|_| chosen.contains(&&LEDGER) && !LEDGER.is_in(&wishes.with)) {
-        info!("the group ledger needs {}, so it is left out too", needed.name);
-        chosen.retain(|group| **group != LEDGER);
     }
     for (group, needed) in NEEDS.into_iter().filter(|(group, _)| chosen.contains(group)).collect_vec() {
         if is_left_out(needed) {

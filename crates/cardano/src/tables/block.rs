@@ -4,9 +4,9 @@ use anyhow::Result;
 
 use super::output::Shape;
 use super::prelude::*;
-use super::{epoch, ledger, names, tx, utxo};
+use super::{epoch, governance, ledger, names, tx, utxo};
 use crate::State;
-use crate::block::{self, Producer};
+use crate::block::{self, Era, Producer};
 use crate::config::Genesis;
 use crate::hash::Hash28;
 use crate::profile::Addresses;
@@ -99,6 +99,11 @@ pub fn write(
         op_cert_counter,
     };
     let block_id = rows.push(row);
+    if let Some(conway) =
+        genesis.ledger.conway.as_ref().filter(|_| block.era >= Era::Conway && totals.blocks == 1)
+    {
+        governance::write_genesis(conway, block_id, rows);
+    }
     let mut ledger = ledger::Pass::begin(state, &genesis.ledger, rows);
     state.params.in_ledger = ledger.header(block, moment, block_id, &state.params, rows)?;
     let outputs = Shape::of(addresses).outputs;

@@ -1,10 +1,12 @@
 //! Governance actions and the votes on them.
 
 use anyhow::{Context, Result};
+use itertools::Itertools;
 
 use super::prelude::*;
-use super::{committee, ledger, names, params};
+use super::{committee, names, params};
 use crate::block::{Action, ActionId, Anchor, DRep, Tx, Voter};
+use crate::config::ConwayGenesis;
 use crate::json;
 use crate::state::Params;
 
@@ -48,7 +50,7 @@ table! {
 }
 
 table! {
-    /// A proposed constitution.
+    /// A proposed constitution, or that of the Conway genesis.
     Constitution = constitution in GOVERNANCE {
         gov_action_proposal_id: Option<Id> => gov_action_proposal,
         voting_anchor_id: Id => voting_anchor,
@@ -99,11 +101,37 @@ pub static ANCHORS: KeySpace = KeySpace::ids(
     &[Part::Bytes("data_hash", 32), Part::Rest("convert_to(type || ' ' || url, 'UTF8')")],
 );
 
+pub const BY_PROPOSAL: &[Part] = &[Part::Number("coalesce(gov_action_proposal_id, 0)")];
+/// Stands for a proposal's id in the keys of what the Conway genesis sets up.
+pub const GENESIS: u64 = 0;
+
+pub static CONSTITUTIONS: KeySpace = KeySpace::ids("constitution", BY_PROPOSAL);
+
+/// Adds the first committee's members and the first constitution, unless they are there. Only the ledger's tables
+/// name them, but no id may depend on whether it runs.
+pub fn write_genesis(genesis: &ConwayGenesis, block_id: u64, rows: &mut Rows) {
+    genesis.committee.iter().sorted().for_each(|(cold, _)| _ = committee::member(*cold, rows));
+    rows.intern(&CONSTITUTIONS, &GENESIS.to_be_bytes(), |rows| {
+        let voting_anchor_id = anchor_in(&genesis.constitution, AnchorType::Constitution, block_id, rows);
+        let script_hash = genesis.guardrail.as_ref().map(|hash| &hash[..]);
+        rows.push(Constitution { gov_action_proposal_id: None, voting_anchor_id, script_hash })
+    });
+}
+
+/// The same for those whom the transaction proposes for the committee.
+pub fn name_candidates(tx: &Tx<'_>, rows: &mut Rows) {
+    for proposal in &tx.proposals {
+        if let Action::UpdateCommittee { added, .. } = &proposal.action {
+            added.iter().for_each(|(cold, _)| _ = committee::member(*cold, rows));
+        }
+    }
+}
+
 pub fn anchor(document: &Anchor, role: AnchorType, place: Place, rows: &mut Rows) -> u64 {
     anchor_in(document, role, place.block_id, rows)
 }
 
-pub fn anchor_in(Anchor { url, hash }: &Anchor, role: AnchorType, block_id: u64, rows: &mut Rows) -> u64 {
+fn anchor_in(Anchor { url, hash }: &Anchor, role: AnchorType, block_id: u64, rows: &mut Rows) -> u64 {
     let key = [hash, role.label().as_bytes(), b" ", url.as_bytes()].concat();
     rows.intern(&ANCHORS, &key, |rows| {
         rows.push(VotingAnchor { url, data_hash: hash, r#type: role, block_id })
@@ -127,7 +155,9 @@ pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &m
             expiration: tracked
                 .action_lifetime
                 .in_epoch(place.epoch)
-                .or(tracked.in_ledger.map(|in_force| in_force.action_lifetime))
+                .or_else(|| {
+                    rows.tied(GovActionProposal::table(), &LEDGER, Some(tracked.in_ledger?.action_lifetime))
+                })
                 .map(|epochs| epochs.saturating_add(place.epoch + 1)),
             voting_anchor_id: Some(anchor(&proposal.anchor, AnchorType::GovAction, place, rows)),
             r#type: proposal.action.kind(),
@@ -161,7 +191,7 @@ pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &m
                     voting_anchor_id,
                     script_hash,
                 });
-                rows.put(&ledger::CONSTITUTIONS, &id.to_be_bytes(), [row, 0, 0, 0]);
+                rows.put(&CONSTITUTIONS, &id.to_be_bytes(), [row, 0, 0, 0]);
             }
             _ => {}
         }

@@ -55,10 +55,5 @@ pub static OPTIONAL: [&Group; 12] = [
 ];
 
 /// A group, and one without which it is of no use.
-pub static NEEDS: [(&Group, &Group); 5] = [
-    (&TX_IN, &UTXO),
-    (&LEDGER, &UTXO),
-    (&LEDGER, &GOVERNANCE),
-    (&OFF_CHAIN_POOLS, &POOL),
-    (&OFF_CHAIN_VOTES, &GOVERNANCE),
-];
+pub static NEEDS: [(&Group, &Group); 3] =
+    [(&TX_IN, &UTXO), (&OFF_CHAIN_POOLS, &POOL), (&OFF_CHAIN_VOTES, &GOVERNANCE)];

@@ -17,6 +17,7 @@ pub mod off_chain;
 pub mod output;
 pub mod params;
 pub mod pool;
+pub(crate) mod renumber;
 pub mod scripts;
 pub mod staking;
 mod ties;
@@ -93,7 +94,7 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
                 Committee CommitteeMember NewCommittee EventInfo;
             off_chain: PoolData PoolFetchError VoteData VoteAuthor VoteDrepData VoteExternalUpdate VoteFetchError
                 VoteGovActionData VoteReference;
-            ledger: LedgerLog LedgerSnapshot LedgerFill LedgerDoubt;
+            ledger: LedgerLog LedgerSnapshot LedgerFill LedgerDoubt LedgerOutputs;
         },
         views: &epoch::VIEWS,
         spare_types: SPARE_TYPES,
@@ -115,7 +116,8 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
             &committee::MEMBERS,
             &params::COST_MODELS,
             &ledger::COMMITTEES,
-            &ledger::CONSTITUTIONS,
+            &governance::CONSTITUTIONS,
+            &ledger::outputs::OUTPUTS,
         ],
         spends: Some(Spends { mark: shape.consumed_by(), spenders: tx::Tx::table(), inputs: None }),
         ties: ties::of(layout.addresses),
@@ -126,7 +128,13 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
         network_named_by: "the config",
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         height_at_slot: "SELECT block_no::bigint FROM block WHERE slot_no >= $1 ORDER BY slot_no LIMIT 1",
-        migrations: &[epoch::REPLACE_CURRENT, ADD_TX_IN, ledger::ADD_TABLES],
+        migrations: &[
+            epoch::REPLACE_CURRENT,
+            ADD_TX_IN,
+            ledger::ADD_TABLES,
+            ledger::outputs::ADD_TABLE,
+            renumber::SQL,
+        ],
         predecessor: Some(("cardano-db-sync", ("schema_version", "stage_one"))),
     };
     if layout.addresses == Addresses::Table {

@@ -1,5 +1,6 @@
 //! Proposed protocol parameters.
 
+use chainsink_engine::keys::to_words;
 use minicbor::data::Int;
 
 use super::prelude::*;
@@ -75,8 +76,8 @@ table! {
 }
 
 table! {
-    /// A set of Plutus cost models.
-    CostModel = cost_model in GOVERNANCE {
+    /// A set of Plutus cost models that is proposed or, with the group `ledger`, in force. Ids come from `hash`.
+    CostModel = cost_model in GOVERNANCE, ids WithGaps {
         /// A list of numbers for each language.
         costs: Jsonb,
         hash: Bytes32,
@@ -84,7 +85,19 @@ table! {
     indexes { unique_cost_model: Unique(hash) }
 }
 
-pub static COST_MODELS: KeySpace = KeySpace::ids("cost_model", &[Part::Bytes("hash", 32)]);
+pub static COST_MODELS: KeySpace = KeySpace {
+    from: "cost_model",
+    key: &[Part::Number("id")],
+    value: &[Part::Bytes("hash", 32)],
+    spent_by: None,
+};
+
+pub const UNUSED_COST_MODELS: &str =
+    "NOT EXISTS (SELECT FROM param_proposal WHERE cost_model_id = cost_model.id)
+    AND NOT EXISTS (SELECT FROM epoch_param WHERE cost_model_id = cost_model.id)";
+
+/// Programs that read JSON hold so many bits exactly.
+const ID_BITS: u32 = 52;
 
 /// A row with a column for each parameter, and these. `$always` adapts the values that Shelley had already.
 macro_rules! row_of_params {
@@ -155,6 +168,7 @@ pub fn write_proposal(
     place: Place,
     rows: &mut Rows,
 ) -> u64 {
+    let models = update.cost_models().filter(|_| rows.scope().has(&GOVERNANCE));
     let row = row_of_params!(
         update,
         std::convert::identity,
@@ -163,12 +177,13 @@ pub fn write_proposal(
             epoch_no: vote.map(|(epoch, _)| epoch),
             key: vote.map(|(_, key)| &key[..]),
             entropy: update.entropy().map(|nonce| &nonce[..]),
-            cost_model_id: update.cost_models().map(|models| cost_model(models, rows)),
+            cost_model_id: models.map(|models| cost_model(models, rows)),
         }
     );
     rows.push(row)
 }
 
+/// Only the ledger knows which sets come into force, so counted ids would depend on whether it runs.
 pub fn cost_model(models: &[block::CostModel], rows: &mut Rows) -> u64 {
     let (known, costs) = json::cost_models(models);
     let bytes = cbor::encode(|out| {
@@ -178,6 +193,18 @@ pub fn cost_model(models: &[block::CostModel], rows: &mut Rows) -> u64 {
         })
     });
     let hash: &Hash32 = &blake2b(&[&bytes]);
-    let costs = serde_json::Value::from(costs).to_string();
-    rows.intern(&COST_MODELS, hash, |rows| rows.push(CostModel { costs: costs.as_bytes(), hash }))
+    let words = to_words(hash);
+    let mut id = 1 + (words[0] >> (u64::BITS - ID_BITS));
+    let is_known = loop {
+        match rows.get(&COST_MODELS, &id.to_be_bytes()) {
+            Some(other) if other != words && !rows.is_rehearsal() => id += 1,
+            found => break found.is_some(),
+        }
+    };
+    // A back-fill may know a row only from the other lane, whose rollback can take it away.
+    if !is_known || !rows.scope().added().is_empty() {
+        rows.put(&COST_MODELS, &id.to_be_bytes(), words);
+        rows.push_as(id, CostModel { costs: serde_json::Value::from(costs).to_string().as_bytes(), hash });
+    }
+    id
 }

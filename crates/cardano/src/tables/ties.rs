@@ -1,6 +1,6 @@
 //! What needs a group besides its own.
 
-use chainsink_engine::schema::{Downloads, Group, Table, TiedColumn, Ties};
+use chainsink_engine::schema::{Downloads, Group, StandIn, Table, TiedColumn, Ties};
 
 use super::output::Shape;
 use super::prelude::*;
@@ -13,6 +13,18 @@ macro_rules! pointer {
         concat!($before, " ~ '^addr(_test)?1[gf2t]'", $after)
     };
 }
+
+/// Selects the proposals from two epochs after one that would change the lifetime, which the first one shows.
+const LIFETIME_IS_IN_DOUBT: &str = "tx_id IN (
+    WITH dated AS (
+        SELECT tx_id, epoch_no, expiration, g.id, param_proposal
+        FROM gov_action_proposal g JOIN tx ON tx.id = tx_id JOIN block ON block.id = block_id
+    )
+    SELECT tx_id FROM dated WHERE epoch_no >= (
+        SELECT min(dated.epoch_no) + 2 FROM dated JOIN param_proposal p ON p.id = dated.param_proposal
+        WHERE gov_action_lifetime <> (SELECT expiration - epoch_no - 1 FROM dated WHERE id = 1)
+    )
+)";
 
 pub fn of(addresses: Addresses) -> Ties {
     let Shape { tx_out, collateral_tx_out, outputs, script_locks } = Shape::of(addresses);
@@ -84,6 +96,7 @@ pub fn of(addresses: Addresses) -> Ties {
             &LEDGER,
             "tx_id >= (SELECT min(tx_id) FROM ledger_fill WHERE cert_index IS NULL)",
         ),
+        tie(governance::GovActionProposal::table(), "expiration", &LEDGER, LIFETIME_IS_IN_DOUBT),
     ]);
     let downloads = |table, parent, is_stale| Downloads { table, parent, is_stale };
     Ties {
@@ -102,12 +115,25 @@ pub fn of(addresses: Addresses) -> Ties {
             downloads(off_chain::PoolFetchError::table(), &POOL, "true"),
             downloads(off_chain::VoteFetchError::table(), &GOVERNANCE, "true"),
         ],
-        // The ledger adds rows to governance's tables, in between its own, and so changes their ids.
-        refills: vec![(&GOVERNANCE, &LEDGER), (&LEDGER, &GOVERNANCE), (&LEDGER, &UTXO)],
         groups: NEEDS.to_vec(),
         parts: vec![(&TX_IN, &UTXO)],
-        tables: vec![(utxo::TxIn::table(), &UTXO), (multi_asset::MaTxOut::table(), &UTXO)],
+        tables: vec![
+            (utxo::TxIn::table(), &UTXO),
+            (multi_asset::MaTxOut::table(), &UTXO),
+            (ledger::Committee::table(), &GOVERNANCE),
+            (ledger::CommitteeMember::table(), &GOVERNANCE),
+            (ledger::EpochState::table(), &GOVERNANCE),
+        ],
+        shared: vec![(committee::DrepHash::table(), &LEDGER), (params::CostModel::table(), &LEDGER)],
+        pooled: vec![(params::CostModel::table(), params::UNUSED_COST_MODELS)],
+        stand_ins: vec![StandIn {
+            table: ledger::LedgerOutputs::table(),
+            instead_of: &UTXO,
+            ids_of: tx::Tx::table(),
+            query: ledger::outputs::from_tx_out(pointers),
+        }],
         columns,
+        marks: vec![(governance::GovActionProposal::table(), &LEDGER)],
         key_spaces: vec![
             (outputs, &UTXO),
             (&address::ADDRESSES, &UTXO),
@@ -122,11 +148,14 @@ pub fn of(addresses: Addresses) -> Ties {
             (&pool::RETIREMENTS, &POOL),
             (&governance::ACTIONS, &GOVERNANCE),
             (&governance::ANCHORS, &GOVERNANCE),
-            (&committee::DREPS, &GOVERNANCE),
+            (&governance::CONSTITUTIONS, &GOVERNANCE),
             (&committee::MEMBERS, &GOVERNANCE),
-            (&params::COST_MODELS, &GOVERNANCE),
-            (&ledger::COMMITTEES, &LEDGER),
-            (&ledger::CONSTITUTIONS, &LEDGER),
+        ],
+        table_keys: vec![
+            (&committee::DREPS, committee::DrepHash::table()),
+            (&params::COST_MODELS, params::CostModel::table()),
+            (&ledger::COMMITTEES, ledger::Committee::table()),
+            (&ledger::outputs::OUTPUTS, ledger::LedgerOutputs::table()),
         ],
     }
 }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 
 use super::prelude::*;
-use super::{certificate, governance, multi_asset, output, params, scripts, staking, utxo};
+use super::{certificate, governance, ledger, multi_asset, output, params, scripts, staking, utxo};
 use crate::block::{self, Era, TxBytes};
 use crate::state::Params;
 
@@ -114,6 +114,9 @@ pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut R
     });
     write_cbor(tx, place, rows);
     output::create(tx, place, rows);
+    if rows.scope().has(&LEDGER) && !rows.scope().has(&UTXO) {
+        spent.inputs = ledger::outputs::exchange(tx, place, rows).with_context(in_transaction)?;
+    }
     if !tx.failed {
         scripts::write_redeemers(tx, place, &redeemers, &spent.scripts, params, rows);
         write_effects(tx, place, &redeemers, params, rows).with_context(in_transaction)?;
@@ -156,7 +159,9 @@ fn write_effects(
         rows.push(scripts::ExtraKeyWitness { hash: *hash, tx_id: place.tx_id });
     }
     governance::write_proposals(tx, place, params, rows)?;
-    governance::write_votes(tx, place, rows)
+    governance::write_votes(tx, place, rows)?;
+    governance::name_candidates(tx, rows);
+    Ok(())
 }
 
 fn write_cbor(tx: &block::Tx<'_>, place: Place, rows: &mut Rows) {

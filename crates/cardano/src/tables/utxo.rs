@@ -145,7 +145,7 @@ pub struct Spent {
     pub inputs: Vec<crate::ledger::Spent>,
 }
 
-fn known(found: Option<Words>, input: &Input) -> Result<Words> {
+pub fn known(found: Option<Words>, input: &Input) -> Result<Words> {
     found.with_context(|| format!("it names the output {input}, which does not exist or is spent"))
 }
 

@@ -75,6 +75,21 @@ fn only_utxo_bootstraps_and_prune_deletes_spent_outputs() {
 }
 
 #[test]
+fn the_ledger_runs_without_outputs_and_without_governance() {
+    const LEDGER: &str = "SELECT (SELECT count(*) || ' ' || sum(amount) FROM epoch_stake), (SELECT sum(amount) FROM reward),
+        (SELECT sum(utxo) FROM ada_pots), (SELECT count(costs) FROM epoch_param JOIN cost_model c ON c.id = cost_model_id)";
+    let expected = loaded(json!({})).query(LEDGER);
+    for (options, filled) in [
+        (json!({"preset": "only_governance"}), "voting_anchor"),
+        (json!({"preset": "disable_all", "ledger": "enable"}), ""),
+    ] {
+        let operator = loaded(options);
+        assert_eq!((operator.filled(), operator.query(LEDGER)), (filled.to_owned(), expected.clone()));
+    }
+    assert!(!expected.split('|').any(|value| value.is_empty() || value == "0"), "{expected}");
+}
+
+#[test]
 fn the_address_table_metadata_keys_text_for_json_and_a_last_block() {
     let last = SAMPLE.1[SAMPLE.1.len() - 5].height;
     let operator = loaded(json!({

@@ -20,7 +20,7 @@ fn await_hand_over(scene: &Scene, running: &mut Running, node: &Node) {
 #[test]
 fn the_other_groups_follow_forks_while_a_back_fill_is_held_in_history_or_at_the_hand_over() {
     let (winner, last) = (rival(TIP - 10, TIP + 5), rival(TIP - 10, TIP + 8));
-    for (held_at, before) in [(TIP / 2, "--preset utxo-only"), (TIP - K / 2, "--without utxo")] {
+    for (held_at, before) in [(TIP / 2, "--preset utxo-only"), (TIP - K / 2, "--without utxo,ledger")] {
         let (scene, node) = (Scene::new(), Node::new(up_to(TIP)));
         scene.load(up_to(TIP), before).succeeds();
         let sync = scene.sync().node(&node, Via::Peer).flags(ALL).flags(SMALL_BATCHES);
@@ -65,7 +65,7 @@ fn a_back_fill_begun_from_files_ends_from_a_node_that_has_forked_below_it() {
 
 #[test]
 fn a_back_fill_that_looked_ahead_in_files_and_was_killed_ends_from_a_node() {
-    let scene = Scene::loaded("--without utxo");
+    let scene = Scene::loaded("--without utxo,ledger");
     scene.kill_back_fill(scene.load(up_to(TIP), ALL), "tx_cbor");
     let winner = rival(TIP - 10, TIP + 8);
     scene.once(&Node::new(&winner), Via::Peer).succeeds();

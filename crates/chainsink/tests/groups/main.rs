@@ -4,6 +4,7 @@ mod adding;
 mod dropping;
 mod following;
 mod layouts;
+mod ledger;
 mod migrating;
 mod presets;
 mod profiles;

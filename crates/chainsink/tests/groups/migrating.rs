@@ -1,16 +1,19 @@
-//! A database of the first format, 1.1, goes on.
+//! Databases of earlier formats go on.
 
+use chainsink_cardano::profile::{Addresses, Layout};
+use chainsink_cardano::tables;
 use chainsink_engine::journal;
 
 use crate::profiles::ALL;
-use crate::support::sample::{TIP, up_to};
+use crate::support::sample::{BLOCKS, TIP, up_to};
 use crate::support::scene::Scene;
 
 /// The bookkeeping and the view as that format had them. The tables' rows are the same.
 const FIRST_FORMAT: &str = "
     UPDATE chainsink.state SET format = 1, schema_version = 1;
     ALTER TABLE chainsink.state DROP layout, DROP source, DROP pruned_to, DROP final_height;
-    DROP TABLE chainsink.ledger_log, chainsink.ledger_snapshot, chainsink.ledger_fill, chainsink.ledger_doubt;
+    DROP TABLE chainsink.ledger_log, chainsink.ledger_snapshot, chainsink.ledger_fill, chainsink.ledger_doubt,
+        chainsink.ledger_outputs;
     ALTER TABLE gov_action_proposal RESET (fillfactor);
     DELETE FROM chainsink.cursor WHERE table_group = 'tx_in';
     ALTER TABLE chainsink.cursor DROP lane;
@@ -71,4 +74,85 @@ fn a_database_of_the_first_format_rolls_back_syncs_and_takes_a_group() {
     scene.load(up_to(TIP), "--with ledger").succeeds();
     scene.assert_equals(up_to(TIP), "--preset everything");
     assert_eq!(scene.count("my_view"), scene.count("epoch_finalized") + 1);
+}
+
+/// Version 4 counted the ids of `cost_model`.
+const VERSION_4: &str = "
+    UPDATE chainsink.state SET schema_version = 4;
+    DROP TABLE chainsink.ledger_outputs;
+    CREATE TEMP TABLE counted AS SELECT id AS was, row_number() OVER (ORDER BY hash DESC) AS id FROM cost_model;
+    UPDATE cost_model SET id = counted.id FROM counted WHERE cost_model.id = was;
+    UPDATE param_proposal SET cost_model_id = counted.id FROM counted WHERE cost_model_id = was;
+    UPDATE epoch_param SET cost_model_id = counted.id FROM counted WHERE cost_model_id = was";
+
+/// Without the ledger it lacked the first constitution, and the members that no certificate or vote names.
+fn without_the_ledgers_mentions(scene: &Scene) {
+    scene.database.query(
+        "DELETE FROM constitution WHERE id = 1; DELETE FROM voting_anchor WHERE id = 1;
+         DELETE FROM committee_hash WHERE NOT EXISTS (SELECT FROM committee_registration r WHERE committee_hash.id IN (cold_key_id, hot_key_id))
+             AND NOT EXISTS (SELECT FROM committee_de_registration WHERE cold_key_id = committee_hash.id)
+             AND NOT EXISTS (SELECT FROM voting_procedure WHERE committee_voter = committee_hash.id)",
+    );
+    let anchors = "voting_anchor.id constitution.id constitution.voting_anchor_id gov_action_proposal.voting_anchor_id
+        voting_procedure.voting_anchor_id drep_registration.voting_anchor_id committee_de_registration.voting_anchor_id";
+    // Any other order of the members must do.
+    let members = "committee_hash.id committee_registration.cold_key_id committee_registration.hot_key_id
+        committee_de_registration.cold_key_id voting_procedure.committee_voter";
+    let updates = [(anchors, "-1 -"), (members, "1000 +")].into_iter().flat_map(|(paths, change)| {
+        paths.split_whitespace().map(move |path| {
+            let (table, column) = path.split_once('.').unwrap();
+            format!(
+                "UPDATE {table} SET {column} = -{column}; UPDATE {table} SET {column} = {change} {column};"
+            )
+        })
+    });
+    scene.database.query(&updates.collect::<String>());
+}
+
+/// Leaves the three tables' counters wrong after every block since Conway began.
+fn lose_counters(scene: &Scene, layout: &Layout) {
+    let schema = tables::schema_in(layout, 0);
+    let places = ["constitution", "voting_anchor", "committee_hash"]
+        .map(|name| schema.tables.iter().position(|table| table.name == name).unwrap());
+    for row in scene.database.query("SELECT blocks, encode(page, 'hex') FROM chainsink.journal").lines() {
+        let (blocks, page) = row.split_once('|').unwrap();
+        let lose = |_, next_ids: &mut [u64]| places.iter().for_each(|&place| next_ids[place] = 1);
+        let page = hex::encode(
+            journal::recount(&hex::decode(page).unwrap(), blocks.parse().unwrap(), lose).unwrap(),
+        );
+        scene
+            .database
+            .query(&format!("UPDATE chainsink.journal SET page = '\\x{page}' WHERE blocks = {blocks}"));
+    }
+}
+
+#[test]
+fn ids_that_depended_on_the_ledger_become_those_of_a_new_load() {
+    let scene = Scene::new();
+    scene.load(&BLOCKS, "--preset everything").succeeds();
+    scene.database.query(VERSION_4);
+    scene.load(&BLOCKS, "").succeeds();
+    scene.assert_equals(&BLOCKS, "--preset everything");
+
+    let scene = Scene::new();
+    scene.load(&BLOCKS, "--preset utxo-only --with governance --addresses table").succeeds();
+    scene.database.query(VERSION_4);
+    without_the_ledgers_mentions(&scene);
+    lose_counters(&scene, &Layout { addresses: Addresses::Table, ..Layout::default() });
+    scene.database.query(
+        "INSERT INTO off_chain_vote_fetch_error (voting_anchor_id, fetch_error, fetch_time, retry_count)
+         SELECT id, url, now(), 0 FROM voting_anchor",
+    );
+    // As on a public network, only the votes say when Conway began.
+    let config = std::fs::read_to_string(&scene.config).unwrap();
+    std::fs::write(&scene.config, config.replace("TestConwayHardForkAtEpoch", "Unused")).unwrap();
+    scene.load(&BLOCKS, "").succeeds();
+    let downloads =
+        "off_chain_vote_fetch_error JOIN voting_anchor a ON a.id = voting_anchor_id AND url = fetch_error";
+    assert_eq!(scene.count(downloads), scene.count("voting_anchor") - 1);
+    scene.database.query("DELETE FROM off_chain_vote_fetch_error");
+    scene.roll_back_to(TIP + 20);
+    scene.load(&BLOCKS, "--with ledger").succeeds();
+    scene.assert_equals(&BLOCKS, "--preset utxo-only --with governance,ledger --addresses table");
+    scene.verify();
 }

@@ -12,7 +12,7 @@ use crate::support::{Node, Via, assert_says};
 #[test]
 fn a_value_that_needs_a_missing_group_is_null_and_every_other_is_that_of_a_full_load() {
     let (small, full) =
-        (Scene::loaded("--without utxo,stake_delegation,pool,governance"), Scene::loaded(ALL));
+        (Scene::loaded("--without utxo,stake_delegation,pool,governance,ledger"), Scene::loaded(ALL));
     let (ours, theirs) = (digests(&small.database), digests(&full.database));
     for table in ["block", "slot_leader", "stake_address", "pool_hash", "multi_asset", "datum", "tx_metadata"]
     {

@@ -58,11 +58,11 @@ fn a_killed_bootstrap_is_finished_from_its_files_only() {
 
 #[test]
 fn groups_are_added_to_pruned_outputs_and_pruned_outputs_to_other_groups() {
-    for before in ["--preset utxo-only", "--without utxo"] {
+    for before in ["--preset utxo-only", "--without utxo,ledger"] {
         let scene = Scene::loaded(&format!("{before} --outputs pruned"));
         scene.kill_back_fill(scene.load(up_to(TIP), ALL), "tx_cbor");
         // The files end before the blocks that the back-fill has to read again do.
-        let (node, rest) = (Node::new(up_to(TIP)), if before == "--without utxo" { TIP } else { 20 });
+        let (node, rest) = (Node::new(up_to(TIP)), if before == "--without utxo,ledger" { TIP } else { 20 });
         scene.once(&node, Via::Socket).arg("--node-db").arg(scene.files(up_to(rest))).succeeds();
         scene.assert_equals(up_to(TIP), PRUNED);
     }

@@ -15,8 +15,8 @@ pub fn extended(further: &[(u64, Option<Field<'_>>)]) -> Vec<Block> {
         }))
     };
     let mut blocks = up_to(TIP).to_vec();
-    for (epochs, field) in further {
-        let slot = block(TIP).slot + 1 + epochs * NETWORK.shelley_epoch_length();
+    for ((epochs, field), number) in further.iter().zip(1..) {
+        let slot = block(TIP).slot + number + epochs * NETWORK.shelley_epoch_length();
         let plan = BlockPlan::new(Era::Conway, blocks.last().map(Block::tip), slot);
         blocks.push(plan.forge(&NETWORK, field.map(tx).as_slice()));
     }

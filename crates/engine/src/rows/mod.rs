@@ -189,6 +189,16 @@ impl<'a> Rows<'a> {
         id
     }
 
+    /// Adds a row to a table that counts no ids: a stand-in, or one that is pooled.
+    pub fn push_as<R: Row>(&mut self, id: u64, row: R) {
+        let place = self.place(R::table());
+        let is_pooled = self.fates[place] == Fate::Held && self.schema.ties.is_pooled(R::table());
+        let is_taken = self.fates[place] == Fate::Written || is_pooled;
+        if is_taken && self.rehearsal.is_none() && self.replay_to.is_none() {
+            self.batch.row_bytes += self.batch.tables[place].push(id, &row);
+        }
+    }
+
     /// The mark's column and value, for a row that the look-ahead saw.
     fn foresee_mark(&mut self, place: usize, id: u64) -> Option<(usize, u64)> {
         self.is_output_pruned = false;
@@ -227,8 +237,11 @@ impl<'a> Rows<'a> {
             self.entry.marked.push(marked);
         }
         let is_foreseen = self.foresight.as_ref().is_some_and(|foresight| foresight.has_set(marked));
-        if is_foreseen || self.fates[table] != Fate::Written {
+        if is_foreseen {
             return;
+        }
+        if self.fates[table] != Fate::Written {
+            return self.batch.marks.extend(self.scope.sets_marks(mark.table).then_some((marked, value)));
         }
         match self.batch.tables[table].mark_mut(id, mark.column) {
             Some(in_batch) => *in_batch = value,

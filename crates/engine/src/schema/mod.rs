@@ -12,7 +12,7 @@ mod upkeep;
 use anyhow::{Error, Result};
 pub use column::*;
 pub use own::{OwnGroup, OwnPlace, OwnTable};
-pub use profile::{Downloads, Profile, Pruning, Storage, TiedColumn, Ties};
+pub use profile::{Downloads, Profile, Pruning, StandIn, Storage, TiedColumn, Ties};
 pub use scripts::{Retention, Scripts, with_heights};
 pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
 pub use upkeep::{Generate, Report, Reporter, Upkeep};
@@ -128,6 +128,13 @@ impl Schema {
     pub fn place_of(&self, table: &Table) -> usize {
         let place = self.tables.iter().position(|listed| std::ptr::eq(*listed, table));
         place.unwrap_or_else(|| panic!("table {} is not in the schema's list", table.name))
+    }
+
+    /// The place of the counter that tells which of the table's rows a block has. A pooled table has none.
+    pub fn counter_of(&self, table: &Table) -> Option<usize> {
+        let stand_in = self.ties.stand_ins.iter().find(|stand_in| stand_in.table == table);
+        (!self.ties.is_pooled(table))
+            .then(|| self.place_of(stand_in.map_or(table, |stand_in| stand_in.ids_of)))
     }
 
     pub fn groups(&self) -> Vec<&'static Group> {

@@ -26,16 +26,39 @@ pub struct Ties {
     pub groups: Vec<(&'static Group, &'static Group)>,
     /// A group, and the one with which it is dropped.
     pub parts: Vec<(&'static Group, &'static Group)>,
-    /// A group, and one that it is emptied and filled again for, whenever that comes, goes or is rebuilt.
-    pub refills: Vec<(&'static Group, &'static Group)>,
     /// A table that is empty without a group.
     pub tables: Vec<(&'static Table, &'static Group)>,
+    /// A table that a further group fills too, with the same rows unless it is `pooled`.
+    pub shared: Vec<(&'static Table, &'static Group)>,
+    /// A shared table to which each group adds what it mentions, with an SQL condition for the rows that nothing
+    /// mentions. Its ids come from the rows' contents, so no group moves another's.
+    pub pooled: Vec<(&'static Table, &'static str)>,
+    pub stand_ins: Vec<StandIn>,
     pub columns: Vec<TiedColumn>,
+    /// A table whose marks only another group sets.
+    pub marks: Vec<(&'static Table, &'static Group)>,
     /// Keys that are not kept without a group. Asking for one then gives zeros.
     pub key_spaces: Vec<(&'static KeySpace, &'static Group)>,
+    /// The same for keys that are kept whenever a table is.
+    pub table_keys: Vec<(&'static KeySpace, &'static Table)>,
+}
+
+/// A table with what its group needs of another group's rows. It is empty while the database has that one.
+#[derive(Clone)]
+pub struct StandIn {
+    pub table: &'static Table,
+    pub instead_of: &'static Group,
+    /// Each row has the id of a row of this table.
+    pub ids_of: &'static Table,
+    /// Selects the rows from the other group's tables, with their ids as `id`.
+    pub query: String,
 }
 
 impl Ties {
+    pub fn is_pooled(&self, table: &Table) -> bool {
+        self.pooled.iter().any(|(pooled, _)| *pooled == table)
+    }
+
     /// The tie of a column that can be NULL only for want of a group.
     pub fn requiring(&self, table: &Table, column: &Column) -> Option<&TiedColumn> {
         self.columns.iter().find(|tied| tied.is_required && tied.table == table && tied.name == column.name)

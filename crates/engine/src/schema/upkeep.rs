@@ -18,6 +18,8 @@ pub struct Upkeep {
     pub report: Option<Reporter>,
     /// A table with one generated `bigint`, and the same as its SQL, for a store without a server.
     pub generated: Vec<(&'static Table, Generate)>,
+    /// What migrations need and no table has. They read it as the setting `chainsink.facts`.
+    pub facts: String,
 }
 
 /// Is given a function from a column's name to its value in binary `COPY` format, which is empty for NULL.

@@ -4,10 +4,9 @@ use anyhow::{Context, Result};
 use chainsink_engine::schema::Mark;
 
 use crate::block::{ActionId, DRep};
-use crate::config::ConwayGenesis;
 use crate::ledger::governance::{self as rules, Outcome, Purpose};
 use crate::tables::committee;
-use crate::tables::governance::{self, Constitution, GovActionProposal};
+use crate::tables::governance::{self, BY_PROPOSAL, CONSTITUTIONS, GENESIS, GovActionProposal};
 use crate::tables::prelude::*;
 
 table! {
@@ -72,12 +71,7 @@ table! {
     }
 }
 
-const BY_PROPOSAL: &[Part] = &[Part::Number("coalesce(gov_action_proposal_id, 0)")];
-/// Stands for a proposal's id in the keys of what the Conway genesis sets up.
-const GENESIS: u64 = 0;
-
 pub static COMMITTEES: KeySpace = KeySpace::ids("committee", BY_PROPOSAL);
-pub static CONSTITUTIONS: KeySpace = KeySpace::ids("constitution", BY_PROPOSAL);
 
 /// Returns the id of the proposal's committee.
 pub fn write_committee(proposal_id: u64, committee: &rules::Committee, rows: &mut Rows) -> u64 {
@@ -124,28 +118,17 @@ pub fn write_power(
     Ok(())
 }
 
-pub fn write_state(
-    Outcome { in_force, .. }: &Outcome,
-    genesis: &ConwayGenesis,
-    (epoch_no, block_id): (u64, u64),
-    rows: &mut Rows,
-) -> Result<()> {
+pub fn write_state(Outcome { in_force, .. }: &Outcome, epoch_no: u64, rows: &mut Rows) -> Result<()> {
     let mut id_of = |action: Option<&ActionId>| action.map_or(Ok(GENESIS), |id| governance::action(id, rows));
     let by_committee = id_of(in_force.latest.get(&Purpose::Committee))?;
     let by_constitution = id_of(in_force.latest.get(&Purpose::Constitution))?;
     let committee_id =
         in_force.committee.as_ref().map(|committee| write_committee(by_committee, committee, rows));
-    // A proposed constitution has had its row since then, so only the first is ever added here.
-    let constitution_id = rows.intern(&CONSTITUTIONS, &by_constitution.to_be_bytes(), |rows| {
-        let voting_anchor_id =
-            governance::anchor_in(&genesis.constitution, AnchorType::Constitution, block_id, rows);
-        let script_hash = genesis.guardrail.as_ref().map(|hash| &hash[..]);
-        rows.push(Constitution { gov_action_proposal_id: None, voting_anchor_id, script_hash })
-    });
+    let constitution = rows.get(&CONSTITUTIONS, &by_constitution.to_be_bytes());
     rows.push(EpochState {
         committee_id,
         no_confidence_id: (committee_id.is_none() && by_committee != GENESIS).then_some(by_committee),
-        constitution_id: Some(constitution_id),
+        constitution_id: constitution.map(|[id, ..]| id),
         epoch_no,
     });
     Ok(())

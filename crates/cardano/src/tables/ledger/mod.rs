@@ -3,6 +3,7 @@
 mod epoch;
 mod governance;
 mod health;
+pub mod outputs;
 mod pass;
 mod resume;
 mod stake;
@@ -12,9 +13,10 @@ use chainsink_engine::schema::{Table, Upkeep};
 
 pub use self::epoch::{AdaPots, EpochParam, PoolStat, RewardRest};
 pub use self::governance::{
-    COMMITTEES, CONSTITUTIONS, Committee, CommitteeMember, DrepDistr, EpochState, EventInfo, NewCommittee,
+    COMMITTEES, Committee, CommitteeMember, DrepDistr, EpochState, EventInfo, NewCommittee,
 };
 pub use self::health::{Health, LedgerDoubt};
+pub use self::outputs::LedgerOutputs;
 pub use self::pass::{Pass, write_genesis};
 pub use self::resume::{restore, resume, save};
 pub use self::stake::{EpochStake, EpochStakeProgress, Reward};
@@ -50,6 +52,7 @@ pub fn upkeep() -> Upkeep {
             LedgerSnapshot::table(),
             LedgerFill::table(),
             LedgerDoubt::table(),
+            LedgerOutputs::table(),
         ],
         undo: vec![(Reward::table(), OF_LATER_EPOCHS), (RewardRest::table(), OF_LATER_EPOCHS)],
         spare: vec![(LedgerSnapshot::table(), store::SPARE_SNAPSHOTS)],
@@ -65,6 +68,7 @@ pub fn upkeep() -> Upkeep {
             (Reward::table(), |row| epoch_before(row, if row("type") == b"refund" { 0 } else { 2 })),
             (RewardRest::table(), |row| epoch_before(row, 1)),
         ],
+        ..Upkeep::default()
     }
 }
 

@@ -87,19 +87,19 @@ impl<'a> Pass<'a> {
         tracked: &Params,
         rows: &mut Rows,
     ) -> Result<Option<InForce>> {
-        let (genesis, mut begun) = (self.genesis, Vec::new());
+        let mut begun = Vec::new();
         let time = (moment.epoch, moment.slot_in_epoch);
         let Some(books) = self.read(rows, |reader| reader.header(block, time, &mut begun)) else {
             return Ok(None);
         };
         for new in &begun {
             epoch::write(new, &books.ledger, (block_id, block.slot), rows);
-            if let Some((outcome, conway)) = new.governance.as_ref().zip(genesis.conway.as_ref()) {
+            if let Some(outcome) = &new.governance {
                 let ids: BTreeMap<_, _> =
                     books.ledger.governance.dreps.names().iter().zip(&*books.drep_ids).collect();
                 governance::write_power(outcome, new.epoch, |drep| ids.get(drep).map(|id| **id), rows)?;
                 governance::write_outcomes(outcome, new.epoch, rows)?;
-                governance::write_state(outcome, conway, (new.epoch, block_id), rows)?;
+                governance::write_state(outcome, new.epoch, rows)?;
             }
         }
         if !begun.is_empty() && tracked.prices.in_epoch(moment.epoch).is_none() {

@@ -137,12 +137,6 @@ impl InsertOptions {
     pub fn wishes(&self) -> Wishes {
         let has_outputs = self.tx_out != TxOut::Disable;
         let has_inputs = self.tx_out == TxOut::Enable || (has_outputs && self.force_tx_in);
-        let has_ledger = self.ledger && has_outputs && self.governance;
-        if self.ledger && !has_ledger {
-            tracing::warn!(
-                "the ledger needs tx_out and governance in insert_options, so its tables stay empty"
-            );
-        }
         let groups = [
             (&UTXO, has_outputs),
             (&TX_IN, has_inputs),
@@ -153,7 +147,7 @@ impl InsertOptions {
             (&POOL, self.shelley),
             (&GOVERNANCE, self.governance),
             (&CBOR, self.tx_cbor),
-            (&LEDGER, has_ledger),
+            (&LEDGER, self.ledger),
             (&OFF_CHAIN_POOLS, self.offchain_pool_data),
             (&OFF_CHAIN_VOTES, self.offchain_vote_data),
         ];

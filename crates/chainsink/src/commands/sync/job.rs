@@ -138,7 +138,7 @@ impl<C: Chain + 'static> Job<C> {
         let syncer =
             Syncer { chain, sink: &database, budget, progress, stop, stop_at_height: terms.stop_at_height };
         let rebuilt = self.rebuilt.filter(|_| !again);
-        if rebuilt.is_some() || (keeps_rows && database.would_refill()) {
+        if rebuilt.is_some() {
             syncer.check_sources(self.sources()).context("nothing was changed")?;
         }
         if keeps_rows {

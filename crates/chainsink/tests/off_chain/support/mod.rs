@@ -31,13 +31,18 @@ impl Scene {
     pub fn new() -> Self {
         let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
         let config = NETWORK.write_config(chainsink.home()).unwrap();
+        // The Conway genesis would add its constitution to the links of each test, and only the ledger needs it.
+        std::fs::write(
+            &config,
+            std::fs::read_to_string(&config).unwrap().replace("ConwayGenesisFile", "Unused"),
+        )
+        .unwrap();
         Self { chainsink, database: TestDatabase::new(), web: Web::start(), config }
     }
 
     /// Still without a source. Its IPFS gateway is the mock.
     pub fn sync(&self) -> Invocation {
         let sync = self.chainsink.command(["sync", "cardano"]).arg("--node-config").arg(&self.config);
-        // The ledger would add the genesis constitution to the links of each test.
         let sync = sync.args(["--without", "ledger"]);
         sync.database(&self.database).env("CHAINSINK_IPFS_GATEWAY", self.web.url("/ipfs"))
     }

@@ -27,6 +27,7 @@ mod scope;
 mod sink;
 mod source;
 mod sync;
+mod threads;
 mod writers;
 
 pub use archive::{Archive, Archiver};
@@ -49,3 +50,4 @@ pub use scope::Scope;
 pub use sink::{FillBulk, Position, Sink, Stage, Staged, Store, Stored, WriteCheckpoint};
 pub use source::{History, Located, NoHistory, RawBlocks, Source};
 pub use sync::Syncer;
+pub use threads::on_threads;

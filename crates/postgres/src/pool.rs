@@ -193,13 +193,3 @@ impl Drop for Lease<'_> {
         self.pool.returned.notify_all();
     }
 }
-
-/// Runs `work` on so many threads at once, and returns the first error.
-pub fn on_threads(threads: usize, work: impl Fn() -> Result<()> + Sync) -> Result<()> {
-    std::thread::scope(|scope| {
-        let workers: Vec<_> = (0..threads).map(|_| scope.spawn(&work)).collect();
-        workers
-            .into_iter()
-            .try_for_each(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-    })
-}

@@ -7,14 +7,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use chainsink_engine::schema::{Index, IndexKind, Table};
-use chainsink_engine::{Phase, Progress};
+use chainsink_engine::{Phase, Progress, on_threads};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use tracing::{debug, info};
 
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
-use crate::pool::{Pool, on_threads};
+use crate::pool::Pool;
 use crate::roster::Course;
 use crate::{index, prune};
 

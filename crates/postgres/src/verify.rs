@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::{Check, Ids, OwnTable, Row as _, Schema, Summary, Table};
-use chainsink_engine::{Point, Scope, Stored};
+use chainsink_engine::{Point, Scope, Stored, on_threads};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use siphasher::sip128::SipHasher13;
@@ -12,7 +12,6 @@ use sqlx::{Row, ValueRef};
 use crate::connection::{Connection, args};
 use crate::ddl::quote;
 use crate::pages::next_id;
-use crate::pool::on_threads;
 
 #[derive(Default)]
 pub struct Report {

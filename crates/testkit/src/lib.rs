@@ -6,6 +6,7 @@ pub mod cardano;
 pub mod command;
 pub mod dolos;
 pub mod flow;
+pub mod gate;
 pub mod hive;
 mod http;
 pub mod node;

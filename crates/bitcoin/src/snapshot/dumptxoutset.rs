@@ -78,7 +78,7 @@ fn probe(files: &Files, layout: Layout) -> Result<Probe> {
         }
         piece.finish(&cursor)?;
         let output = Piece::decode(&bytes)?.records().flat_map(|record| record.outputs()).next();
-        probe.first_index = probe.first_index.or(output.map(|output| output.index));
+        probe.first_index = probe.first_index.or(output.map(|(index, _)| index));
     }
     Ok(Probe { holds: true, ..probe })
 }

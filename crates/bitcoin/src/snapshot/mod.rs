@@ -22,7 +22,7 @@ use sha2::{Digest, Sha256};
 pub use fault::BadSnapshot;
 use files::Files;
 use input::Input;
-pub use piece::{Cursor, Output, Piece, Record};
+pub use piece::{Cursor, Piece, Record};
 pub use sidecar::Checksum;
 pub use start::Start;
 

@@ -6,6 +6,8 @@ use anyhow::{Context, Result};
 use chainsink_engine::Hash;
 use serde::{Deserialize, Serialize};
 
+use crate::tx::Output;
+
 /// A piece ends with the output that takes it past this.
 const PIECE_BYTES: usize = 32 << 10;
 
@@ -53,13 +55,6 @@ pub struct Record<'a> {
     outputs: &'a [u8],
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Output<'a> {
-    pub index: u32,
-    pub value: u64,
-    pub script: &'a [u8],
-}
-
 impl<'a> Piece<'a> {
     /// Reads one of the pieces that a snapshot's source gives.
     pub fn decode(bytes: &'a [u8]) -> Result<Self> {
@@ -88,16 +83,13 @@ impl<'a> Piece<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// In the file's order, which need not be that of their indexes.
-    pub fn outputs(&self) -> impl Iterator<Item = Output<'a>> + use<'a> {
+    /// With their indexes, in the file's order, which need not be that of the indexes.
+    pub fn outputs(&self) -> impl Iterator<Item = (u32, Output<'a>)> + use<'a> {
         let mut rest = self.outputs;
         std::iter::from_fn(move || {
             let head = rest.split_off(..16)?;
-            Some(Output {
-                index: u32_at(head, 0)?,
-                value: u64::from_le_bytes(*head[4..].first_chunk()?),
-                script: rest.split_off(..u32_at(head, 12)? as usize)?,
-            })
+            let value = u64::from_le_bytes(*head[4..].first_chunk()?);
+            Some((u32_at(head, 0)?, Output { value, script: rest.split_off(..u32_at(head, 12)? as usize)? }))
         })
     }
 }

@@ -121,7 +121,7 @@ impl Import for Start {
 
     fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Self::Piece<'a>> {
         let piece = Piece::decode(bytes)?;
-        let scripts = piece.records().flat_map(|record| record.outputs()).map(|output| output.script);
+        let scripts = piece.records().flat_map(|record| record.outputs()).map(|(_, output)| output.script);
         let payees = Payees::of(scripts, &self.network);
         Ok((piece, payees))
     }
@@ -141,19 +141,13 @@ impl Import for Start {
                 let is_lost = record.coinbase && self.network.is_replaced(height, self.height.unwrap_or(0));
                 loaded.tx_id = (!is_lost).then(|| tx::write_stub(record.txid, height, record.coinbase, rows));
             }
-            for (super::Output { index, value, script }, payee) in record.outputs().zip(&mut payees) {
+            for ((index, output), payee) in record.outputs().zip(&mut payees) {
                 let Some(tx_id) = loaded.tx_id else { continue };
                 // Teranode keeps some outputs that nothing can spend.
-                let spendable = self.network.is_spendable(script, height);
-                let id = coins::write_output(
-                    &crate::tx::Output { value, script },
-                    payee,
-                    (tx_id, index),
-                    spendable,
-                    rows,
-                );
+                let spendable = self.network.is_spendable(output.script, height);
+                let id = coins::write_output(&output, payee, (tx_id, index), spendable, rows);
                 if spendable && rows.scope().is_archived() {
-                    rows.put(&coins::UNSPENT, &coins::key(record.txid, index), [id, value, 0, 0]);
+                    rows.put(&coins::UNSPENT, &coins::key(record.txid, index), [id, output.value, 0, 0]);
                 }
             }
         }

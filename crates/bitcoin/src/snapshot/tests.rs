@@ -27,7 +27,9 @@ fn pieces(snapshot: &Snapshot, from: &Cursor) -> Result<Vec<(Vec<Coin>, Cursor)>
             before = record.unfinished.then_some(*record.txid);
             let Record { txid, height, coinbase, .. } = record;
             coins.extend(
-                record.outputs().map(|o| (*txid, height, coinbase, o.index, o.value, o.script.to_vec())),
+                record
+                    .outputs()
+                    .map(|(index, o)| (*txid, height, coinbase, index, o.value, o.script.to_vec())),
             );
         }
         read.push((coins, piece.cursor));

@@ -10,8 +10,8 @@ use super::coinbases::Coinbases;
 use super::{Headers, TERANODE};
 use crate::hash::double_sha256;
 use crate::network::OP_RETURN;
-use crate::snapshot::{self, Cursor, Piece, Record, Snapshot};
-use crate::tx::Tx;
+use crate::snapshot::{Cursor, Piece, Record, Snapshot};
+use crate::tx::{self, Tx};
 use crate::wire::{Reader, write_compact_size};
 
 const COINBASE_MATURITY: u64 = 100;
@@ -174,7 +174,9 @@ impl Import for UtxosImport<'_> {
         let piece = Piece::decode(bytes)?;
         let (mut utxo_hashes, mut coinbases, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
         for record in piece.records() {
-            utxo_hashes.extend(record.outputs().map(|output| utxo_hash(record.txid, &output, &mut scratch)));
+            utxo_hashes.extend(
+                record.outputs().map(|(index, output)| utxo_hash(record.txid, index, &output, &mut scratch)),
+            );
             if record.coinbase {
                 coinbases.push(self.coinbases.map_or(Ok(None), |known| known.find(record.txid))?);
             }
@@ -190,8 +192,7 @@ impl Import for UtxosImport<'_> {
             let real_outputs: Vec<_> = real.iter().flat_map(Tx::outputs).collect();
             let matures_at = if record.coinbase { u64::from(record.height) + COINBASE_MATURITY } else { 0 };
             state.last_id += u64::from(!record.continues);
-            for (output, utxo_hash) in record.outputs().zip(&mut utxo_hashes) {
-                let snapshot::Output { index, value, script } = output;
+            for ((index, tx::Output { value, script }), utxo_hash) in record.outputs().zip(&mut utxo_hashes) {
                 let real = real_outputs.get(index as usize);
                 state.so_far.outputs += 1;
                 state.so_far.matching +=
@@ -217,9 +218,9 @@ impl Import for UtxosImport<'_> {
 }
 
 /// Teranode compares this at each spend.
-fn utxo_hash(txid: &Hash, output: &snapshot::Output<'_>, scratch: &mut Vec<u8>) -> Hash {
+fn utxo_hash(txid: &Hash, index: u32, output: &tx::Output<'_>, scratch: &mut Vec<u8>) -> Hash {
     scratch.clear();
-    write_compact_size(output.index.into(), scratch);
+    write_compact_size(index.into(), scratch);
     let hasher = Sha256::new_with_prefix(txid).chain_update(&scratch).chain_update(output.script);
     scratch.clear();
     write_compact_size(output.value, scratch);
@@ -235,11 +236,8 @@ mod tests {
     fn the_utxo_hash_is_teranodes() {
         let txid = from_hex("2fb09ea4d1d282f55b4f4b5b1eec92fa314e1ba5a5a009e897f63d155b4dba82").unwrap();
         let script = const_hex::decode("76a914d687c76d6ee133c9cc42bd96e3947d8a84bdf60288ac").unwrap();
-        let hash = utxo_hash(
-            &txid,
-            &snapshot::Output { index: 0, value: 1_149_996_160, script: &script },
-            &mut Vec::new(),
-        );
+        let hash =
+            utxo_hash(&txid, 0, &tx::Output { value: 1_149_996_160, script: &script }, &mut Vec::new());
         assert_eq!(to_hex(&hash), "8ef53bb4c9c4b849c30ec75243bad8a7eafd83f407407a154a6d9ec80d83dd00");
     }
 }

@@ -46,6 +46,25 @@ fn the_cookie_beside_the_blocks_folder_is_found() {
 }
 
 #[test]
+fn a_cookie_that_appears_late_is_found_whether_or_not_it_is_named() {
+    let chain = sample(Flavour::Btc);
+    for is_named in [true, false] {
+        let scene = Scene::new(Flavour::Btc);
+        let (node, data_dir) = (MockNode::new(Program::Core, &chain.blocks), scene.folder());
+        std::fs::rename(scene.block_files(chain.up_to(110)), data_dir.join("blocks")).unwrap();
+        std::os::unix::fs::symlink(node.cookie_path(), data_dir.join(".cookie")).unwrap();
+        node.stop();
+        let flags = node.cookie_flags().into_iter().filter(|flag| is_named || !flag.contains("cookie"));
+        let mut running = scene.load_folder(&data_dir.join("blocks")).args(flags).spawn();
+        let address = node.rpc_address().to_string();
+        running.wait_until("it misses the node", |running| running.stderr().contains(&address));
+        node.start(0);
+        scene.await_tip(&mut running, chain.tip());
+        assert_keeps_secrets(&running.interrupt().success());
+    }
+}
+
+#[test]
 fn a_password_is_in_no_message_and_not_in_the_database() {
     let (chain, scene) = (sample(Flavour::Bsv), Scene::new(Flavour::Bsv));
     let node = MockNode::new(Program::Teranode, &chain.blocks);

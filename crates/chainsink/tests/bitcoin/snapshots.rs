@@ -72,11 +72,12 @@ fn block_files_go_on_from_a_snapshot_whether_or_not_they_are_pruned() {
 }
 
 #[test]
-fn the_same_command_again_goes_on_and_does_not_load_the_snapshot_twice() {
+fn the_same_command_again_goes_on_and_does_not_open_the_snapshot() {
     let (chain, scene) = (sample(Flavour::Bsv), Scene::new(Flavour::Bsv));
     let set = teranode_set(&scene, &chain, Framing::Current);
     for height in [TIP - 3, TIP] {
         scene.load(chain.up_to(height)).arg("--snapshot").arg(&set).succeeds();
+        fs::write(&set, "no snapshot any more").unwrap();
     }
     assert_went_on_from_base(&scene, &chain);
 }
@@ -145,9 +146,11 @@ fn a_snapshot_that_repeats_an_output_or_is_off_the_chain_leaves_nothing() {
 }
 
 #[test]
-fn a_resync_drops_nothing_for_a_snapshot_that_is_not_there() {
+fn a_resync_drops_nothing_for_a_snapshot_that_is_not_there_or_is_none() {
     let scene = Scene::holding(&sample(Flavour::Btc));
     let resync = scene.load_snapshot(&scene.folder().join("mistyped")).arg("--resync-from-genesis");
     resync.is_refused("there is no file", "--snapshot");
+    let resync = scene.load_snapshot(&scene.file("junk", &[0xff; 200])).arg("--resync-from-genesis");
+    resync.is_refused("neither the magic", "dumptxoutset");
     assert_eq!(scene.height(), Some(TIP));
 }

@@ -4,14 +4,14 @@ use std::collections::HashMap;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use chainsink_engine::{Phase, Progress, refuse};
+use chainsink_engine::{Phase, Progress, on_threads, refuse};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use tracing::{debug, info, warn};
 
 use super::layout::{Layout, OnRepeat, Step};
 use crate::connection::{Connection, UNIQUE_VIOLATION, args};
-use crate::pool::{Pool, on_threads};
+use crate::pool::Pool;
 
 /// For statements that read whole tables.
 const IN_BULK: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;

@@ -5,10 +5,11 @@ mod index;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
 use chainsink_engine::{
-    Budget, History, Located, Point, RawBlocks, Source, Stop, WithHint, check_stop, refuse,
+    Budget, History, Located, Point, RawBlocks, Source, Stop, WithHint, check_stop, on_threads, refuse,
 };
 use itertools::Itertools;
 use tracing::{info, warn};
@@ -85,42 +86,25 @@ impl Folder {
     }
 
     fn scan(&self, network: &Network, threads: usize, stop: &Stop) -> Result<(Vec<Entry>, Vec<Skipped>)> {
-        let scan_every = |first: usize| -> Result<(Vec<Entry>, Vec<Skipped>)> {
+        let next_file = AtomicU32::new(0);
+        let scanned = on_threads(threads, || {
             let (mut entries, mut skipped) = (Vec::new(), Vec::new());
-            for file in (first as u32..self.files.len() as u32).step_by(threads) {
+            let files = std::iter::repeat_with(|| next_file.fetch_add(1, Ordering::Relaxed));
+            for file in files.take_while(|&file| (file as usize) < self.files.len()) {
                 check_stop(stop)?;
-                let scanned = self.open(file)?.scan(
-                    network,
-                    self.max_tx_bytes,
-                    |Frame { header, block, is_damaged }| {
-                        let (name, parent) = (name_of(&header.hash), name_of(&header.parent()));
-                        let (start, length) = (block.start, block.end - block.start);
-                        entries.push(Entry {
-                            name,
-                            parent,
-                            bits: header.bits(),
-                            is_damaged,
-                            file,
-                            start,
-                            length,
-                        });
-                    },
-                );
+                let list = |Frame { header, block, is_damaged }| {
+                    let (name, parent, bits) =
+                        (name_of(&header.hash), name_of(&header.parent()), header.bits());
+                    let (start, length) = (block.start, block.end - block.start);
+                    entries.push(Entry { name, parent, bits, is_damaged, file, start, length });
+                };
+                let scanned = self.open(file)?.scan(network, self.max_tx_bytes, list);
                 skipped.push(scanned.with_context(|| format!("cannot read {}", self.path(file).display()))?);
             }
             Ok((entries, skipped))
-        };
-        std::thread::scope(|scope| {
-            let workers: Vec<_> = (0..threads).map(|first| scope.spawn(move || scan_every(first))).collect();
-            let mut all = (Vec::new(), Vec::new());
-            for worker in workers {
-                let (entries, skipped) =
-                    worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
-                all.0.extend(entries);
-                all.1.extend(skipped);
-            }
-            Ok(all)
-        })
+        })?;
+        let (entries, skipped): (Vec<_>, Vec<_>) = scanned.into_iter().unzip();
+        Ok((itertools::concat(entries), itertools::concat(skipped)))
     }
 }
 

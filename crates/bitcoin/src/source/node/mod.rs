@@ -104,7 +104,7 @@ impl RpcNode {
 
     /// Returns the node's height. Another network's node is [`Unusable`].
     pub fn check_network(&self) -> Result<u64> {
-        let node_height = self.height_of(&self.best_hash()?)?.context("it lacks its own tip")?;
+        let node_height = self.tip_height()?;
         for height in self.0.network.landmarks().filter(|&height| height <= node_height) {
             if let Some(hash) = self.hash_at(height)? {
                 self.0.network.check_block(height, &hash).context(Unusable)?;
@@ -118,7 +118,11 @@ impl RpcNode {
     }
 
     pub fn locate(&self, hash: &Hash) -> Result<Whereabouts> {
-        Ok(Whereabouts { reach: self.height_of(&self.best_hash()?)?, height: self.height_of(hash)? })
+        Ok(Whereabouts { reach: Some(self.tip_height()?), height: self.height_of(hash)? })
+    }
+
+    fn tip_height(&self) -> Result<u64> {
+        self.height_of(&self.best_hash()?)?.context("it lacks its own tip")
     }
 
     fn height_of(&self, hash: &Hash) -> Result<Option<u64>> {

@@ -6,7 +6,7 @@ use anyhow::Result;
 use chainsink_bitcoin::Bitcoin;
 use chainsink_bitcoin::network::Network;
 use chainsink_bitcoin::snapshot::{BadSnapshot, Start};
-use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode};
+use chainsink_bitcoin::source::{Access, BlockFiles, RpcNode, Whereabouts};
 use chainsink_engine::journal::Page;
 use chainsink_engine::{Hash, History, Importer, Store, Unusable, refuse};
 use chainsink_postgres::Database;
@@ -67,20 +67,26 @@ impl Options {
         let files = files.transpose()?;
         let index_bytes = files.as_ref().map_or(0, BlockFiles::bytes);
         run.budget.key_bytes = run.budget.key_bytes.saturating_sub(index_bytes).max(run.budget.key_bytes / 8);
-        let locate = |hash: &Hash| {
-            let in_files = files.as_ref().map(|files| files.locate(hash));
-            let at_node = || node.as_ref()?.locate(hash).ok();
-            in_files.filter(|found| found.height.is_some()).or_else(at_node).or(in_files).unwrap_or_default()
-        };
-        let snapshot = self.snapshot.as_ref().filter(|path| path.exists());
-        let start = snapshot.map(|path| Start::open(path, &network, &run.budget, locate)).transpose()?;
+        let snapshot = self.snapshot.clone().map(|path| {
+            let (network, budget, files, node) =
+                (network.clone(), run.budget.clone(), files.clone(), node.clone());
+            Box::new(move || {
+                if !path.exists() {
+                    refuse!("there is no file {}", path.display(); "check the path given to --snapshot");
+                }
+                let locate = |hash: &Hash| locate(hash, files.as_ref(), node.as_ref());
+                Ok(Box::new(Start::open(&path, &network, &budget, locate)?) as Box<dyn job::Start>)
+            }) as Box<_>
+        });
         let history = files.map(|files| Box::new(files) as Box<dyn History>);
-        Ok(Job {
-            missing_snapshot: self.snapshot.clone().filter(|_| start.is_none()),
-            start: start.map(|start| Box::new(start) as _),
-            ..Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once)))
-        })
+        Ok(Job { snapshot, ..Job::new(Bitcoin::new(network), history, node.map(|node| node.live(once))) })
     }
+}
+
+fn locate(hash: &Hash, files: Option<&BlockFiles>, node: Option<&RpcNode>) -> Whereabouts {
+    let in_files = files.map(|files| files.locate(hash));
+    let at_node = || node?.locate(hash).ok();
+    in_files.filter(|found| found.height.is_some()).or_else(at_node).or(in_files).unwrap_or_default()
 }
 
 impl job::Start for Start {

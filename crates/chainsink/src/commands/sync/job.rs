@@ -1,6 +1,5 @@
 //! A sync, from opening the database to following the tip.
 
-use std::path::PathBuf;
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -8,7 +7,6 @@ use chainsink_engine::journal::Page;
 use chainsink_engine::schema::{Group, Profile};
 use chainsink_engine::{
     Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, name_of,
-    refuse,
 };
 use chainsink_postgres::{Claim, Database, Opening, Settings, Target, Wanted, table_sizes};
 use tracing::info;
@@ -23,9 +21,8 @@ pub struct Job<C> {
     pub chain: C,
     pub history: Option<Box<dyn History>>,
     pub live: Option<Live>,
-    pub start: Option<Box<dyn Start>>,
-    /// It may be deleted once it is loaded, and its flag stay in a service file.
-    pub missing_snapshot: Option<PathBuf>,
+    /// Opens a snapshot. Once that is loaded it may be deleted, and its flag stay in a service file.
+    pub snapshot: Option<Box<OpenSnapshot>>,
     pub tailor: Option<Box<Tailor<C>>>,
     /// See [`Wanted::source`].
     pub source: Option<String>,
@@ -44,6 +41,8 @@ pub trait Start {
     fn fill(&self, database: &Database<'_>, importer: &Importer<'_>) -> Result<()>;
 }
 
+type OpenSnapshot = dyn Fn() -> Result<Box<dyn Start>>;
+
 /// From a database's profile, and whether it has rows: the chain in the layout to go on with, and the groups.
 type Tailor<C> = dyn Fn(&C, Option<&Profile>, bool) -> Result<(C, Vec<String>)>;
 
@@ -56,8 +55,7 @@ impl<C: Chain + 'static> Job<C> {
             chain,
             history,
             live,
-            start: None,
-            missing_snapshot: None,
+            snapshot: None,
             tailor: None,
             source: None,
             off_chain: None,
@@ -112,9 +110,8 @@ impl<C: Chain + 'static> Job<C> {
         let settings = Settings { target: &location.target()?, connections: budget.writers };
         let claim = Claim::take(&settings, self.chain.schema(), identity.clone(), again, stop)?;
         let (profile, keeps_rows) = (claim.profile(), claim.keeps_rows(terms.resync_from_genesis));
-        if let Some(path) = self.missing_snapshot.as_ref().filter(|_| !keeps_rows) {
-            refuse!("there is no file {}", path.display(); "check the path given to --snapshot");
-        }
+        // Before a resync drops anything.
+        let start = self.snapshot.as_ref().filter(|_| !keeps_rows).map(|open| open()).transpose()?;
         let (tailored, groups) = self.tailored(profile, keeps_rows)?;
         let chain = tailored.as_ref().unwrap_or(&self.chain);
         let places = claim.own_places();
@@ -145,10 +142,10 @@ impl<C: Chain + 'static> Job<C> {
             database.change_profile(rebuilt)?;
         }
         *has_opened = true;
-        match &self.start {
-            Some(start) if database.stored()?.is_none() => start.fill(&database, &run.importer())?,
-            Some(_) if !again => info!("the database is under way, so the snapshot is not loaded"),
-            _ => {}
+        if let Some(start) = start {
+            start.fill(&database, &run.importer())?;
+        } else if self.snapshot.is_some() && !again {
+            info!("the database is under way, so the snapshot is not loaded");
         }
         if !again {
             advice::give(&database, self.history.as_deref(), location)?;

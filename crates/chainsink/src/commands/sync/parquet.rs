@@ -77,9 +77,7 @@ impl<C: Chain + 'static> Job<C> {
         info!("syncing {} {} into {target}", identity.chain, identity.network);
         let claim = Claim::take(target, identity.clone())?;
         let profile = claim.profile();
-        if let Some(path) = self.missing_snapshot.as_ref().filter(|_| profile.is_none()) {
-            refuse!("there is no file {}", path.display(); "check the path given to --snapshot");
-        }
+        let start = self.snapshot.as_ref().filter(|_| profile.is_none()).map(|open| open()).transpose()?;
         let (tailored, groups) = self.tailored(profile.as_ref(), profile.is_some())?;
         let chain = &Extended::new(tailored.as_ref().unwrap_or(&self.chain), own::for_chain(), &[])?;
         let wanted = Wanted {
@@ -110,12 +108,10 @@ impl<C: Chain + 'static> Job<C> {
             period: Duration::from_mins(options.publish_minutes.unwrap_or(PUBLISH_MINUTES).into()),
         };
         run.console.show(&run.progress, || {
-            match &self.start {
-                Some(start) if profile.is_none() => {
-                    files.import(|store| start.load(&run.importer(), store))?
-                }
-                Some(_) => info!("the files are under way, so the snapshot is not loaded"),
-                None => {}
+            if let Some(start) = &start {
+                files.import(|store| start.load(&run.importer(), store))?;
+            } else if self.snapshot.is_some() {
+                info!("the files are under way, so the snapshot is not loaded");
             }
             archiver.sync(self.history.as_deref(), self.live)
         })?;

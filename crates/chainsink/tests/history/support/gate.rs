@@ -1,7 +1,7 @@
-//! Holds a sync at a chosen moment, with triggers in its database, so that no test depends on timing.
+//! The moments at which a sync can be held.
 
-use chainsink_testkit::command::{Invocation, Running};
-use chainsink_testkit::postgres::TestDatabase;
+pub use chainsink_testkit::gate::Gate;
+use chainsink_testkit::gate::Trap;
 
 #[derive(Clone, Copy)]
 #[allow(dead_code, reason = "several test programs share this")]
@@ -19,14 +19,8 @@ pub enum Moment {
     Defining { command: &'static str, object: &'static str },
 }
 
-pub struct Gate<'a>(&'a TestDatabase);
-
-const WAITING: &str = "pg_stat_activity WHERE datname = current_database() AND wait_event = 'PgSleep'";
-
-impl<'a> Gate<'a> {
-    /// Starts the sync, and returns once it is held.
-    #[track_caller]
-    pub fn hold(sync: Invocation, database: &'a TestDatabase, moment: Moment) -> (Self, Running) {
+impl From<Moment> for Trap {
+    fn from(moment: Moment) -> Self {
         let on_row = |table: &'static str, condition: &str, when: &str| {
             let trigger = format!(
                 "CREATE CONSTRAINT TRIGGER gate AFTER INSERT ON public.{table} {when} FOR EACH ROW
@@ -48,47 +42,16 @@ impl<'a> Gate<'a> {
             }
             Moment::Defining { command, object } => (command, object, "PERFORM gate.wait()".to_owned()),
         };
-        database.query(&format!(
-            "CREATE SCHEMA gate;
-             CREATE TABLE gate.closed AS SELECT true AS closed;
-             CREATE FUNCTION gate.wait() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
-                 WHILE EXISTS (SELECT FROM gate.closed) LOOP PERFORM pg_sleep(0.02); END LOOP;
-             END $$;
-             CREATE FUNCTION gate.on_row() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
-                 PERFORM gate.wait(); RETURN NULL;
-             END $$;
-             CREATE FUNCTION gate.on_definition() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
-                 IF EXISTS (SELECT FROM pg_event_trigger_ddl_commands() WHERE object_identity = 'public.{object}')
-                 THEN {action}; END IF;
-             END $$;
-             CREATE EVENT TRIGGER gate ON ddl_command_end WHEN TAG IN ('{command}')
-                 EXECUTE FUNCTION gate.on_definition();"
-        ));
-        let has_tables = database.query("SELECT to_regclass('block') IS NOT NULL") == "t";
-        if has_tables && !matches!(moment, Moment::Defining { .. }) {
-            database.query(&action);
-        }
-        let mut running = sync.spawn();
-        let is_held = format!("SELECT count(*) > 0 FROM {WAITING}");
-        running.wait_until("it reached the gate", |_| database.query(&is_held) == "t");
-        (Self(database), running)
-    }
-
-    /// Lets whatever waits go on.
-    pub fn open(&self) {
-        self.0.query("DELETE FROM gate.closed");
-    }
-
-    /// For a sync that has ended: waits until the server has ended its sessions, and leaves no trace.
-    pub fn remove(self) {
-        self.0.query(
-            "SET statement_timeout = '300s';
-             DO $$ BEGIN
-                 WHILE EXISTS (
-                     SELECT FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'chainsink'
-                 ) LOOP PERFORM pg_sleep(0.02), pg_stat_clear_snapshot(); END LOOP;
-             END $$;
-             DROP SCHEMA gate CASCADE",
+        let is_defined = format!(
+            "EXISTS (SELECT FROM pg_event_trigger_ddl_commands() WHERE object_identity = 'public.{object}')"
         );
+        Self {
+            event: format!("ddl_command_end WHEN TAG IN ('{command}')"),
+            action: format!("IF {is_defined} THEN {action}; END IF;"),
+            at_once: match moment {
+                Moment::Defining { .. } => String::new(),
+                _ => format!("IF to_regclass('block') IS NOT NULL THEN {action}; END IF;"),
+            },
+        }
     }
 }

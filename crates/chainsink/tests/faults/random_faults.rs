@@ -5,6 +5,7 @@ use std::time::Instant;
 
 use crate::support::bitcoin::Bitcoin;
 use crate::support::cardano::Cardano;
+use crate::support::flow::Flow;
 use crate::support::hive::Hive;
 use crate::support::machine::Machine;
 use crate::support::plan::Tally;
@@ -42,6 +43,11 @@ fn faults_in_every_phase_leave_what_a_straight_load_of_bitcoin_gives() {
 #[test]
 fn faults_in_every_phase_leave_what_a_straight_load_of_hive_gives() {
     play("sync hive", 20, Hive::new);
+}
+
+#[test]
+fn faults_in_every_phase_leave_what_a_straight_load_of_flow_gives() {
+    play("sync flow", 20, Flow::new);
 }
 
 #[test]

@@ -4,6 +4,7 @@ pub mod bitcoin;
 pub mod cardano;
 pub mod dice;
 pub mod disk;
+pub mod flow;
 pub mod gate;
 pub mod hive;
 pub mod machine;

@@ -35,6 +35,8 @@ pub struct Behaviour {
     pub wrong_collections: Range<u64>,
     /// For an unsealed block it gives a rival's outcomes if there is one, and not those with most receipts.
     pub prefers_rivals: bool,
+    /// It picks execution nodes by their receipts after the seal too, and calls what they say sealed.
+    pub ignores_seals: bool,
 
     /// A stream breaks after so many messages, with an error and without one by turns.
     pub streams_break_after: Option<u64>,

@@ -60,7 +60,7 @@ impl<'a> View<'a> {
 
     /// The result whose outcomes it gives, if the block has been executed.
     pub fn executed(&self, height: u64) -> Option<Fork> {
-        if height <= self.sealed {
+        if height == self.root || height <= self.sealed && !self.behaviour.ignores_seals {
             return Some(Fork::Winner);
         }
         let rank = |fork: &Fork| {

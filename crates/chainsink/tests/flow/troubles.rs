@@ -1,0 +1,217 @@
+//! Whatever ails its nodes, in history and at the tip, `sync flow` ends in what a straight load gives.
+
+use std::sync::LazyLock;
+
+use chainsink_testkit::command::Digests;
+use chainsink_testkit::flow::node::{Behaviour, MockNode};
+use chainsink_testkit::flow::{Chain, Era, Spec};
+
+use crate::troubles_scene::{Scene, straight_load};
+
+const HISTORY: u64 = 60;
+const BURSTS: [u64; 5] = [1, 1, 3, 14, 6];
+const EVERYWHERE: std::ops::Range<u64> = 0..u64::MAX;
+
+static STRAIGHT: LazyLock<Digests> =
+    LazyLock::new(|| straight_load(&[&history().grown(BURSTS.iter().sum())]));
+
+fn history() -> Chain {
+    Chain::new(Spec::new(8)).grown(HISTORY)
+}
+
+fn follow_to_the_end(mut scene: Scene, chain: &Chain) {
+    for blocks in BURSTS {
+        scene.reach(chain);
+        chain.grow(blocks);
+    }
+    scene.ends_as(&[chain], &STRAIGHT);
+}
+
+fn survives(trouble: impl FnOnce(&mut Behaviour)) -> MockNode {
+    let chain = history();
+    let node = MockNode::with(&chain, trouble);
+    follow_to_the_end(Scene::start(&[&node], &[]), &chain);
+    node
+}
+
+fn first_with_collections(chain: &Chain, from: u64) -> u64 {
+    (from..).find(|&height| !chain.block(height).guarantees.is_empty()).unwrap()
+}
+
+#[test]
+fn a_rate_limit_only_slows_it() {
+    let node = survives(|node| node.calls_per_second = Some(100));
+    assert!(node.refusals() > 0, "the limit was never reached");
+    assert!(
+        node.refusals() < node.calls("") / 2,
+        "{} of {} calls were refused",
+        node.refusals(),
+        node.calls("")
+    );
+}
+
+#[test]
+fn failed_calls_are_made_again() {
+    survives(|node| node.fails_one_in = Some(10));
+}
+
+#[test]
+fn heads_may_move_backwards_and_ranges_be_shortened() {
+    survives(|node| {
+        (node.stale_one_in, node.stale_by, node.prefers_rivals) = (Some(3), 9, true);
+        node.longest_range = Some(3);
+    });
+}
+
+#[test]
+fn streams_may_drop_repeat_and_skip() {
+    let node = survives(|node| {
+        (node.streams_break_after, node.streams_repeat_every, node.streams_skip_every) =
+            (Some(9), Some(4), Some(7));
+    });
+    assert!(node.calls("Subscribe") > 1, "no stream was opened again");
+}
+
+#[test]
+fn a_silent_stream_does_not_hold_it_up() {
+    survives(|node| node.streams_hang = true);
+}
+
+#[test]
+fn a_node_without_receipt_calls_execution_data_or_streams_gives_the_same_rows() {
+    survives(|node| {
+        (node.lacks_receipt_calls, node.lacks_execution_data, node.lacks_streams) = (true, true, true)
+    });
+}
+
+#[test]
+fn execution_data_may_trail_the_seals() {
+    survives(|node| node.execution_data_lag = 20);
+}
+
+#[test]
+fn messages_far_over_4_mib_are_read_from_either_service() {
+    let chain = Chain::new(Spec { heavy_heights: vec![1003], ..Spec::new(8) }).grown(10);
+    let node = MockNode::with(&chain, |node| node.lacks_execution_data = true);
+    let mut scene = Scene::start(&[&node], &[]);
+    scene.wait_for("SELECT sum(length(payload->>'text')) FROM tx_event", 10_000_000);
+    scene.ends_well(&[&chain]);
+}
+
+#[test]
+fn it_waits_for_a_node_that_is_down() {
+    let chain = history();
+    let node = MockNode::new(&chain);
+    let mut scene = Scene::start(&[&node], &[]);
+    for blocks in BURSTS {
+        scene.reach(&chain);
+        node.stop();
+        chain.grow(blocks);
+        node.start();
+    }
+    scene.ends_as(&[&chain], &STRAIGHT);
+}
+
+#[test]
+fn a_healthy_node_stands_in_for_one_that_is_down_and_one_that_is_stuck() {
+    let chain = history();
+    let (down, healthy) = (MockNode::new(&chain), MockNode::new(&chain));
+    let stuck = MockNode::with(&chain, |node| node.stuck_at = Some(chain.root() + HISTORY / 2));
+    down.stop();
+    follow_to_the_end(Scene::start(&[&down, &stuck, &healthy], &[]), &chain);
+}
+
+#[test]
+fn a_late_collection_holds_back_the_last_full_height_and_skips_no_block() {
+    let chain = history();
+    let node = MockNode::with(&chain, |node| node.lacks_execution_data = true);
+    let mut scene = Scene::start(&[&node], &[]);
+    scene.reach(&chain);
+    let late = first_with_collections(&history().grown(10), chain.finalized() + 2);
+    node.set(|node| node.missing_collections = late..late + 1);
+    chain.grow(BURSTS.iter().sum());
+    scene.wait_for(
+        "SELECT sealed, last_full, finalized FROM heights",
+        format!("{0}|{0}|{1}", late - 1, chain.finalized()),
+    );
+    node.set(|node| node.missing_collections = 0..0);
+    scene.wait_for("SELECT last_full FROM heights", chain.finalized());
+    scene.ends_as(&[&chain], &STRAIGHT);
+}
+
+#[test]
+fn missing_collections_come_from_a_second_node() {
+    let chain = history();
+    let [first, second] = [0..1040, 1040..u64::MAX].map(|heights| {
+        MockNode::with(&chain, |node| (node.missing_collections, node.lacks_execution_data) = (heights, true))
+    });
+    follow_to_the_end(Scene::start(&[&first, &second], &[]), &chain);
+}
+
+#[test]
+fn collections_that_do_not_match_their_ids_come_from_a_second_node() {
+    let chain = history();
+    let (wrong, right) =
+        (MockNode::with(&chain, |node| node.wrong_collections = EVERYWHERE), MockNode::new(&chain));
+    follow_to_the_end(Scene::start(&[&wrong, &right], &[]), &chain);
+}
+
+#[test]
+fn a_wrong_collection_is_not_stored_even_if_no_node_has_the_right_one() {
+    let chain = history();
+    let wrong = first_with_collections(&chain, chain.root() + 20);
+    let node = MockNode::with(&chain, |node| node.wrong_collections = wrong..wrong + 1);
+    let mut scene = Scene::start(&[&node], &[]);
+    scene.wait_for_calls(&node, "GetFullCollectionByID", 2 * chain.block(wrong).guarantees.len() as u64);
+    assert_eq!(scene.database.query(&format!("SELECT count(*) FROM block WHERE height >= {wrong}")), "0");
+    node.set(|node| node.wrong_collections = 0..0);
+    follow_to_the_end(scene, &chain);
+}
+
+#[test]
+fn execution_data_may_come_from_another_node() {
+    let chain = history();
+    let (access, data) =
+        (MockNode::with(&chain, |node| node.lacks_execution_data = true), MockNode::new(&chain));
+    follow_to_the_end(Scene::start(&[&access], &["--execution-data", &data.url()]), &chain);
+    assert!(data.calls("GetExecutionData") > 0, "{:?}", data.calls_by_method());
+}
+
+/// The halted network's nodes keep blocks that were finalized and never sealed, at the new one's heights.
+fn spork_of(halted: &Chain, era: Era) -> Chain {
+    halted.spork(Spec { root_height: halted.sealed() + 1, era, ..halted.spec() })
+}
+
+#[test]
+fn each_spork_is_read_from_its_own_node() {
+    let first = Chain::new(Spec { era: Era::Old, ..Spec::new(8) }).grown(50);
+    let second = spork_of(&first, Era::Current).grown(20);
+    let third = spork_of(&second, Era::Current).grown(20);
+    let old = MockNode::with(&first, |node| {
+        (node.lacks_execution_data, node.lacks_receipt_calls, node.lacks_streams) = (true, true, true)
+    });
+    let late = MockNode::with(&second, |node| node.root_height = Some(second.root() + 10));
+    let (middle, live) = (MockNode::new(&second), MockNode::new(&third));
+    let mut scene = Scene::start(&[&live, &late, &old, &middle], &[]);
+    scene.reach(&third);
+    third.grow(10);
+    scene.ends_well(&[&first, &second, &third]);
+}
+
+#[test]
+fn a_spork_at_the_tip_replaces_the_blocks_that_were_never_sealed() {
+    let halted = history();
+    let next = spork_of(&halted, Era::Current).grown(10);
+    let (old, new) = (MockNode::new(&halted), MockNode::new(&next));
+    new.stop();
+    let mut scene = Scene::start(&[&old, &new], &[]);
+    scene.wait_for(
+        "SELECT sealed, finalized FROM heights",
+        format!("{}|{}", halted.sealed(), halted.finalized()),
+    );
+    new.start();
+    let tip = "SELECT encode(hash, 'hex') FROM finalized_block ORDER BY height DESC LIMIT 1";
+    scene.wait_for(tip, hex::encode(next.block_id(next.finalized())));
+    next.grow(5);
+    scene.ends_well(&[&halted, &next]);
+}

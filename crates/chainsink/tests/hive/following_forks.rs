@@ -74,7 +74,7 @@ fn irreversible_blocks_are_not_undone_for_any_node() {
     let chain = Chain::new(5, 50, 2);
     let scene = Scene::holding(&chain.blocks);
     let node = MockNode::new(&chain.fork_at(25, 0).grown(40, 2).blocks);
-    scene.once(&node).is_refused("parts from", "rollback");
+    scene.once(&node).is_refused("which is irreversible", "rollback");
     scene.assert_holds(&chain.blocks);
 }
 

@@ -79,6 +79,31 @@ fn a_node_that_leaves_out_virtual_operations_is_not_believed() {
 }
 
 #[test]
+fn a_stale_answer_for_a_later_page_does_not_cut_a_block_short() {
+    let chain = Chain::new(8, 30, 1).grown(1, 100);
+    let (scene, node) = (Scene::holding(chain.up_to(30)), MockNode::new(&chain.blocks));
+    let reported: Vec<_> = chain.tip().operations.iter().filter(|operation| operation.is_virtual()).collect();
+    let up_to_reward = 1 + reported.iter().position(|each| each.kind == kind::PRODUCER_REWARD.id).unwrap();
+    assert!(up_to_reward < reported.len());
+    node.shorten_pages(1, up_to_reward);
+    [0, 1].into_iter().for_each(|blocks| node.trouble(VIRTUAL_OPS, Trouble::Behind(blocks), 1));
+    scene.once(&node).succeeds();
+    assert_eq!(node.troubles_left(), 0);
+    scene.assert_holds(&chain.blocks);
+}
+
+#[test]
+fn a_node_that_filters_out_a_common_type_is_not_believed() {
+    let chain = Chain::new(9, 10, 200);
+    for filtered in [kind::CURATION_REWARD, kind::COMMENT_PAYOUT_UPDATE, kind::EFFECTIVE_COMMENT_VOTE] {
+        let (scene, node) = (Scene::new(), MockNode::new(&chain.blocks));
+        node.omit(move |_, operation| operation.kind == filtered.id);
+        scene.once(&node).is_refused("leaves out virtual operations", "unfiltered");
+        assert!(scene.height() <= 1, "{}", filtered.name);
+    }
+}
+
+#[test]
 fn a_node_without_the_history_api_is_refused_with_the_way_out() {
     let (scene, node) = (Scene::new(), MockNode::new(&Chain::new(5, 30, 1).blocks));
     node.disable_history();

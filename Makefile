@@ -41,4 +41,5 @@ lint:
 	shellcheck scripts/* packaging/debian/p* .ci/run
 	npx --yes --package typescript@5 tsc --noEmit --allowJs --checkJs --strict --target es2022 $(PAGE_SCRIPT)
 	npx --yes eslint@9 --no-config-lookup $(ESLINT_RULES:%=--rule '%: error') $(PAGE_SCRIPT)
+	target/python/bin/ruff check --no-cache crates
 	cargo clippy --workspace --all-targets --locked -- -D warnings

@@ -130,6 +130,11 @@ impl TableRows {
         self.marks.get_mut(id.checked_sub(self.first_id)? as usize * self.table.marks.len() + column)
     }
 
+    /// The same as [`pieces`](Self::pieces) without the marks, though each row's count of fields includes them.
+    pub fn unmarked(&self) -> &[Vec<u8>] {
+        &self.pieces
+    }
+
     /// The rows in binary `COPY` format, without its header and trailer.
     pub fn pieces(&self) -> impl Iterator<Item = Cow<'_, [u8]>> {
         let mut rows = self.ends.iter().zip(self.marks.chunks(self.table.marks.len().max(1)));

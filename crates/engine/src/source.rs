@@ -70,7 +70,7 @@ pub trait History {
         None
     }
 
-    /// How many blocks follow `tip`. A history whose newest blocks may be undone must tell.
+    /// How many blocks follow `tip`, if a fork may undo the newest of them. `None` if all are final.
     fn count_after(&self, _tip: Option<&Point>) -> Option<u64> {
         None
     }

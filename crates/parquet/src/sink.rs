@@ -47,7 +47,8 @@ impl Parquet {
                         .map(|rows| (place, rows)),
                 );
             } else {
-                pieces.extend(batch.tables[shape.place].pieces().map(|piece| (place, piece.to_vec())));
+                pieces
+                    .extend(batch.tables[shape.place].unmarked().iter().map(|piece| (place, piece.clone())));
             }
         }
         pieces

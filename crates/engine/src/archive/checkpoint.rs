@@ -37,6 +37,10 @@ fn read_part(input: &mut dyn Read) -> Result<Vec<u8>> {
     Ok(part)
 }
 
+fn state_at<C: Chain>(position: &Position) -> Result<C::State> {
+    postcard::from_bytes(&position.state).context("the stored chain state is damaged")
+}
+
 fn read<'a, C: Chain>(
     syncer: &Syncer<'a, C>,
     position: Position,
@@ -49,7 +53,7 @@ fn read<'a, C: Chain>(
     keys.restore(input, syncer.progress)?;
     // The checksum is at the end.
     ensure!(input.read(&mut [0])? == 0, "it is too long");
-    let mut state = postcard::from_bytes(&position.state).context("the chain's state is damaged")?;
+    let mut state = state_at::<C>(&position)?;
     syncer.chain.restore(&mut state, &saved)?;
     Ok(Resolver { rows: Rows::new(schema, syncer.sink, keys, Some(position)), state })
 }
@@ -72,6 +76,12 @@ pub fn resume<'a, C: Chain>(syncer: &Syncer<'a, C>, archive: &dyn Archive) -> Re
     };
     info!("the files end at {}: going on with what is new", name_of(stored.tip));
     syncer.progress.start_at(stored.tip);
+    let (schema, state) = (syncer.chain.schema(), state_at::<C>(&stored)?);
+    if schema.key_spaces.is_empty() && syncer.chain.save(&state)?.is_empty() {
+        // The position is all that this chain needs.
+        let keys = KeyStore::new(schema, syncer.budget, None);
+        return Ok(Resolver { rows: Rows::new(schema, syncer.sink, keys, Some(stored)), state });
+    }
     syncer.progress.begin(Phase::ReadingKeys, 0);
     let resolver = match archive.checkpoint()?.map(|(at, mut input)| read(syncer, at, &mut input)) {
         Some(Ok(mut resolver)) => {

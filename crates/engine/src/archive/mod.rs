@@ -9,7 +9,7 @@ mod write_only;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Error, Result};
 use tracing::{info, warn};
 
 pub(crate) use self::checkpoint::write_checkpoint;
@@ -20,14 +20,15 @@ use crate::follow::{End, Follower, Recent};
 use crate::load::{Limit, Resolver};
 use crate::sync::Nothing;
 use crate::{
-    Budget, Chain, History, Live, Located, Phase, Position, Progress, Source, Stop, Store, Syncer, name_of,
-    pause, refuse,
+    Budget, Chain, Hint, History, Live, Located, Phase, Position, Progress, Source, Stop, Store, Syncer,
+    name_of, pause, refuse,
 };
 
 /// Checkpoints take no more than one part in so many of a run's time.
 const WORK_FOR_A_CHECKPOINT: u32 = 20;
 const SHORTEST_POLL: Duration = Duration::from_millis(200);
 const LONGEST_POLL: Duration = Duration::from_secs(60);
+const AFTER_A_FORK: &str = "use the source that these files came from; if its chain has changed, write to a new folder, with a larger --finality";
 
 pub trait Archive: Store {
     /// What [`Store::keep_checkpoint`] was last given, and where. That may be before the stored position.
@@ -117,8 +118,7 @@ impl<C: Chain> Pass<'_, '_, C> {
             Located::Forked => return self.refuse_fork(),
         };
         let mut last = None;
-        if history.finality() > 0 {
-            let count = history.count_after(tip.as_ref()).context("the files cannot tell what is final")?;
+        if let Some(count) = history.count_after(tip.as_ref()) {
             let finality = self.archiver.finality.unwrap_or(history.finality());
             info!("the newest {finality} blocks of the files are not final, and are left out");
             last = Some(blocks + count.saturating_sub(finality));
@@ -136,7 +136,7 @@ impl<C: Chain> Pass<'_, '_, C> {
             let recent = Recent::new(vec![tip], blocks, 0, &budget.spill_folder);
             let mut follower = Follower::new(&live, self.syncer.sink, progress, recent, None);
             (follower.history_only, follower.is_catching_up) = (true, true);
-            self.load(&mut follower, None)?;
+            self.load(&mut follower, None).map_err(without_rollback)?;
             let (end, has_taken) = (follower.end, self.resolver.rows.position.blocks > blocks);
             drop(follower);
             if self.is_at_limit() {
@@ -170,7 +170,7 @@ impl<C: Chain> Pass<'_, '_, C> {
     fn refuse_fork(&self) -> Result<()> {
         refuse!(
             "the source's chain lacks {}, which was taken as final", name_of(self.resolver.rows.position.tip);
-            "use the source that these files came from; if its chain has changed, write to a new folder, with a larger --finality"
+            "{AFTER_A_FORK}"
         )
     }
 
@@ -207,6 +207,16 @@ impl<C: Chain> Pass<'_, '_, C> {
         self.checkpoint_due = Instant::now() + WORK_FOR_A_CHECKPOINT * began.elapsed();
         Ok(())
     }
+}
+
+/// A node's advice on a deep fork is for a database.
+fn without_rollback(mut error: Error) -> Error {
+    if let Some(Hint(hint)) = error.downcast_mut()
+        && hint.contains("rollback")
+    {
+        AFTER_A_FORK.clone_into(hint);
+    }
+    error
 }
 
 fn is_due(archive: &dyn Archive, due: Instant) -> bool {

@@ -18,14 +18,12 @@ fn take_cell<'a>(bytes: &mut &'a [u8]) -> Result<Cell<'a>> {
     bytes.split_off(..length).context("a value is cut short").map(Some)
 }
 
-/// Adds the first `width` cells of each row.
+/// Adds the cells of rows that have `width` each.
 pub fn split_rows<'a>(mut rows: &'a [u8], width: usize, cells: &mut Vec<Cell<'a>>) -> Result<()> {
     while !rows.is_empty() {
-        for place in 0..usize::from(u16::from_be_bytes(take(&mut rows)?)) {
-            let cell = take_cell(&mut rows)?;
-            if place < width {
-                cells.push(cell);
-            }
+        let _count_with_marks: [u8; 2] = take(&mut rows)?;
+        for _ in 0..width {
+            cells.push(take_cell(&mut rows)?);
         }
     }
     Ok(())

@@ -10,6 +10,7 @@ mod ledger;
 mod load;
 mod lookups;
 mod memory;
+mod parquet;
 mod pipeline;
 mod profiles;
 mod recipe;
@@ -83,6 +84,7 @@ enum Part {
     Memory,
     Lookups,
     Profiles,
+    Parquet,
     Seed,
     Bitcoin,
     Hive,
@@ -123,6 +125,12 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if let (true, Some(size)) = (options.only.contains(&Part::Profiles), usual_size) {
         profiles::report(&bench, &generate(size)?, runs)?;
+    }
+    if options.only.contains(&Part::Parquet) {
+        let real = options.real.as_deref().map(Chain::real);
+        for chain in real.into_iter().chain(usual_size.map(generate)) {
+            parquet::report(&bench, &chain?, runs)?;
+        }
     }
     if options.only.contains(&Part::Seed) {
         bitcoin::report_seed(&bench, &options.bitcoin, options.seed, runs, options.memory)?;

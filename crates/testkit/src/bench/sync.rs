@@ -10,7 +10,7 @@ use anyhow::{Result, ensure};
 use bytesize::ByteSize;
 use wait4::Wait4;
 
-use super::workbench::Database;
+use super::workbench::{Database, Workbench};
 
 pub struct SyncRun {
     pub seconds: f64,
@@ -48,11 +48,21 @@ pub fn run<'a>(
     args: impl IntoIterator<Item = &'a OsStr>,
     memory: Option<ByteSize>,
 ) -> Result<SyncRun> {
-    let bench = database.bench;
+    let url = database.url();
+    let args = [&Vec::from_iter(args)[..], &["--database", &url].map(OsStr::new)].concat();
+    run_on(database.bench, args, memory)
+}
+
+/// Without a database.
+pub fn run_on<'a>(
+    bench: &Workbench,
+    args: impl IntoIterator<Item = &'a OsStr>,
+    memory: Option<ByteSize>,
+) -> Result<SyncRun> {
     let data_dir = tempfile::tempdir_in(bench.folder.path())?;
     let log = tempfile::NamedTempFile::new_in(bench.folder.path())?;
     let mut command = Command::new(&bench.chainsink);
-    command.args(args).args(["--database", &database.url()]);
+    command.args(args);
     command.arg("--data-dir").arg(data_dir.path());
     command.args(memory.map(|limit| format!("--memory={}B", limit.as_u64())));
     command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);

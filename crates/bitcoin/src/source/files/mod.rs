@@ -227,9 +227,9 @@ impl History for BlockFiles {
     }
 
     fn count_after(&self, tip: Option<&Point>) -> Option<u64> {
-        match self.index.after(tip.map_or(0, |tip| name_of(&reversed(&tip.hash))))? {
-            After::Blocks(blocks) => Some(blocks.len() as u64),
-            After::Outdone | After::Nothing => None,
+        match self.index.after(tip.map_or(0, |tip| name_of(&reversed(&tip.hash)))) {
+            Some(After::Blocks(blocks)) => Some(blocks.len() as u64),
+            _ => Some(0),
         }
     }
 }

@@ -1,0 +1,84 @@
+//! Cardano, with its ledger and profiles.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::support::sample::{BLOCKS, K, node, rival, up_to};
+use crate::support::{Lake, assert_says, database_of};
+
+#[test]
+fn every_table_is_as_in_postgresql_and_appending_changes_no_file() {
+    let lake = Lake::new();
+    let sync = || lake.cardano_files(&BLOCKS).arg("--preset=everything");
+    lake.fill(sync()).args(["--stop-at-height=450", "--partition-blocks=300"]).succeeds();
+    assert_eq!(lake.height(), Some(450));
+    let before = lake.files();
+
+    // The profile and the partitions are remembered.
+    let appended = lake.fill(lake.cardano_files(&BLOCKS)).succeeds();
+    assert!(!appended.stderr.contains("read again"), "{}", appended.stderr);
+    let after = lake.files();
+    assert!(before.iter().all(|(path, bytes)| after.get(path) == Some(bytes)));
+    let database = database_of(sync());
+    let rows = lake.assert_equals(&database);
+    for table in
+        ["tx_cbor", "reward", "reward_rest", "epoch_stake", "epoch_finalized", "tx_metadata", "ma_tx_mint"]
+    {
+        assert!(rows[table] > 0, "the sample has no {table}");
+    }
+    assert_ne!(
+        database.query("SELECT count(expired_epoch) + count(enacted_epoch) FROM gov_action_proposal"),
+        "0"
+    );
+
+    lake.fill(sync()).succeeds();
+    assert!(lake.files() == after, "a run without new blocks wrote files");
+    let status: Value =
+        serde_json::from_str(&lake.fill(lake.command(&["status", "--json"])).succeeds().stdout).unwrap();
+    assert_eq!(status["height"], BLOCKS.last().unwrap().height);
+    assert_eq!(status["tables"]["tx_out"]["rows"], rows["tx_out"]);
+    assert_says(&lake.fill(lake.command(&["status"])).succeeds().stdout, "tx_out");
+}
+
+#[test]
+fn a_killed_run_resumes_from_a_node_alone_and_takes_only_final_blocks() {
+    let (lake, node) = (Lake::new(), node(up_to(400)));
+    let sync = || lake.fill(lake.cardano_node(&node)).args(["--publish-minutes=0", "--memory=64MB"]);
+    let mut running = sync().spawn();
+    lake.await_height(&mut running, 400 - K);
+    let (early, early_bytes) = (lake.manifest()["checkpoint"].clone(), fs::read(lake.checkpoint()).unwrap());
+
+    // Blocks that lose to a fork never reach the files.
+    node.switch_to(&rival(500, 500 + K));
+    lake.await_height(&mut running, 500);
+    running.kill();
+    assert_eq!(lake.height(), Some(500));
+    node.switch_to(up_to(600));
+
+    // As if the kill had come before the next checkpoint.
+    let mut manifest = lake.manifest();
+    manifest["checkpoint"] = early;
+    fs::write(lake.manifest_path(), manifest.to_string()).unwrap();
+    fs::write(lake.checkpoint(), early_bytes).unwrap();
+    assert_says(&sync().arg("--once").succeeds().stderr, &format!("the blocks after block {}", 400 - K));
+    lake.assert_equals(&database_of(lake.cardano_files(up_to(600 - K))));
+}
+
+#[test]
+fn another_layout_survives_kills_in_the_middle_and_a_damaged_checkpoint() {
+    let lake = Lake::new();
+    let sync =
+        || lake.cardano_files(up_to(600)).args(["--preset=dapp", "--addresses=table", "--json-type=text"]);
+    for height in [100, 300] {
+        let mut running = lake.fill(sync()).args(["--partition-blocks=100", "--memory=64MB"]).spawn();
+        lake.await_height(&mut running, height);
+        running.kill();
+    }
+    lake.fill(sync()).arg("--stop-at-height=550").succeeds();
+    let mut bytes = fs::read(lake.checkpoint()).unwrap();
+    *bytes.iter_mut().nth_back(100).unwrap() ^= 1;
+    fs::write(lake.checkpoint(), bytes).unwrap();
+    assert_says(&lake.fill(sync()).succeeds().stderr, "cannot use the checkpoint");
+    assert!(!lake.assert_equals(&database_of(sync())).contains_key("reward"));
+}

@@ -13,8 +13,7 @@ const ACCOUNTS: &str = "SELECT * FROM hive.accounts_view ORDER BY id";
 fn rows(scene: &Scene, operations: &str, accounts: &str) -> String {
     scene.database.query(&format!(
         "CREATE TEMP VIEW tracked AS SELECT id FROM hive.accounts_view a WHERE {accounts};
-         CREATE TEMP TABLE kept AS SELECT * FROM hive.operations_view o WHERE ({operations})
-             AND id IN (SELECT operation_id FROM hive.account_operations_view WHERE account_id IN (TABLE tracked));
+         CREATE TEMP TABLE kept AS SELECT * FROM hive.operations_view o WHERE {operations};
          CREATE TEMP TABLE carriers AS SELECT * FROM hive.transactions_view
              WHERE (block_num, trx_in_block) IN (SELECT block_num, trx_in_block FROM kept);
          TABLE kept ORDER BY id;
@@ -24,6 +23,14 @@ fn rows(scene: &Scene, operations: &str, accounts: &str) -> String {
          SELECT * FROM hive.account_operations_view
          WHERE account_id IN (TABLE tracked) AND operation_id IN (SELECT id FROM kept) ORDER BY 1, 3"
     ))
+}
+
+#[track_caller]
+fn assert_has(scene: &Scene, expected: &str) {
+    let found = all_rows(scene);
+    found.lines().zip(expected.lines()).for_each(|(found, expected)| assert_eq!(found, expected));
+    assert_eq!(found.lines().count(), expected.lines().count());
+    assert!(expected.lines().count() > 10);
 }
 
 fn all_rows(scene: &Scene) -> String {
@@ -56,9 +63,9 @@ fn filters_keep_ids_and_sequence_numbers_and_all_blocks_and_accounts() {
     let full = Scene::holding(&chain.blocks);
     let cases: [(&[&str], &str, &str); 3] = [
         (
-            &["--track-account-range=a,initminer", "--track-account-range=steem"],
+            &["--track-account-range=i,miners", "--track-account-range=steem"],
             "true",
-            r#"name COLLATE "C" BETWEEN 'a' AND 'initminer' OR name = 'steem'"#,
+            r#"name COLLATE "C" BETWEEN 'i' AND 'miners' OR name = 'steem'"#,
         ),
         (
             &["--track-operations=transfer_operation,account_create", "--track-operations=hardfork"],
@@ -66,15 +73,16 @@ fn filters_keep_ids_and_sequence_numbers_and_all_blocks_and_accounts() {
             "true",
         ),
         (
-            &[r#"--track-body-operations=vote_operation="weight":1\d*\}$"#, "--track-account-range=c,z"],
+            &[r#"--track-body-operations=vote_operation="weight":1\d*\}$"#, "--track-account-range=i,z"],
             "op_type_id = 0 AND body -> 'value' ->> 'weight' LIKE '1%'",
-            r#"name COLLATE "C" BETWEEN 'c' AND 'z'"#,
+            r#"name COLLATE "C" BETWEEN 'i' AND 'z'"#,
         ),
     ];
     for (flags, operations, accounts) in cases {
-        let (scene, expected) = (load_roughly(&chain, flags), rows(&full, operations, accounts));
-        assert!(expected.lines().count() > 10 && expected.len() < all_rows(&full).len(), "{flags:?}");
-        assert!(all_rows(&scene) == expected, "{flags:?}");
+        let scene = load_roughly(&chain, flags);
+        let impacts = "id IN (SELECT operation_id FROM hive.account_operations_view WHERE account_id IN (TABLE tracked))";
+        assert_has(&scene, &rows(&full, &format!("{operations} AND {impacts}"), accounts));
+        assert!(all_rows(&scene).len() < all_rows(&full).len(), "{flags:?}");
         let whole = format!("{BLOCKS} ORDER BY num; {ACCOUNTS}");
         assert_eq!(scene.database.query(&whole), full.database.query(&whole));
     }
@@ -93,7 +101,7 @@ fn before_the_first_block_only_accounts_are_kept_and_histories_count_from_it() {
          UPDATE hafd.account_operations h SET account_op_seq_no = account_op_seq_no
              - (SELECT min(account_op_seq_no) FROM hafd.account_operations WHERE account_id = h.account_id)",
     );
-    assert!(all_rows(&scene) == rows(&full, "block_num >= 30", "true"));
+    assert_has(&scene, &rows(&full, "block_num >= 30", "true"));
 }
 
 #[test]
@@ -102,7 +110,7 @@ fn pruning_keeps_the_last_irreversible_blocks_and_sets_a_floor() {
     let (full, scene) = (Scene::holding(&chain.blocks), load_roughly(&chain, &["--prune-blocks=15"]));
     let range = "SELECT min(num), max(num), hive.app_get_irreversible_block() FROM hive.blocks_view";
     assert_eq!(scene.database.query(range), "36|60|50");
-    assert!(all_rows(&scene) == rows(&full, "block_num > 35", "true"));
+    assert_has(&scene, &rows(&full, "block_num > 35", "true"));
     assert_eq!(scene.database.query(ACCOUNTS), full.database.query(ACCOUNTS));
     assert_eq!([&scene.status()["rollback_floor"], &scene.status()["tables"]["blocks"]["rows"]], [35, 25]);
 

@@ -26,12 +26,14 @@ fn haf(name: &str) -> Value {
     replies.into_iter().find(|reply| reply["name"] == name).unwrap()["result"].take()
 }
 
-/// The recorded virtual operations of blocks 1 to 1,000 that name the account, as its history has them.
+/// The recorded virtual operations of blocks 1 to 1,000 that impact the account, as its history has them.
 fn recorded_history(account: &str) -> Vec<Value> {
     let calls = recorded::calls("account_history_api.enum_virtual_ops").unwrap();
     let all = calls.iter().find(|call| call["name"] == "limit").unwrap()["result"]["ops"].as_array().unwrap();
-    let names =
-        |entry: &&Value| entry["op"]["value"].as_object().unwrap().values().any(|value| value == account);
+    let names = |entry: &&Value| match entry["op"]["type"].as_str() {
+        Some("system_warning_operation") => account == "initminer",
+        _ => entry["op"]["value"].as_object().unwrap().values().any(|value| value == account),
+    };
     all.iter().filter(|entry| entry["block"].as_u64() <= Some(1000)).filter(names).cloned().collect()
 }
 

@@ -45,17 +45,23 @@ pub const BLOCK_EXTENSIONS: Kind = List(&Variant(&[
 
 pub static OPERATION: Kind = Variant(&OPERATIONS);
 
-/// The ids of the types that the tables treat specially.
+/// The ids of the types that are treated specially.
 pub mod type_id {
     /// `account_create`, `create_claimed_account` and `account_create_with_delegation`.
     pub const CREATING: [u8; 3] = [9, 23, 41];
     /// `pow` and `pow2`, which create their worker if it is new.
     pub const MINING: [u8; 2] = [14, 30];
+    /// The producer's reward, conversions and comment payouts, which a block's end has before withdrawals.
+    pub const BEFORE_WITHDRAWALS: [u8; 8] = [64, 50, 81, 51, 52, 53, 61, 63];
+    pub const VOTE: u8 = 0;
     pub const TRANSFER_TO_VESTING: u8 = 3;
     pub const FIRST_VIRTUAL: u8 = 50;
+    pub const AUTHOR_REWARD: u8 = 51;
+    pub const COMMENT_REWARD: u8 = 53;
     pub const FILL_VESTING_WITHDRAW: u8 = 56;
     pub const HARDFORK: u8 = 60;
     pub const PRODUCER_REWARD: u8 = 64;
+    pub const EFFECTIVE_VOTE: u8 = 72;
     pub const VESTING_COMPLETED: u8 = 77;
     pub const ACCOUNT_CREATED: u8 = 80;
 }

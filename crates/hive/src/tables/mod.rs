@@ -19,7 +19,7 @@ pub static CORE: Group = Group {
     name: "core",
     about: "Everything, in the SQL schema `hafd`. The views are in `hive`. Times are in UTC.",
     by_default: true,
-    growth: 20.0,
+    growth: 9.0,
 };
 
 pub fn schema(profile: &Profile) -> Schema {

@@ -102,6 +102,12 @@ impl Client {
         Ok(Self { agent: config.build().into(), url })
     }
 
+    /// A public node limits how often it may be asked.
+    pub(super) fn poll_period(&self) -> Duration {
+        let is_local = matches!(self.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
+        Duration::from_millis(if is_local { 100 } else { 500 })
+    }
+
     fn post(&self, call: &str, most_bytes: usize) -> Result<Reply> {
         let response = self.agent.post(self.url.as_str()).content_type("application/json").send(call)?;
         let mut text =

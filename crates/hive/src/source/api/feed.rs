@@ -14,7 +14,6 @@ use crate::execution;
 use crate::protocol::block::{Header, widen};
 use crate::source::DEEPEST_FORK;
 
-const POLL_PERIOD: Duration = Duration::from_millis(100);
 const BLOCK_PERIOD: Duration = Duration::from_secs(3);
 /// A node whose head stands for so long has lost the network, and another may do better.
 const STALL: Duration = Duration::from_secs(60);
@@ -62,7 +61,11 @@ impl NodeFeed {
     /// `None` if there are blocks to get.
     fn compare_chains(&mut self, wait: Duration) -> Result<Option<News<'static>>> {
         if self.is_idle || self.misses > 0 {
-            std::thread::sleep(wait.min(POLL_PERIOD));
+            let pause = self.node.client().poll_period().saturating_sub(self.heard.elapsed());
+            std::thread::sleep(wait.min(pause));
+            if pause > wait {
+                return Ok(Some(News::Nothing));
+            }
         }
         let head = self.node.client().head()?;
         self.heard = Instant::now();

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::client::{Client, MAX_REPLY_BYTES, TooLong};
 use super::orders::{Delivery, Order};
-use super::virtuals;
+use super::{omissions, virtuals};
 use crate::execution::{self, Execution};
 use crate::network::Network;
 use crate::protocol::block::{self, Header};
@@ -31,7 +31,8 @@ impl Fetcher<'_> {
             return Ok(delivery);
         }
         let added = match self.with_virtual_ops {
-            true => virtuals::add(self.client, order.first, &mut delivery, self.reply_bytes),
+            true => virtuals::add(self.client, order.first, &mut delivery, self.reply_bytes)
+                .and_then(|()| omissions::check(self.client, self.network, &delivery.blocks)),
             false => Ok(()),
         };
         // Virtual operations name no block id, so they count only if the node is still on this branch.

@@ -4,6 +4,7 @@ mod client;
 mod failover;
 mod feed;
 mod fetch;
+mod omissions;
 mod orders;
 mod virtuals;
 
@@ -19,9 +20,9 @@ use self::client::PAUSES;
 use self::failover::Failover;
 use self::feed::NodeFeed;
 use self::fetch::Fetcher;
+use self::omissions::Unbelievable;
 use self::orders::{Delivery, IN_FLIGHT};
 pub(super) use self::orders::{Order, Orders};
-use self::virtuals::Unbelievable;
 use super::DEEPEST_FORK;
 use crate::Genesis;
 

@@ -39,6 +39,8 @@ pub struct Orders {
     delivered: VecDeque<(Vec<u8>, usize)>,
     /// How many blocks are likely to take `target_bytes` in replies.
     count: u32,
+    /// Fewer, if single blocks take more than that.
+    in_flight: usize,
     target_bytes: usize,
     stop: Stop,
 }
@@ -46,12 +48,12 @@ pub struct Orders {
 impl Orders {
     pub fn new(target_bytes: usize, fill: Arc<Fill>) -> Self {
         let (placed, delivered) = Default::default();
-        Self { fill, placed, delivered, count: FIRST_BLOCKS, target_bytes, stop: Stop::new() }
+        Self { fill, placed, delivered, count: FIRST_BLOCKS, in_flight: IN_FLIGHT, target_bytes, stop: Stop::new() }
     }
 
     /// If another order may be placed, the most blocks and bytes that it should have.
     pub fn room(&self) -> Option<(u32, usize)> {
-        (self.placed.len() < IN_FLIGHT).then_some((self.count, self.target_bytes))
+        (self.placed.len() < self.in_flight).then_some((self.count, self.target_bytes))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -94,6 +96,8 @@ impl Orders {
         }
         let fitting = (self.target_bytes * count / reply_bytes.max(1)).min(4 * self.count as usize);
         self.count = (fitting as u32).clamp(1, MAX_BLOCKS);
+        let bytes = reply_bytes + blocks.iter().map(Vec::len).sum::<usize>();
+        self.in_flight = (2 * IN_FLIGHT * self.target_bytes * count / bytes).clamp(1, IN_FLIGHT);
         let sizes = order.blocks.drain(..count.min(order.blocks.len())).map(|(_, size)| size);
         self.delivered.extend(blocks.into_iter().zip(sizes.chain(std::iter::repeat(0))));
         self.placed.pop_front();

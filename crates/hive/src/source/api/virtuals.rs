@@ -1,31 +1,20 @@
-//! Virtual operations: paging through them, and holding them to their blocks. A node leaves out, without a word,
-//! those that its own filters drop or that it has not indexed yet.
+//! Virtual operations: paging through them, and matching them with their blocks.
 
-use std::fmt;
-
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde_json::json;
 
 use super::client::{Client, MAX_REPLY_BYTES};
+use super::omissions::Unbelievable;
 use super::orders::Delivery;
-use crate::execution::{self, Execution, OUTSIDE_TRANSACTIONS, Placed};
+use crate::execution::{self, OUTSIDE_TRANSACTIONS, Placed};
 use crate::protocol::asset::Form;
 use crate::protocol::block::{Block, Id};
 use crate::protocol::{Json, Kind, OPERATION, OPERATIONS, Packer, Reader, type_id};
 
+pub const METHOD: &str = "account_history_api.enum_virtual_ops";
 const MAX_PAGE: usize = 150_000;
 /// About what an operation takes in a reply.
 const ENTRY_BYTES: usize = 500;
-
-/// Context for an error that says that a node's virtual operations cannot be those of the block.
-#[derive(Debug)]
-pub struct Unbelievable;
-
-impl fmt::Display for Unbelievable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("it leaves out virtual operations, or has those of another chain")
-    }
-}
 
 /// What a block's virtual operations must agree with.
 struct Facts {
@@ -58,9 +47,17 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
             "block_range_begin": cursor.0, "block_range_end": end, "operation_begin": cursor.1,
             "limit": limit, "include_reversible": true,
         });
-        let reply = client.call("account_history_api.enum_virtual_ops", params, MAX_REPLY_BYTES)?;
+        let reply = client.call(METHOD, params, MAX_REPLY_BYTES)?;
         let result = reply.result()?;
-        for entry in result.get("ops")?.items()? {
+        let entries = result.get("ops")?.items()?;
+        // A cut promises another operation. Behind a proxy, the next page may be a stale node's.
+        let opens_at = entries.clone().next().map(|entry| entry.get("block")?.parse()).transpose()?;
+        if cursor != (first, 0) && opens_at != Some(cursor.0) {
+            return Err(
+                anyhow!("the page that goes on in block {} is missing", cursor.0).context(Unbelievable)
+            );
+        }
+        for entry in entries {
             let number: u32 = entry.get("block")?.parse()?;
             ensure!(
                 (cursor.0..end).contains(&number),
@@ -77,7 +74,7 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
         (cursor, held, delivery.reply_bytes) =
             (next, held + ENTRY_BYTES, delivery.reply_bytes + reply.bytes());
     }
-    delivery.blocks.iter().try_for_each(|block| check(block).context(Unbelievable))
+    Ok(())
 }
 
 fn append(entry: Json<'_>, facts: &Facts, packed: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
@@ -93,7 +90,7 @@ fn append(entry: Json<'_>, facts: &Facts, packed: &mut Vec<u8>, out: &mut Vec<u8
         && (trx_in_block == OUTSIDE_TRANSACTIONS
             || facts.transactions.get(trx_in_block as usize) == Some(&entry.get("trx_id")?.hex()?));
     if !is_of_block {
-        return Err(anyhow::anyhow!("an operation has another time or transaction").context(Unbelievable));
+        return Err(anyhow!("an operation has another time or transaction").context(Unbelievable));
     }
     let extras = extras(packed[0], operation.get("value")?)?;
     let op_in_trx = entry.get("op_in_trx")?.parse()?;
@@ -129,33 +126,4 @@ fn is_empty_withdrawal(placed: &Placed<'_>) -> Result<bool> {
         fields.array::<8>()
     };
     Ok(placed.type_id() == type_id::FILL_VESTING_WITHDRAW && withdrawn(placed.fields())? == [0; 8])
-}
-
-/// Whether the block has each virtual operation that it cannot be without.
-fn check(bytes: &[u8]) -> Result<()> {
-    let Execution { block, operations } = Execution::read(bytes)?;
-    let lacks = |what: &str| format!("block {} lacks {what}", block.header.number);
-    let is_reward = |each: &Placed<'_>| {
-        each.type_id() == type_id::PRODUCER_REWARD && each.fields().sized().ok() == Some(block.header.witness)
-    };
-    let reward = operations.iter().rposition(is_reward).with_context(|| lacks("its producer_reward"))?;
-    // After the reward, an empty withdrawal may leave a gap.
-    let closing =
-        operations[..=reward].iter().rev().take_while(|each| each.trx_in_block == OUTSIDE_TRANSACTIONS);
-    ensure!(
-        closing.count() >= operations[reward].op_in_trx as usize,
-        lacks("an operation before its producer_reward")
-    );
-    let opens = block.header.number > 1 || operations[0].type_id() == type_id::ACCOUNT_CREATED;
-    ensure!(opens, lacks("the account_created of the first accounts"));
-    for caused in operations.chunk_by(|_, next| next.type_id() >= type_id::FIRST_VIRTUAL) {
-        let due = match caused[0].type_id() {
-            type_id::TRANSFER_TO_VESTING => type_id::VESTING_COMPLETED,
-            real if type_id::CREATING.contains(&real) => type_id::ACCOUNT_CREATED,
-            _ => continue,
-        };
-        let is_due = |each: &Placed<'_>| (each.type_id(), each.trx_in_block) == (due, caused[0].trx_in_block);
-        ensure!(caused.iter().any(is_due), lacks(&format!("one {}", OPERATIONS[usize::from(due)].name)));
-    }
-    Ok(())
 }

@@ -1,0 +1,91 @@
+//! A node leaves out, without a word, the virtual operations that its own filters drop or that it has not
+//! indexed yet. Each rule here holds for every block that hived can make.
+
+use std::fmt;
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use super::client::{Client, MAX_REPLY_BYTES};
+use super::virtuals::METHOD;
+use crate::Network;
+use crate::execution::{Execution, OUTSIDE_TRANSACTIONS, Placed};
+use crate::protocol::{OPERATIONS, type_id};
+
+/// The most blocks that a node searches at once.
+const MAX_RANGE: u32 = 2000;
+
+/// Context for an error that says that a node's virtual operations cannot be those of the block.
+#[derive(Debug)]
+pub struct Unbelievable;
+
+impl fmt::Display for Unbelievable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("it leaves out virtual operations, or has those of another chain")
+    }
+}
+
+pub fn check(client: &Client, network: Network, blocks: &[Vec<u8>]) -> Result<()> {
+    let (mut votes, mut effective_votes, mut last) = (0, 0, 0);
+    for bytes in blocks {
+        let execution = Execution::read(bytes).context(Unbelievable)?;
+        check_block(&execution).context(Unbelievable)?;
+        votes += count(&execution.operations, type_id::VOTE);
+        effective_votes += count(&execution.operations, type_id::EFFECTIVE_VOTE);
+        last = execution.block.header.number;
+    }
+    // Only a vote on a comment that is paid out has no effect. On a quiet network a few such may come alone.
+    let many = if network == Network::Mainnet { 1 } else { 20 };
+    if votes >= many && effective_votes == 0 && !has_lately(client, type_id::EFFECTIVE_VOTE, last)? {
+        let error = anyhow::anyhow!("the votes up to block {last} have no effective_comment_vote");
+        return Err(error.context(Unbelievable));
+    }
+    Ok(())
+}
+
+fn has_lately(client: &Client, type_id: u8, last: u32) -> Result<bool> {
+    let params = json!({
+        "block_range_begin": last.saturating_sub(MAX_RANGE) + 1, "block_range_end": last + 1, "limit": 1,
+        "filter": 1u64 << (type_id - type_id::FIRST_VIRTUAL), "include_reversible": true,
+    });
+    let reply = client.call(METHOD, params, MAX_REPLY_BYTES)?;
+    Ok(reply.result()?.get("ops")?.items()?.next().is_some())
+}
+
+fn count(operations: &[Placed<'_>], type_id: u8) -> usize {
+    operations.iter().filter(|each| each.type_id() == type_id).count()
+}
+
+fn check_block(Execution { block, operations }: &Execution<'_>) -> Result<()> {
+    let lacks = |what: &str| format!("block {} lacks {what}", block.header.number);
+    let is_closing = |a: &Placed<'_>, b: &Placed<'_>| {
+        [a.trx_in_block, b.trx_in_block] == [OUTSIDE_TRANSACTIONS; 2] && a.op_in_trx < b.op_in_trx
+    };
+    let closing = operations.chunk_by(is_closing).next_back().unwrap_or_default();
+    let is_reward = |each: &Placed<'_>| {
+        each.type_id() == type_id::PRODUCER_REWARD && each.fields().sized().ok() == Some(block.header.witness)
+    };
+    ensure!(closing.iter().any(is_reward), lacks("its producer_reward"));
+
+    // Only an empty withdrawal leaves a gap, and withdrawals come after these. A hardfork may cause anything.
+    let scheduled = closing.iter().take_while(|each| each.type_id() != type_id::HARDFORK);
+    let is_whole = |(each, number): (&Placed<'_>, u32)| {
+        each.op_in_trx <= number || !type_id::BEFORE_WITHDRAWALS.contains(&each.type_id())
+    };
+    ensure!(scheduled.zip(1..).all(is_whole), lacks("an operation among its rewards"));
+    let is_paid = count(closing, type_id::COMMENT_REWARD) >= count(closing, type_id::AUTHOR_REWARD);
+    ensure!(is_paid, lacks("one comment_reward"));
+    let opens = block.header.number > 1 || operations[0].type_id() == type_id::ACCOUNT_CREATED;
+    ensure!(opens, lacks("the account_created of the first accounts"));
+
+    for caused in operations.chunk_by(|_, next| next.type_id() >= type_id::FIRST_VIRTUAL) {
+        let due = match caused[0].type_id() {
+            type_id::TRANSFER_TO_VESTING => type_id::VESTING_COMPLETED,
+            real if type_id::CREATING.contains(&real) => type_id::ACCOUNT_CREATED,
+            _ => continue,
+        };
+        let is_due = |each: &Placed<'_>| (each.type_id(), each.trx_in_block) == (due, caused[0].trx_in_block);
+        ensure!(caused.iter().any(is_due), lacks(&format!("one {}", OPERATIONS[usize::from(due)].name)));
+    }
+    Ok(())
+}

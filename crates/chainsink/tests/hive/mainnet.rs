@@ -99,7 +99,7 @@ fn the_rows_are_those_of_a_real_haf_whether_blocks_come_from_the_node_or_a_log()
 /// `CHAINSINK_HAFAH` is a checkout of openhive-network/HAfAH.
 #[test]
 fn hafahs_own_account_history_queries_run_unchanged() {
-    const FILES: [&str; 18] = [
+    const FILES: [&str; 19] = [
         "queries/ah_schema_functions.pgsql",
         "postgrest/hafah_backend.sql",
         "postgrest/hafah_REST/types/op_types.sql",
@@ -114,6 +114,7 @@ fn hafahs_own_account_history_queries_run_unchanged() {
         "queries/hafah_rest_backend/op_types.sql",
         "queries/hafah_rest_backend/operation.sql",
         "queries/hafah_rest_backend/ops_in_block.sql",
+        "queries/hafah_rest_backend/path_filters.sql",
         "postgrest/hafah_endpoints.sql",
         "postgrest/hafah_REST/accounts/get_ops_by_account.sql",
         "postgrest/hafah_REST/operations/get_operations.sql",

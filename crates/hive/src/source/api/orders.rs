@@ -48,7 +48,15 @@ pub struct Orders {
 impl Orders {
     pub fn new(target_bytes: usize, fill: Arc<Fill>) -> Self {
         let (placed, delivered) = Default::default();
-        Self { fill, placed, delivered, count: FIRST_BLOCKS, in_flight: IN_FLIGHT, target_bytes, stop: Stop::new() }
+        Self {
+            fill,
+            placed,
+            delivered,
+            count: FIRST_BLOCKS,
+            in_flight: IN_FLIGHT,
+            target_bytes,
+            stop: Stop::new(),
+        }
     }
 
     /// If another order may be placed, the most blocks and bytes that it should have.

@@ -10,6 +10,7 @@ mod ledger;
 mod load;
 mod lookups;
 mod memory;
+mod overview;
 mod parquet;
 mod pipeline;
 mod profiles;
@@ -90,6 +91,7 @@ enum Part {
     Hive,
     Flow,
     Tip,
+    Overview,
     Ledger,
 }
 
@@ -156,6 +158,9 @@ pub fn run(options: &Options) -> Result<()> {
     }
     if options.only.contains(&Part::Flow) {
         flow::report(&bench, &options.flow, options.seed, runs)?;
+    }
+    if options.only.contains(&Part::Overview) {
+        overview::report(&bench, options.seed)?;
     }
     Ok(())
 }

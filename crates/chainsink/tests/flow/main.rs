@@ -1,5 +1,11 @@
-//! `sync flow`, against mock access nodes.
+//! `sync flow`, tried as a user would: the real binary, on a real server, with mock access nodes.
 
+mod duties;
+mod operating;
+mod options;
+mod rows;
+mod starts;
+mod support;
 mod troubles;
 mod troubles_forks;
 mod troubles_scene;

@@ -115,7 +115,10 @@ fn value(typed: &Typed<'_>, json: &mut Json, depth: usize) -> Result<()> {
             serde_json::from_str(raw).map(|Path { domain, identifier }| json.path(&domain, &identifier))??
         }
         "Capability" => capability(&serde_json::from_str(raw)?, json, depth)?,
-        "Type" => json.string(&type_name(&serde_json::from_str::<Value>(raw)?["staticType"])?)?,
+        "Type" => match &*type_name(&serde_json::from_str::<Value>(raw)?["staticType"])? {
+            "" => json.put("null"),
+            name => json.string(name)?,
+        },
         "Function" => json.string(&type_name(&serde_json::from_str::<Value>(raw)?["functionType"])?)?,
         _ => number(Number::of(kind).context("an unknown type")?, &text()?, json)?,
     }

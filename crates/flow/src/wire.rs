@@ -110,7 +110,7 @@ messages! {
         5 block_id: Bytes = (bytes = "bytes"),
         6 transaction_id: Bytes = (bytes = "bytes"),
         7 collection_id: Bytes = (bytes = "bytes"),
-        10 computation: u64 = (uint64),
+        10 computation: Option<u64> = (uint64, optional),
     }
     Event {
         1 kind: Bytes = (bytes = "bytes"),

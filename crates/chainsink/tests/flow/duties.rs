@@ -8,14 +8,16 @@ use hex::encode;
 
 use crate::support::{Scene, await_metric, lines, metric};
 
-const FOREST: &str = "SELECT height, executors, pipeline FROM provisional_result ORDER BY height, executors DESC";
+const FOREST: &str =
+    "SELECT height, executors, pipeline FROM provisional_result ORDER BY height, executors DESC";
 const SHOWN: &str = "SELECT DISTINCT height FROM provisional_tx ORDER BY 1";
 
 #[test]
 fn outcomes_are_provisional_once_enough_executors_agree_and_one_of_them_is_required() {
     let scene = Scene::settled(1);
     let (chain, height) = (&scene.chain, scene.chain.sealed() + 1);
-    let mut running = scene.follow(&["--agreeing-executors", "3", "--required-executor", &encode(executor_id(5))]);
+    let mut running =
+        scene.follow(&["--agreeing-executors", "3", "--required-executor", &encode(executor_id(5))]);
     for (executors, count) in [(&[0, 1][..], 2), (&[1, 2], 3)] {
         chain.execute(height, Fork::Winner, executors);
         scene.await_rows(&mut running, FOREST, &format!("{height}|{count}|pending"));
@@ -24,7 +26,8 @@ fn outcomes_are_provisional_once_enough_executors_agree_and_one_of_them_is_requi
     chain.execute(height, Fork::Winner, &[5]);
     scene.await_rows(&mut running, FOREST, &format!("{height}|4|waiting"));
     let outcomes = chain.outcomes(height, Fork::Winner, Encoding::Ccf);
-    let expected = outcomes.iter().map(|outcome| format!("{}|{}", encode(outcome.transaction_id), outcome.computation));
+    let expected =
+        outcomes.iter().map(|outcome| format!("{}|{}", encode(outcome.transaction_id), outcome.computation));
     let sql = "SELECT encode(hash, 'hex'), computation_used FROM provisional_tx ORDER BY index";
     assert_eq!(scene.query(sql), lines(expected));
     let events = scene.query("SELECT type, payload FROM provisional_event ORDER BY tx_index, index");
@@ -33,7 +36,10 @@ fn outcomes_are_provisional_once_enough_executors_agree_and_one_of_them_is_requi
     chain.seal(height);
     scene.await_heads(&mut running);
     assert_eq!(scene.query(SHOWN), "");
-    assert_eq!(scene.query(&format!("SELECT type, payload FROM tx_event WHERE height = {height} ORDER BY id")), events);
+    assert_eq!(
+        scene.query(&format!("SELECT type, payload FROM tx_event WHERE height = {height} ORDER BY id")),
+        events
+    );
 }
 
 #[test]
@@ -47,11 +53,21 @@ fn a_rival_that_was_shown_is_hidden_then_abandoned_with_its_descendants_and_leav
     let mut running = scene.follow(&[]);
     [height, next].into_iter().for_each(|height| chain.execute(height, Fork::Rival(1), &[4, 5, 6]));
     scene.await_rows(&mut running, SHOWN, &format!("{height}\n{next}"));
-    assert_ne!(scene.query(&format!("SELECT count(*) FROM provisional_event WHERE type = '{RIVAL_EVENT}'")), "0");
+    assert_ne!(
+        scene.query(&format!("SELECT count(*) FROM provisional_event WHERE type = '{RIVAL_EVENT}'")),
+        "0"
+    );
 
     chain.execute(height, Fork::Winner, &[0]);
-    scene.await_rows(&mut running, FOREST, &format!("{height}|3|pending\n{height}|1|pending\n{next}|3|pending"));
-    assert_eq!(scene.query("SELECT (SELECT count(*) FROM provisional_tx), count(*) FROM provisional_event"), "0|0");
+    scene.await_rows(
+        &mut running,
+        FOREST,
+        &format!("{height}|3|pending\n{height}|1|pending\n{next}|3|pending"),
+    );
+    assert_eq!(
+        scene.query("SELECT (SELECT count(*) FROM provisional_tx), count(*) FROM provisional_event"),
+        "0|0"
+    );
 
     chain.seal(height);
     scene.await_rows(&mut running, FOREST, &format!("{next}|3|abandoned"));
@@ -93,13 +109,19 @@ fn every_finalized_block_has_its_collections_and_the_last_full_height_waits_for_
     (0..8).for_each(|_| _ = chain.finalize());
     scene.await_heads(&mut running);
     let collections = (chain.root()..=chain.finalized()).flat_map(|height| {
-        chain.block(height).guarantees.into_iter().map(move |it| format!("{height}|{}", encode(it.collection_id)))
+        chain
+            .block(height)
+            .guarantees
+            .into_iter()
+            .map(move |it| format!("{height}|{}", encode(it.collection_id)))
     });
     let sql = "SELECT height, encode(hash, 'hex') FROM finalized_collection ORDER BY height, index";
     assert_eq!(scene.query(sql), lines(collections));
 
     let lacking = (first_new + 2..).find(|&height| !chain.block(height).guarantees.is_empty()).unwrap();
-    running.wait_until("the second node is asked again and again", |_| backup.calls("GetFullCollectionByID") > 40);
+    running.wait_until("the second node is asked again and again", |_| {
+        backup.calls("GetFullCollectionByID") > 40
+    });
     await_metric(&mut running, "flow_last_full_height", lacking - 1);
     scene.await_rows(&mut running, "SELECT last_full FROM heights", &(lacking - 1).to_string());
     backup.set(|node| node.wrong_collections = 0..0);

@@ -13,7 +13,8 @@ fn status_metrics_and_the_event_feed_follow_the_sealed_height() {
     scene.await_heads(&mut running);
     await_metric(&mut running, "height", chain.sealed());
     await_metric(&mut running, "flow_finalized_height", chain.finalized());
-    let status: Value = serde_json::from_str(&scene.command(&["status", "--json"]).succeeds().stdout).unwrap();
+    let status: Value =
+        serde_json::from_str(&scene.command(&["status", "--json"]).succeeds().stdout).unwrap();
     assert_eq!([&status["chain"], &status["network"], &status["phase"]], ["flow", "emulator", "following"]);
     assert_eq!([&status["height"], &status["final_height"]], [chain.sealed(); 2]);
     assert_eq!(status["hash"], hex::encode(chain.block_id(chain.sealed())));
@@ -34,7 +35,10 @@ fn a_rollback_hides_the_unsealed_blocks_and_a_sync_then_gives_the_same_rows() {
 
     scene.command(&["rollback", "--to-height", "1010"]).succeeds();
     assert_eq!(scene.query("SELECT *, (SELECT count(*) FROM tx_timing) FROM heights"), "1010|1010|1010|0");
-    assert_eq!(scene.query("SELECT kind, height FROM chainsink.event ORDER BY id DESC LIMIT 1"), "rollback|1010");
+    assert_eq!(
+        scene.query("SELECT kind, height FROM chainsink.event ORDER BY id DESC LIMIT 1"),
+        "rollback|1010"
+    );
     scene.command(&["verify"]).succeeds();
     scene.once().succeeds();
     assert_same(&scene.digests(), &before);

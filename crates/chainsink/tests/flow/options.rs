@@ -33,10 +33,17 @@ fn a_node_that_joined_late_is_loaded_from_its_own_root() {
 #[test]
 fn events_are_filtered_as_the_database_remembers() {
     let scene = Scene::settled(3);
-    let (chain, patterns) = (&scene.chain, ["--events", "*.TokensDeposited", "--events", "A.f8d6e0586b0a20c7.EVM"]);
-    scene.once().args(["--events", "FlowToken"]).is_refused("can match no event", "A.1654653399040a61.FlowToken");
+    let (chain, patterns) =
+        (&scene.chain, ["--events", "*.TokensDeposited", "--events", "A.f8d6e0586b0a20c7.EVM"]);
+    scene
+        .once()
+        .args(["--events", "FlowToken"])
+        .is_refused("can match no event", "A.1654653399040a61.FlowToken");
     scene.once().args(patterns).succeeds();
-    scene.once().args(["--events", "flow"]).is_refused("this database keeps the events", "--resync-from-genesis");
+    scene
+        .once()
+        .args(["--events", "flow"])
+        .is_refused("this database keeps the events", "--resync-from-genesis");
     assert!(scene.command(&["status"]).succeeds().stdout.contains("--events *.TokensDeposited,A.f8d6"));
 
     let mut running = scene.follow(&[]);

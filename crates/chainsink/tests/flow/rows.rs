@@ -11,7 +11,11 @@ fn assert_blocks_and_payloads(scene: &Scene) {
     let (chain, heights) = (&scene.chain, scene.chain.root()..=scene.chain.sealed());
     let blocks: Vec<_> = heights.clone().map(|height| chain.block(height)).collect();
     let results = heights.map(|height| {
-        format!("{height}|{}|{}", encode(chain.block_id(height)), encode(chain.result_id(height, Fork::Winner)))
+        format!(
+            "{height}|{}|{}",
+            encode(chain.block_id(height)),
+            encode(chain.result_id(height, Fork::Winner))
+        )
     });
     let sql = "SELECT height, encode(block_hash, 'hex'), encode(hash, 'hex') FROM sealed_result ORDER BY id";
     assert_eq!(scene.query(sql), lines(results));
@@ -61,7 +65,9 @@ fn assert_transactions(scene: &Scene) {
 fn assert_payloads(scene: &Scene) {
     let totals = scene.chain.totals();
     assert!(totals.failed > 0 && totals.deposited > 0);
-    let sql = format!("SELECT round(sum((payload ->> 'amount')::numeric) * 1e8) FROM tx_event WHERE type = '{DEPOSITED}'");
+    let sql = format!(
+        "SELECT round(sum((payload ->> 'amount')::numeric) * 1e8) FROM tx_event WHERE type = '{DEPOSITED}'"
+    );
     assert_eq!(scene.query(&sql), totals.deposited.to_string());
     assert_eq!(scene.query("SELECT count(*) FROM tx_event WHERE payload ? '$undecoded'"), "0");
     // Every address in a payload's text, and no other, leads to its event.
@@ -72,7 +78,8 @@ fn assert_payloads(scene: &Scene) {
                   SELECT (SELECT count(*) > 0 FROM named), count(*)
                   FROM ((TABLE named EXCEPT ALL TABLE indexed) UNION ALL (TABLE indexed EXCEPT ALL TABLE named)) AS odd";
     assert_eq!(scene.query(strays), "t|0");
-    let of_token = "SELECT count(*) FROM event_account WHERE role = 'contract' AND address = '\\x0ae53cb6e3f42a79'";
+    let of_token =
+        "SELECT count(*) FROM event_account WHERE role = 'contract' AND address = '\\x0ae53cb6e3f42a79'";
     let by_type = totals.events_by_type.iter().filter(|(kind, _)| kind.starts_with("A.0ae53cb6e3f42a79."));
     assert_eq!(scene.query(of_token), by_type.map(|(_, count)| count).sum::<u64>().to_string());
 }

@@ -38,7 +38,9 @@ fn first_indexing_and_a_long_downtime_stay_within_the_bound_and_end_live() {
         await_metric(&mut running, "height", stuck - 1);
         await_metric(&mut running, "flow_forest_blocks", 16);
         let asked = scene.node.calls("GetBlockByHeight");
-        running.wait_until("it says what it waits for", |it| it.stderr().contains(&format!("waiting for block {stuck}")));
+        running.wait_until("it says what it waits for", |it| {
+            it.stderr().contains(&format!("waiting for block {stuck}"))
+        });
         assert_eq!(scene.node.calls("GetBlockByHeight"), asked);
         assert_eq!([metric(&running, "flow_live"), metric(&running, "healthy")], [Some(0.0); 2]);
 

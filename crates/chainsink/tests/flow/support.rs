@@ -84,7 +84,8 @@ impl Scene {
 /// `name` is without `chainsink_`.
 pub fn metric(running: &Running, name: &str) -> Option<f64> {
     let (_, page) = http::get(running, "/metrics")?;
-    page.lines().find_map(|line| line.strip_prefix("chainsink_")?.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
+    page.lines()
+        .find_map(|line| line.strip_prefix("chainsink_")?.strip_prefix(name)?.strip_prefix(' ')?.parse().ok())
 }
 
 #[track_caller]

@@ -195,7 +195,7 @@ fn type_name(described: &Value) -> Result<String> {
         _ => described["kind"].as_str().context("a type has no kind")?,
     };
     let part = |key: &str| type_name(&described[key]);
-    fn items<'a>(list: &'a Value) -> impl Iterator<Item = &'a Value> {
+    fn items(list: &Value) -> impl Iterator<Item = &Value> {
         list.as_array().into_iter().flatten()
     }
     Ok(match (kind, described["typeID"].as_str()) {

@@ -51,6 +51,7 @@ pub struct Preview {
 pub struct Level {
     pub results: Vec<Vertex>,
     pub seal: Option<Id>,
+    /// Whether more than one result has been heard of.
     pub is_contested: bool,
     /// Whether its sealed result has been asked for by height.
     pub is_asked: bool,

@@ -20,6 +20,9 @@ pub struct Finalized {
     pub results: Vec<(Option<Id>, ExecutionResult)>,
 }
 
+/// A receipt from a call: its result's id, its executor and its result.
+pub type Called = (Id, Id, ExecutionResult);
+
 fn check_result(result: &ExecutionResult) -> Result<()> {
     ids::id(&result.block_id).and(ids::id(&result.previous_result_id)).map(drop)
 }
@@ -147,8 +150,8 @@ impl Nodes {
         result.previous_result_id.iter().all(|&byte| byte == 0) || self.sporks().contains(&height)
     }
 
-    /// Each as its result's id, its executor and its result.
-    pub async fn receipts(&self, height: u64, block_id: &Bytes) -> Result<Vec<(Id, Id, ExecutionResult)>> {
+    /// There may be none yet, or no such call. Payloads bring them in the end.
+    pub async fn receipts(&self, height: u64, block_id: &Bytes) -> Vec<Called> {
         let check = |reply: Receipts| {
             let receipts = reply.receipts.into_iter().map(|receipt| {
                 let (stub, result) = receipt.stub.zip(receipt.result).context("it sent half a receipt")?;
@@ -159,6 +162,6 @@ impl Nodes {
             receipts.collect()
         };
         let request = ReceiptsByBlock { block_id: block_id.clone(), include_result: true };
-        self.ask(height, endpoint::RECEIPTS, request, check).await
+        self.ask(height, endpoint::RECEIPTS, request, check).await.unwrap_or_default()
     }
 }

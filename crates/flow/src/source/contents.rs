@@ -4,17 +4,17 @@ use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use chainsink_engine::Unusable;
+use anyhow::{Context, Result};
 use futures_util::future::{join, maybe_done, try_join_all};
-use itertools::Itertools;
 
+use super::checks::{check_bodies, check_outcomes, check_same, read_execution_data};
 use super::endpoint;
+use super::evidence::Evidence;
 use super::nodes::Nodes;
 use crate::ids;
 use crate::wire::{
-    self, Block, ByBlock, ById, ExecutionDataReply, Guarantee, Outcome, Outcomes, SystemTransaction,
-    Transaction, TransactionReply, Transactions,
+    self, Block, ByBlock, ById, Guarantee, Outcome, Outcomes, SystemTransaction, Transaction,
+    TransactionReply, Transactions,
 };
 
 pub type Collection = Arc<[Transaction]>;
@@ -26,76 +26,14 @@ pub struct Contents {
     pub outcomes: Vec<Outcome>,
 }
 
-#[derive(Clone, Copy)]
-pub struct Manner {
-    /// Ask for all that may be needed at once, to save a round trip.
+/// A sealed block.
+pub struct Wanted {
+    pub block: Arc<Block>,
+    pub evidence: Evidence,
+    /// Those that came ahead of the seal.
+    pub held_collections: Vec<Option<Collection>>,
+    /// Ask at once for all that may be needed, to save a round trip.
     pub is_urgent: bool,
-    /// Only execution data is sure to be the sealed result's, so take nothing else if a node offers it.
-    pub wants_proof: bool,
-}
-
-fn check_collection(guarantee: &Guarantee, transaction_ids: &[impl AsRef<[u8]>]) -> Result<()> {
-    let id = &guarantee.collection_id;
-    let is_right = ids::of_collection(transaction_ids)[..] == id[..];
-    ensure!(is_right, "its transactions are not those of collection {}", const_hex::encode(id));
-    Ok(())
-}
-
-fn check_bodies(guarantee: &Guarantee, transactions: &[Transaction]) -> Result<Vec<ids::Id>> {
-    let found = transactions.iter().map(ids::of_transaction).collect_vec();
-    check_collection(guarantee, &found).map(|()| found)
-}
-
-/// Returns the collections' sizes.
-fn check_outcomes(block: &Block, outcomes: &[Outcome], least_status: i32) -> Result<Vec<u64>> {
-    // Behind a load balancer, a node that has not seen the seal may answer from a result that lost.
-    let is_due = |outcome: &Outcome| (least_status..=wire::TRANSACTION_SEALED).contains(&outcome.status);
-    ensure!(outcomes.iter().all(is_due), "it does not have the outcomes yet");
-    let is_here = |outcome: &Outcome| outcome.block_id.is_empty() || outcome.block_id == block.id;
-    ensure!(outcomes.iter().all(is_here), "it sent another block's outcomes");
-    let (mut rest, mut sizes) = (outcomes, Vec::new());
-    for guarantee in &block.guarantees {
-        let members = rest.iter().take_while(|outcome| outcome.collection_id == guarantee.collection_id);
-        let members = members.map(|outcome| &outcome.transaction_id).collect_vec();
-        check_collection(guarantee, &members)?;
-        rest = &rest[members.len()..];
-        sizes.push(members.len() as u64);
-    }
-    ensure!(!rest.is_empty(), "it left out the system transactions");
-    Ok(sizes)
-}
-
-/// Error messages are not in it.
-fn read_execution_data(block: &Block, reply: ExecutionDataReply) -> Result<Contents> {
-    let data = reply.data.filter(|data| data.block_id == block.id).context("it sent another block's data")?;
-    ensure!(data.chunks.len() == block.guarantees.len() + 1, "it sent the wrong number of chunks");
-    let (mut contents, mut events) = (Contents::default(), Vec::new());
-    for (place, chunk) in data.chunks.into_iter().enumerate() {
-        let transactions = chunk.collection.unwrap_or_default().transactions;
-        ensure!(transactions.len() == chunk.outcomes.len(), "its transactions and outcomes do not pair up");
-        if let Some(guarantee) = block.guarantees.get(place) {
-            let found = check_bodies(guarantee, &transactions)?;
-            let are_theirs =
-                found.iter().zip(&chunk.outcomes).all(|(id, outcome)| id[..] == outcome.transaction_id);
-            ensure!(are_theirs, "it sent other transactions' outcomes");
-            contents.collection_sizes.push(transactions.len() as u64);
-        } else {
-            ensure!(!transactions.is_empty(), "it left out the system transactions");
-        }
-        contents.transactions.extend(transactions);
-        contents.outcomes.extend(chunk.outcomes.into_iter().map(|short| Outcome {
-            transaction_id: short.transaction_id,
-            status_code: short.failed.into(),
-            computation: short.computation,
-            ..Outcome::default()
-        }));
-        events.extend(chunk.events);
-    }
-    for event in events {
-        let outcome = contents.outcomes.get_mut(event.transaction_index as usize);
-        outcome.context("it sent an event of no transaction")?.events.push(event);
-    }
-    Ok(contents)
 }
 
 impl Nodes {
@@ -106,55 +44,71 @@ impl Nodes {
         self.ask(height, endpoint::COLLECTION, ById { id: guarantee.collection_id.clone() }, check).await
     }
 
-    /// With the collections' sizes.
-    pub async fn outcomes(&self, block: &Block, least_status: i32) -> Result<(Vec<Outcome>, Vec<u64>)> {
-        let check = |Outcomes { outcomes }| {
-            check_outcomes(block, &outcomes, least_status).map(|sizes| (outcomes, sizes))
+    /// With the collections' sizes, from the first node whose outcomes pass `check`.
+    pub async fn outcomes(
+        &self,
+        block: &Block,
+        least_status: i32,
+        check: impl Fn(&[Outcome]) -> Result<()>,
+    ) -> Result<(Vec<Outcome>, Vec<u64>)> {
+        let check = |Outcomes { mut outcomes }| {
+            let sizes = check_outcomes(block, &outcomes, least_status)?;
+            // On the wire, zero and not reported look the same.
+            let is_reported = outcomes.iter().any(|outcome| outcome.computation > Some(0));
+            for outcome in &mut outcomes {
+                outcome.computation = is_reported.then(|| outcome.computation.unwrap_or(0));
+            }
+            check(&outcomes).map(|()| (outcomes, sizes))
         };
         self.ask(block.height, endpoint::OUTCOMES, by_block(block), check).await
     }
 
-    /// For a block that is sealed. `held` has the collections that came ahead of that.
-    pub async fn contents(
+    /// The first answer if it passes a check that came to be known later, and otherwise any node's that does.
+    async fn recheck(
         &self,
         block: &Block,
-        held: &[Option<Collection>],
-        manner: Manner,
-    ) -> Result<Contents> {
-        let height = block.height;
-        let mut data =
-            pin!(self.ask(height, endpoint::EXECUTION_DATA, by_block(block), |reply| read_execution_data(
-                block, reply
-            )));
-        let mut outcomes = pin!(maybe_done(self.outcomes(block, wire::TRANSACTION_SEALED)));
-        let mut bodies = pin!(maybe_done(self.ask(
-            height,
-            endpoint::TRANSACTIONS,
-            by_block(block),
-            |reply: Transactions| Ok(reply.transactions)
-        )));
+        first: (Vec<Outcome>, Vec<u64>),
+        check: impl Fn(&[Outcome]) -> Result<()>,
+    ) -> Result<(Vec<Outcome>, Vec<u64>)> {
+        if check(&first.0).is_ok() {
+            Ok(first)
+        } else {
+            self.outcomes(block, wire::TRANSACTION_SEALED, check).await
+        }
+    }
+
+    pub async fn contents(&self, wanted: &Wanted) -> Result<Contents> {
+        let (block, height) = (&*wanted.block, wanted.block.height);
+        let read = |reply| read_execution_data(block, reply);
+        let mut data = pin!(self.ask(height, endpoint::EXECUTION_DATA, by_block(block), read));
+        let mut told = pin!(maybe_done(self.outcomes(block, wire::TRANSACTION_SEALED, |_| Ok(()))));
+        let listed = self
+            .ask(height, endpoint::TRANSACTIONS, by_block(block), |all: Transactions| Ok(all.transactions));
+        let mut listed = pin!(maybe_done(listed));
         let data = tokio::select! {
             biased;
             data = &mut data => data,
-            _ = join(&mut outcomes, &mut bodies), if manner.is_urgent => data.await,
+            _ = join(&mut told, &mut listed), if wanted.is_urgent => data.await,
         };
         let mut contents = match data {
             Ok(contents) if !contents.outcomes.iter().any(Outcome::has_failed) => contents,
-            Ok(contents) => {
-                (&mut outcomes).await;
-                add_error_messages(contents, outcomes.take_output().context("no outcomes")??.0)?
-            }
-            Err(error)
-                if manner.wants_proof && !error.is::<Unusable>() && self.has_execution_data(height) =>
-            {
-                return Err(error);
+            Ok(mut contents) => {
+                (&mut told).await;
+                let first = told.take_output().context("no outcomes")??;
+                let (told, _) =
+                    self.recheck(block, first, |told| check_same(&contents.outcomes, told)).await?;
+                for (outcome, told) in contents.outcomes.iter_mut().zip(told) {
+                    outcome.error_message = told.error_message;
+                }
+                contents
             }
             Err(_) => {
-                join(&mut outcomes, &mut bodies).await;
-                let (outcomes, collection_sizes) = outcomes.take_output().context("no outcomes")??;
-                let bodies = bodies.take_output().and_then(Result::ok).unwrap_or_default();
+                join(&mut told, &mut listed).await;
+                let first = told.take_output().context("no outcomes")??;
+                let (outcomes, collection_sizes) = self.vet(wanted, first).await?;
+                let listed = listed.take_output().and_then(Result::ok).unwrap_or_default();
                 let contents = Contents { collection_sizes, transactions: Vec::new(), outcomes };
-                self.add_transactions(block, contents, bodies, held).await?
+                self.add_transactions(block, contents, listed, &wanted.held_collections).await?
             }
         };
         contents
@@ -164,8 +118,21 @@ impl Nodes {
         Ok(contents)
     }
 
-    fn has_execution_data(&self, height: u64) -> bool {
-        !self.offering(height, endpoint::EXECUTION_DATA).is_empty()
+    /// A node may have receipts that are in no block.
+    async fn vet(
+        &self,
+        wanted: &Wanted,
+        first: (Vec<Outcome>, Vec<u64>),
+    ) -> Result<(Vec<Outcome>, Vec<u64>)> {
+        if wanted.evidence.proves(&first.0) {
+            return Ok(first);
+        }
+        let (block, mut evidence) = (&wanted.block, wanted.evidence.clone());
+        for (id, executor, result) in self.receipts(block.height, &block.id).await {
+            evidence.add_result(id, &result);
+            evidence.add_receipt(id, executor);
+        }
+        self.recheck(block, first, |outcomes| evidence.check(outcomes)).await
     }
 
     /// What is missing or wrong in `listed` is asked for piece by piece, of any node.
@@ -221,16 +188,4 @@ impl Nodes {
 
 fn by_block(block: &Block) -> ByBlock {
     ByBlock { block_id: block.id.clone(), encoding: wire::CCF }
-}
-
-fn add_error_messages(mut contents: Contents, told: Vec<Outcome>) -> Result<Contents> {
-    let gist = |outcome: &Outcome| (outcome.transaction_id.clone(), outcome.has_failed());
-    let agree = contents.outcomes.iter().map(gist).eq(told.iter().map(gist));
-    ensure!(agree, "the outcomes that have its error messages are not those of its execution data");
-    contents
-        .outcomes
-        .iter_mut()
-        .zip(told)
-        .for_each(|(outcome, told)| outcome.error_message = told.error_message);
-    Ok(contents)
 }

@@ -2,11 +2,14 @@
 //! what is sealed to the engine.
 
 mod blocks;
+mod checks;
 mod contents;
 mod driver;
 mod endpoint;
+mod evidence;
 mod feed;
 mod held;
+mod intake;
 mod node;
 mod nodes;
 mod pace;
@@ -60,7 +63,7 @@ struct Shared {
     board: Arc<Board>,
     metrics: Arc<Metrics>,
     progress: Arc<Progress>,
-    said_mode: Mutex<Option<Instant>>,
+    said_mode: Mutex<Option<(bool, Instant)>>,
 }
 
 impl Shared {
@@ -79,12 +82,13 @@ impl Shared {
         Ok(())
     }
 
-    fn has_reader(&self) -> bool {
-        Arc::strong_count(&self.board) > 1
-    }
-
-    fn may_say_mode(&self) -> bool {
-        self.said_mode.lock().replace(Instant::now()).is_none_or(|said| said.elapsed() > BETWEEN_MODE_LINES)
+    /// Whether a line about the forest's mode is due.
+    fn is_news(&self, is_live: bool) -> bool {
+        let mut said = self.said_mode.lock();
+        let is_news =
+            said.is_none_or(|(was_live, at)| was_live != is_live && at.elapsed() > BETWEEN_MODE_LINES);
+        *said = if is_news { Some((is_live, Instant::now())) } else { *said };
+        is_news
     }
 }
 

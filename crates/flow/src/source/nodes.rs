@@ -17,6 +17,9 @@ use crate::forest::Heads;
 /// How often a call that is refused for its rate is made again before the next node is asked.
 const TRIES_AT_A_RATE_LIMIT: usize = 4;
 
+/// A node whose head is so many blocks below a height is asked for it last.
+const FAR_BEHIND: u64 = 16;
+
 pub struct Nodes {
     pub access: Vec<AccessNode>,
     /// They serve the newest spork.
@@ -47,7 +50,10 @@ impl Nodes {
         let spork = self.sporks().into_iter().rfind(|&root| root <= height);
         let serves = |facts: &Facts| Some(facts.spork_root) == spork && facts.root <= height;
         let nodes = self.access.iter().filter(|node| node.known.lock().facts.as_ref().is_some_and(serves));
-        nodes.sorted_by_key(|node| node.endpoint.is_shunned()).collect()
+        let is_behind =
+            |node: &AccessNode| node.known.lock().heads.finalized.saturating_add(FAR_BEHIND) < height;
+        // The keys are worked out once, since they may change meanwhile.
+        nodes.sorted_by_cached_key(|node| (node.endpoint.is_shunned(), is_behind(node))).collect()
     }
 
     pub fn heads(&self) -> Heads {

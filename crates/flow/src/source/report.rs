@@ -12,18 +12,20 @@ use super::held::Held;
 use crate::ids;
 use crate::unsealed::Unsealed;
 
+/// More are too many to describe after every arrival.
+const FEW_BLOCKS: usize = 64;
 /// How long the next block may be missing before that is trouble.
 const PATIENCE: Duration = Duration::from_secs(3);
 const PATIENCE_FOR_ONCE: Duration = Duration::from_secs(120);
 const FAILED_CHECKS_OF_A_LOST_NODE: u32 = 3;
 
 impl Driver {
-    pub(super) fn report(&self) {
+    pub(super) fn report(&self, is_tick: bool) {
         let (forest, metrics) = (&self.forest, &self.shared.metrics);
         let heads = forest.heads();
         // Far behind, every level is sealed and about to be persisted.
         let shown = self.held.values().take(if heads.sealed < forest.horizon() { usize::MAX } else { 0 });
-        if self.shared.has_reader() {
+        if is_tick || self.held.len() <= FEW_BLOCKS {
             self.shared.board.post(shown.map(|held| self.describe(held)).collect());
         }
         let full = self.held.values().take_while(|held| held.is_full()).count() as u64;
@@ -31,8 +33,8 @@ impl Driver {
         metrics.finalized_height.set(heads.finalized as i64);
         metrics.forest_blocks.set(self.held.len() as i64);
         metrics.forest_results.set(forest.result_count() as i64);
-        let was_live = metrics.live.set(forest.is_live().into()) == 1;
-        if was_live != forest.is_live() && self.shared.may_say_mode() {
+        metrics.live.set(forest.is_live().into());
+        if self.shared.is_news(forest.is_live()) {
             let behind = (heads.finalized + 1).saturating_sub(forest.first());
             if forest.is_live() {
                 info!("the forest reaches the newest block: taking live results");

@@ -9,7 +9,7 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::blocks::Finalized;
+use super::blocks::{Called, Finalized};
 use super::contents::Collection;
 use super::endpoint::BLOCK_STREAM;
 use super::node::AccessNode;
@@ -35,7 +35,7 @@ pub enum Arrival {
     },
     Receipts {
         height: u64,
-        receipts: Vec<(Id, Id, ExecutionResult)>,
+        receipts: Vec<Called>,
     },
     Collection {
         height: u64,
@@ -46,6 +46,8 @@ pub enum Arrival {
         height: u64,
         ticket: u64,
         outcomes: Vec<Outcome>,
+        /// Asked for afterwards, in case the node has just heard of a rival.
+        receipts: Vec<Called>,
     },
     Download {
         height: u64,
@@ -87,26 +89,25 @@ impl Tasks {
         _ = self.arrivals.send(arrival);
     }
 
-    /// Tries until it works, with growing pauses. `attempt` is told how often it has failed. Failures are reported if the
-    /// work is `needed_for` a height.
-    pub fn insist<F: Future<Output = Result<Arrival>> + Send>(
+    /// Tries until it works, with growing pauses. Failures are reported if the work is `needed_for` a height.
+    pub fn insist<T: Clone + Send + 'static, F: Future<Output = Result<Arrival>> + Send>(
         &self,
         needed_for: Option<u64>,
-        attempt: impl Fn(Arc<Nodes>, u32) -> F + Send + 'static,
+        input: T,
+        attempt: impl Fn(Arc<Nodes>, T) -> F + Send + 'static,
     ) -> Task {
         let tasks = self.clone();
         Task::spawn(async move {
             let mut pause = FIRST_PAUSE;
-            for failures in 0.. {
-                let error = match attempt(tasks.nodes.clone(), failures).await {
+            loop {
+                let error = match attempt(tasks.nodes.clone(), input.clone()).await {
                     Ok(arrival) => return tasks.send(arrival),
                     Err(error) => error,
                 };
                 pause = if error.is::<Unusable>() { LONGEST_PAUSE } else { pause };
-                needed_for
-                    .into_iter()
-                    .zip([error])
-                    .for_each(|(height, error)| tasks.send(Arrival::Trouble { height, error }));
+                if let Some(height) = needed_for {
+                    tasks.send(Arrival::Trouble { height, error });
+                }
                 sleep(pause).await;
                 pause = LONGEST_PAUSE.min(2 * pause);
             }

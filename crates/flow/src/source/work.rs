@@ -1,5 +1,6 @@
 //! The work that the driver starts: for sealed results, and ahead of the seals.
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -7,8 +8,9 @@ use bytes::Bytes;
 use itertools::Itertools;
 use prost::Message;
 
-use super::contents::{Contents, Manner};
+use super::contents::{Contents, Wanted};
 use super::driver::Driver;
+use super::evidence::Evidence;
 use super::tasks::Arrival;
 use crate::chain::link;
 use crate::forest::Review;
@@ -16,8 +18,6 @@ use crate::ids::Id;
 use crate::sealed::Sealed;
 use crate::wire::{self, Block};
 
-/// With the pauses between them, about ten seconds.
-const TRIES_FOR_EXECUTION_DATA: u32 = 10;
 /// Work ahead of the seals is kept to a few calls, so that it never crowds out the sealed results.
 const PREVIEWS_AT_ONCE: usize = 8;
 const COLLECTIONS_IN_A_TURN: usize = 16;
@@ -45,24 +45,24 @@ impl Driver {
         for height in self.forest.seals_to_load() {
             let (held, seal) =
                 (self.held.get_mut(&height).context("a level has no block")?, self.forest.seal_of(height));
-            let block = held.block.clone();
-            held.tasks.push(self.tasks.insist(Some(height), move |nodes, _| {
-                let block = block.clone();
-                async move {
+            held.tasks.push(self.tasks.insist(
+                Some(height),
+                held.block.clone(),
+                move |nodes, block| async move {
                     let found = nodes.sealed_result(height, &block.id, seal).await;
                     let (id, result) = found.context("cannot get its sealed result")?;
                     Ok(Arrival::SealedResult { height, id, result })
-                }
-            }));
+                },
+            ));
         }
         while self.loading.len() < requests
             && let Some(height) = self.forest.block_to_load()
         {
             if !self.early.contains_key(&height) {
-                let load = move |nodes: std::sync::Arc<super::nodes::Nodes>, _| async move {
+                let task = self.tasks.insist(Some(height), height, |nodes, height| async move {
                     Ok(Arrival::Block(nodes.block(height).await?.into()))
-                };
-                self.loading.insert(height, self.tasks.insist(Some(height), load));
+                });
+                self.loading.insert(height, task);
             }
         }
         Ok(())
@@ -71,37 +71,33 @@ impl Driver {
     fn download(&mut self, height: u64, id: Id) -> Result<()> {
         let held = self.held.get_mut(&height).context("a level has no block")?;
         let (_, result) = held.results.iter().find(|(known, _)| *known == id).context("a result is lost")?;
-        let inputs = std::sync::Arc::new((held.block.clone(), result.clone(), held.collections.clone()));
-        let is_urgent = held.seen.is_some();
-        let is_contested = self.forest.is_contested(height) && self.forest.is_live();
+        let mut evidence = Evidence::new(id, result.clone());
+        held.results.iter().for_each(|(id, result)| evidence.add_result(*id, result));
+        held.receipts.iter().for_each(|receipt| evidence.add_receipt(receipt.result, receipt.executor));
+        let (block, held_collections) = (held.block.clone(), held.collections.clone());
+        let wanted = Arc::new(Wanted { block, evidence, held_collections, is_urgent: held.seen.is_some() });
         self.downloads.running += 1;
-        held.tasks.push(self.tasks.insist(Some(height), move |nodes, failures| {
-            let inputs = inputs.clone();
-            async move {
-                let (block, result, collections) = &*inputs;
-                let starts_spork = nodes.starts_spork(height, result);
-                let wants_proof = is_contested && failures < TRIES_FOR_EXECUTION_DATA;
-                let Contents { collection_sizes, transactions, outcomes } = if starts_spork {
-                    Contents::default()
-                } else {
-                    let manner = Manner { is_urgent: is_urgent && failures == 0, wants_proof };
-                    nodes.contents(block, collections, manner).await.context("cannot get its transactions")?
-                };
-                let sealed = Sealed {
-                    block: Some(Block::clone(block)),
-                    result_id: Bytes::copy_from_slice(&id),
-                    result: Some(result.clone()),
-                    collection_sizes,
-                    transactions,
-                    outcomes,
-                    starts_spork,
-                    ..Sealed::default()
-                };
-                // With room for what is added as it is handed over.
-                let mut bytes = Vec::with_capacity(sealed.encoded_len() + 64);
-                sealed.encode_raw(&mut bytes);
-                Ok(Arrival::Download { height, bytes, collection_sizes: sealed.collection_sizes })
-            }
+        held.tasks.push(self.tasks.insist(Some(height), wanted, move |nodes, wanted| async move {
+            let starts_spork = nodes.starts_spork(height, &wanted.evidence.sealed);
+            let Contents { collection_sizes, transactions, outcomes } = if starts_spork {
+                Contents::default()
+            } else {
+                nodes.contents(&wanted).await.context("cannot get its transactions")?
+            };
+            let sealed = Sealed {
+                block: Some(Block::clone(&wanted.block)),
+                result_id: Bytes::copy_from_slice(&id),
+                result: Some(wanted.evidence.sealed.clone()),
+                collection_sizes,
+                transactions,
+                outcomes,
+                starts_spork,
+                ..Sealed::default()
+            };
+            // With room for what is added as it is handed over.
+            let mut bytes = Vec::with_capacity(sealed.encoded_len() + 64);
+            sealed.encode(&mut bytes)?;
+            Ok(Arrival::Download { height, bytes, collection_sizes: sealed.collection_sizes })
         }));
         Ok(())
     }
@@ -134,14 +130,16 @@ impl Driver {
 
     fn preview(&mut self, height: u64, ticket: u64) {
         let Some(held) = self.held.get_mut(&height) else { return };
-        let block = held.block.clone();
-        held.preview_task = Some(self.tasks.insist(None, move |nodes, _| {
-            let block = block.clone();
-            async move {
-                let (outcomes, _) = nodes.outcomes(&block, wire::TRANSACTION_EXECUTED).await?;
-                Ok(Arrival::Preview { height, ticket, outcomes })
-            }
-        }));
+        held.preview_task =
+            Some(self.tasks.insist(None, held.block.clone(), move |nodes, block| async move {
+                let (outcomes, _) = nodes.outcomes(&block, wire::TRANSACTION_EXECUTED, |_| Ok(())).await?;
+                Ok(Arrival::Preview {
+                    height,
+                    ticket,
+                    outcomes,
+                    receipts: nodes.receipts(height, &block.id).await,
+                })
+            }));
     }
 
     fn ask_for_collections(&mut self, unsealed: u64) {
@@ -154,14 +152,11 @@ impl Driver {
                     return;
                 }
                 (missing, asked, held.collections_asked) = (missing + 1, asked + 1, place + 1);
-                let block = held.block.clone();
-                held.collection_tasks.push(self.tasks.insist(None, move |nodes, _| {
-                    let block = block.clone();
-                    async move {
-                        let transactions = nodes.collection(height, &block.guarantees[place]).await?;
-                        Ok(Arrival::Collection { height, place, transactions })
-                    }
-                }));
+                let task = self.tasks.insist(None, held.block.clone(), move |nodes, block| async move {
+                    let transactions = nodes.collection(height, &block.guarantees[place]).await?;
+                    Ok(Arrival::Collection { height, place, transactions })
+                });
+                held.collection_tasks.push(task);
             }
         }
     }
@@ -176,17 +171,10 @@ impl Driver {
         for (&height, held) in due.k_smallest_by_key(RECEIPT_CALLS_IN_A_TICK, |(_, held)| held.receipts_due) {
             held.receipts_due =
                 now + (held.arrived.elapsed() / 4).clamp(RECEIPT_PERIODS.0, RECEIPT_PERIODS.1);
-            let block = held.block.clone();
-            held.receipts_task = Some(self.tasks.insist(None, move |nodes, _| {
-                let block = block.clone();
-                // There may be none yet, or no such call. Payloads bring them all in the end.
-                async move {
-                    Ok(Arrival::Receipts {
-                        height,
-                        receipts: nodes.receipts(height, &block.id).await.unwrap_or_default(),
-                    })
-                }
-            }));
+            let task = self.tasks.insist(None, held.block.clone(), move |nodes, block| async move {
+                Ok(Arrival::Receipts { height, receipts: nodes.receipts(height, &block.id).await })
+            });
+            held.receipts_task = Some(task);
         }
     }
 }

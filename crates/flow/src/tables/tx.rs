@@ -30,7 +30,8 @@ table! {
         failed: Bool,
         /// NULL unless it failed.
         error_message: Option<Text>,
-        computation_used: Numeric64,
+        /// NULL if there was no execution data, and the node did not report it.
+        computation_used: Option<Numeric64>,
     }
     indexes { tx_height_index_key: Unique(height, index), tx_hash: Tree(hash) }
 }

@@ -53,7 +53,7 @@ table! {
         hash: Bytea,
         failed: Bool,
         error_message: Option<Text>,
-        computation_used: Numeric64,
+        computation_used: Option<Numeric64>,
     }
     indexes { unsealed_tx_height: Tree(height) }
 }

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 pub use anyhow::Result;
-pub use chainsink_engine::{Resolved, Rows, keys, schema, table};
+pub use chainsink_engine::{OwnRows as Rows, Resolved, keys, schema, table};
 use chainsink_engine::{Stop, Stopped, describe};
 use clap::{CommandFactory, Parser};
 use signal_hook::consts::{SIGINT, SIGTERM};

@@ -38,7 +38,7 @@ pub use budget::Budget;
 pub use bulk::{Bulk, FEW_ROWS, TakeRows};
 pub use chain::{Chain, Detail, Hash, Header, Identity, Point, name_of};
 pub use error::{Hint, Stop, Stopped, WithHint, check_stop, describe};
-pub use extended::{Extended, Resolved, Write};
+pub use extended::{Extended, OwnRows, Resolved, Write};
 pub use import::{Import, Importer};
 pub use look_ahead::{Horizon, Outline};
 pub use meter::Step;

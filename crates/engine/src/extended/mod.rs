@@ -1,9 +1,12 @@
 //! Tables that a program adds to a chain's own. They take the same path as all others, so loading, rollback
 //! and back-fill need nothing more of it than a function from a block to rows.
 
+mod own_rows;
+
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
+pub use self::own_rows::OwnRows;
 use crate::schema::{Group, OwnGroup, OwnPlace, Row, Schema};
 use crate::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows, Scope, Sink, WithHint, refuse};
 
@@ -22,13 +25,13 @@ impl<C: Chain> Resolved<'_, '_, C> {
 }
 
 /// Writes a block's rows. It must give the same rows for the same chain, and have no other effect.
-pub type Write<C> = fn(&Resolved<'_, '_, C>, &mut Rows) -> Result<()>;
+pub type Write<C> = fn(&Resolved<'_, '_, C>, &mut OwnRows) -> Result<()>;
 
 /// A chain and a program's own groups, if it has any.
 pub struct Extended<'c, C: Chain> {
     chain: &'c C,
     schema: Schema,
-    writers: Vec<(&'static Group, Write<C>)>,
+    writers: Vec<(OwnGroup, Write<C>)>,
 }
 
 /// What the chain's tables need of a block, and the whole block if another function is to see it.
@@ -36,37 +39,29 @@ pub struct Twice<B>(B, Option<Box<B>>);
 
 impl<'c, C: Chain> Extended<'c, C> {
     pub fn new(chain: &'c C, own: Vec<(OwnGroup, Write<C>)>, stored: &[OwnPlace]) -> Result<Self> {
-        let writers = own.iter().map(|(own, write)| (own.group, *write)).collect();
-        let groups = own.into_iter().map(|(own, _)| own).collect_vec();
-        Ok(Self { chain, schema: chain.schema().clone().with_own(&groups, stored)?, writers })
+        let groups = own.iter().map(|(own, _)| own.clone()).collect_vec();
+        Ok(Self { chain, schema: chain.schema().clone().with_own(&groups, stored)?, writers: own })
     }
 
     /// The chain's `groups`, and the program's.
     pub fn groups(&self, mut groups: Vec<String>) -> Result<Vec<String>> {
         for (own, _) in &self.writers {
-            let mut needs = self.schema.ties.groups.iter().filter(|(group, _)| group == own);
-            if let Some((_, Group { name, .. })) = needs.find(|(_, needed)| !needed.is_in(&groups)) {
-                refuse!("the group {} needs {name}", own.name; "pass --with {name}");
+            if let Some(Group { name, .. }) = own.needs.iter().find(|needed| !needed.is_in(&groups)) {
+                refuse!("the group {} needs {name}", own.group.name; "pass --with {name}");
             }
-            groups.push(own.name.to_owned());
+            groups.push(own.group.name.to_owned());
         }
         Ok(groups)
     }
 
     fn write(&self, block: &Resolved<'_, '_, C>, rows: &mut Rows) -> Result<()> {
-        for (group, write) in &self.writers {
-            if !rows.scope().has(group) {
-                continue;
-            }
-            let before = rows.next_ids().to_vec();
-            write(block, rows)
-                .with_context(|| format!("the function of the group {} failed", group.name))
-                .hint("mend it and run again: what is committed stays")?;
-            let mut moves = self.schema.tables.iter().zip(before.iter().zip(rows.next_ids()));
-            if let Some((table, _)) =
-                moves.find(|(table, (before, now))| before != now && table.group != *group)
-            {
-                refuse!("the function of the group {} wrote to {}", group.name, table.name; "write to its own tables only");
+        for (own, write) in &self.writers {
+            if rows.scope().has(own.group) {
+                let mut rows = OwnRows::new(rows, &self.schema, own);
+                let written = write(block, &mut rows).hint("mend it and run again: what is committed stays");
+                rows.finish()
+                    .and(written)
+                    .with_context(|| format!("the function of the group {} failed", own.group.name))?;
             }
         }
         Ok(())
@@ -133,7 +128,7 @@ impl<C: Chain> Chain for Extended<'_, C> {
     ) -> Result<()> {
         let (mut plain, mut whole) = (Vec::with_capacity(raw.ends.len()), Vec::new());
         let mut decoded = self.chain.decode_for(raw, scope, &mut plain);
-        if self.writers.iter().any(|(group, _)| scope.has(group)) {
+        if self.writers.iter().any(|(own, _)| scope.has(own.group)) {
             decoded = self.chain.decode(raw, Detail::Full, &mut whole).and(decoded);
             plain.truncate(whole.len());
         }

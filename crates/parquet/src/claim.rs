@@ -1,6 +1,6 @@
 //! Becoming a target's one writer, if it holds what this run would write.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
@@ -86,6 +86,7 @@ impl<'a> Claim<'a> {
             layout: schema.storage.layout.clone(),
             from_snapshot: false,
             tables: shapes.iter().map(columns).collect(),
+            counters: schema.tables.iter().map(|table| table.name.to_owned()).collect(),
             cursor: None,
             checkpoint: None,
             ranges: Vec::new(),
@@ -98,14 +99,15 @@ impl<'a> Claim<'a> {
             }
             Some((held, version)) => {
                 check_same(self.target, &held, &fresh)?;
-                (Manifest { run: held.run + 1, writer: fresh.writer, ..held }, Some(version))
+                (
+                    Manifest { run: held.run + 1, writer: fresh.writer, counters: fresh.counters, ..held },
+                    Some(version),
+                )
             }
         };
         store_manifest(&*place, &manifest, version.as_ref())?;
         place.check_guard(&serde_json::to_vec(&manifest)?)?;
-        let folders =
-            schema.tables.iter().map(|table| table.name.to_owned()).chain(manifest.tables.keys().cloned());
-        sweep(&*place, &manifest, folders, |run| run < manifest.run)?;
+        sweep(&*place, &manifest, |run| run < manifest.run)?;
         let writer = Writer::new(place, manifest, &shapes, file_bytes, budget);
         Ok(Parquet::new(scope, shapes, writer))
     }
@@ -145,6 +147,8 @@ fn check_same(target: &Target, held: &Manifest, wanted: &Manifest) -> Result<()>
         format!("the layout {}", held.layout)
     } else if let Some(table) = tables.find(|table| held.tables.get(*table) != wanted.tables.get(*table)) {
         format!("another declaration of {table}, or none")
+    } else if !wanted.counters.starts_with(&held.counters) {
+        "its tables in another order".to_owned()
     } else {
         return Ok(());
     };
@@ -155,15 +159,12 @@ fn check_same(target: &Target, held: &Manifest, wanted: &Manifest) -> Result<()>
 }
 
 /// Deletes the files of some runs that the manifest does not list.
-pub fn sweep(
-    place: &dyn Place,
-    manifest: &Manifest,
-    tables: impl Iterator<Item = String>,
-    is_over: impl Fn(u64) -> bool,
-) -> Result<()> {
-    let folders: std::collections::BTreeSet<_> = tables.chain([OWN_FOLDER.to_owned()]).collect();
+pub fn sweep(place: &dyn Place, manifest: &Manifest, is_over: impl Fn(u64) -> bool) -> Result<()> {
+    // An earlier run that published nothing may have had other groups.
+    let tables = manifest.tables.keys().chain(&manifest.counters).map(String::as_str);
+    let folders: BTreeSet<_> = tables.chain([OWN_FOLDER]).collect();
     let mut present = BTreeMap::new();
-    for folder in &folders {
+    for folder in folders {
         present.extend(place.list(folder)?);
     }
     let listed: HashMap<&str, u64> = manifest.files().map(|file| (&file.path[..], file.bytes)).collect();

@@ -31,6 +31,8 @@ pub struct Manifest {
     pub(crate) from_snapshot: bool,
     /// Each table's columns.
     pub(crate) tables: BTreeMap<String, Vec<String>>,
+    /// The tables that a cursor's `next_ids` are of, written or not.
+    pub(crate) counters: Vec<String>,
     /// `None` until something is published.
     pub(crate) cursor: Option<Cursor>,
     pub(crate) checkpoint: Option<Checkpoint>,

@@ -187,8 +187,7 @@ impl Writer {
 
     fn delete_strays(&self) -> Result<()> {
         let Some((bytes, _)) = self.place.read_manifest()? else { return Ok(()) };
-        let tables = self.manifest.tables.keys().cloned();
-        sweep(&*self.place, &Manifest::parse(&bytes)?, tables, |run| run == self.manifest.run)
+        sweep(&*self.place, &Manifest::parse(&bytes)?, |run| run == self.manifest.run)
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Options {
 }
 
 pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Result<()> {
-    if let Some(place) = options.parquet.as_ref().filter(|_| location.database().is_none()) {
+    if let Some(place) = &options.parquet {
         return Ok(
             std::io::stdout().write_all(super::status_of_files::describe(place, options.json)?.as_bytes())?
         );

@@ -11,7 +11,7 @@ use itertools::Itertools;
 use serde_json::{Value, json};
 
 pub fn describe(place: &Path, in_json: bool) -> Result<String> {
-    let manifest = Manifest::read(&Target::new(place, &std::env::temp_dir())?)?;
+    let manifest = Manifest::read(&Target::new(place, &std::env::temp_dir(), 0)?)?;
     Ok(if in_json { format!("{:#}\n", as_json(&manifest)) } else { as_text(&manifest) })
 }
 

@@ -102,3 +102,23 @@ fn a_block_larger_than_the_memory_stays_within_it() {
         outputs
     );
 }
+
+#[test]
+fn files_are_closed_at_their_size_and_no_block_is_split() {
+    let (lake, mut chain) = (Lake::new(), Chain::new(1, Flavour::Bsv, 110, 12));
+    (0..40).for_each(|_| chain.push(|generator| generator.grow_with_ballast(15, 20_000)));
+    let sync = || lake.bitcoin_files(Flavour::Bsv, &chain.blocks);
+    lake.fill(sync()).args(["--finality=0", "--memory=64MB", "--file-size=500KB"]).succeeds();
+    let manifest = lake.manifest();
+    let heights = |end: &str| {
+        Vec::from_iter(
+            manifest["ranges"].as_array().unwrap().iter().map(|range| range[end].as_u64().unwrap()),
+        )
+    };
+    let (firsts, lasts) = (heights("first_height"), heights("last_height"));
+    assert!(
+        firsts.len() > 1 && lasts.iter().zip(&firsts[1..]).all(|(last, next)| last + 1 == *next),
+        "{firsts:?} {lasts:?}"
+    );
+    lake.assert_equals(&database_of(sync()));
+}

@@ -2,6 +2,8 @@
 
 mod bitcoin;
 mod cardano;
+mod flow;
 mod guards;
+mod hive;
 mod spark_and_s3;
 mod support;

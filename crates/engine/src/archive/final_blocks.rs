@@ -32,6 +32,7 @@ impl fmt::Display for Final<Box<dyn Node>> {
     }
 }
 
+#[deny(clippy::missing_trait_methods, reason = "a default would hide the node's own method")]
 impl Node for Final<Box<dyn Node>> {
     fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>> {
         Ok(Box::new(Final { inner: self.inner.connect(known, stop)?, rule: self.rule }))
@@ -39,6 +40,10 @@ impl Node for Final<Box<dyn Node>> {
 
     fn is_trusted(&self) -> bool {
         self.inner.is_trusted()
+    }
+
+    fn starts_anywhere(&self) -> bool {
+        self.inner.starts_anywhere()
     }
 }
 

@@ -245,6 +245,13 @@ mod tests {
             assert!(map.allocated() <= 200_000);
         }
         assert!(map.on_disk() > 40_000 && map.runs.len() <= 5);
+
+        let (mut saved, mut restored) = (Vec::new(), KeyMap::<2>::new(100_000, folder.path()));
+        map.save(&mut saved).unwrap();
+        restored.restore(&mut &saved[..]).unwrap();
+        for key in (0..60_000u32).map(|number| hasher.shorten(0, &number.to_be_bytes())) {
+            assert_eq!(restored.get(key).unwrap(), model.get(&key).copied());
+        }
         for (key, value) in model {
             assert_eq!(map.take(key).unwrap(), Some(value));
         }

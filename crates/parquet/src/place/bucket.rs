@@ -19,8 +19,7 @@ use crate::names::MANIFEST;
 /// S3 takes no smaller parts, and no more than so many.
 const PART_BYTES: u64 = 5 << 20;
 const MAX_PARTS: u64 = 10_000;
-/// Each holds a part in memory.
-const UPLOADS_AT_ONCE: usize = 4;
+const MOST_UPLOADS: usize = 16;
 const SETTINGS: &str =
     "check the bucket's name, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL";
 
@@ -30,11 +29,13 @@ pub struct Bucket {
     store: AmazonS3,
     runtime: Runtime,
     spill_folder: PathBuf,
+    /// Each holds a part in memory.
+    uploads: usize,
 }
 
 impl Bucket {
     /// `place` is `BUCKET/PREFIX`.
-    pub fn new(place: &str, spill_folder: &std::path::Path) -> Result<Self> {
+    pub fn new(place: &str, spill_folder: &std::path::Path, buffer_bytes: usize) -> Result<Self> {
         let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
         let builder = AmazonS3Builder::from_env().with_bucket_name(name);
         let endpoint = [Key::S3Endpoint, Key::Endpoint].iter().find_map(|key| builder.get_config_value(key));
@@ -63,6 +64,7 @@ impl Bucket {
                 .hint(SETTINGS)?,
             runtime: tokio::runtime::Builder::new_multi_thread().worker_threads(1).enable_all().build()?,
             spill_folder: spill_folder.to_owned(),
+            uploads: (buffer_bytes / PART_BYTES as usize).clamp(1, MOST_UPLOADS),
         })
     }
 
@@ -89,7 +91,7 @@ impl Bucket {
             return Ok(());
         }
         let mut upload = self.store.put_multipart(&self.key(path)).await?;
-        let sent = send_parts(&mut *upload, &file, bytes).await;
+        let sent = send_parts(&mut *upload, &file, bytes, self.uploads).await;
         if sent.is_err() {
             // The first error is the one to report.
             _ = upload.abort().await;
@@ -104,13 +106,13 @@ fn next_part(file: &File, bytes: u64) -> Result<Vec<u8>> {
     Ok(part)
 }
 
-async fn send_parts(upload: &mut dyn MultipartUpload, file: &File, bytes: u64) -> Result<()> {
+async fn send_parts(upload: &mut dyn MultipartUpload, file: &File, bytes: u64, at_once: usize) -> Result<()> {
     let part_bytes = PART_BYTES.max(bytes.div_ceil(MAX_PARTS));
     let parts = stream::iter(0..bytes.div_ceil(part_bytes)).map(|_| {
         let sending = next_part(file, part_bytes).map(|part| upload.put_part(part.into()));
         async { anyhow::Ok(sending?.await?) }
     });
-    parts.buffer_unordered(UPLOADS_AT_ONCE).try_collect::<()>().await?;
+    parts.buffer_unordered(at_once).try_collect::<()>().await?;
     upload.complete().await?;
     Ok(())
 }
@@ -173,7 +175,7 @@ impl Place for Bucket {
             |(_, draft): &(String, Draft)| draft.file.metadata().is_ok_and(|found| found.len() > PART_BYTES);
         let (large, small): (Vec<_>, Vec<_>) = files.into_iter().partition(is_large);
         // A large file's parts go at once, so the files go one by one.
-        [(large, 1), (small, UPLOADS_AT_ONCE)].into_iter().try_for_each(|(files, at_once)| {
+        [(large, 1), (small, self.uploads)].into_iter().try_for_each(|(files, at_once)| {
             let uploads =
                 stream::iter(files).map(|(path, draft)| async move { self.upload(&path, draft.file).await });
             self.run(uploads.buffer_unordered(at_once).try_collect())

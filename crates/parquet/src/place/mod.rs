@@ -71,10 +71,11 @@ pub struct Target {
 }
 
 impl Target {
-    /// A folder, or `s3://BUCKET/PREFIX`, whose files are first written in `spill_folder`.
-    pub fn new(name: &Path, spill_folder: &Path) -> Result<Self> {
+    /// A folder, or `s3://BUCKET/PREFIX`, whose files are first written in `spill_folder`, and uploaded through
+    /// about `buffer_bytes` of memory.
+    pub fn new(name: &Path, spill_folder: &Path, buffer_bytes: usize) -> Result<Self> {
         let place: Arc<dyn Place> = match name.to_str().and_then(|name| name.split_once("://")) {
-            Some(("s3", rest)) => Arc::new(Bucket::new(rest, spill_folder)?),
+            Some(("s3", rest)) => Arc::new(Bucket::new(rest, spill_folder, buffer_bytes)?),
             Some((scheme, _)) => {
                 refuse!("--parquet cannot write to {scheme}://"; "name a folder, or s3://BUCKET/PREFIX")
             }

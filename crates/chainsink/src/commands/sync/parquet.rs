@@ -66,7 +66,7 @@ impl Terms {
             Some(_) if self.resync_from_genesis || self.rollback_to_slot.is_some() => {
                 refuse!("Parquet files are never rolled back or written again"; "write to a new folder")
             }
-            Some(name) => Target::new(name, &run.budget.spill_folder).map(Some),
+            Some(name) => Target::new(name, &run.budget.spill_folder, run.budget.mark_bytes).map(Some),
         }
     }
 }

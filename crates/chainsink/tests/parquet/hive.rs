@@ -1,0 +1,30 @@
+//! Hive, from a block log and then its node.
+
+use chainsink_testkit::hive::node::MockNode;
+use chainsink_testkit::hive::{BlockLog, Chain};
+
+use crate::support::{Lake, database_of};
+
+#[test]
+fn only_irreversible_blocks_are_written_and_a_killed_run_goes_on() {
+    let (lake, chain) = (Lake::new(), Chain::new(1, 100, 8));
+    let node = MockNode::new(chain.up_to(70));
+    node.hold_irreversible_at(50);
+    let logs = tempfile::tempdir_in(lake.chainsink.home()).unwrap();
+    let log = BlockLog::default().write(logs.path(), chain.up_to(30).iter().cloned()).unwrap();
+    let sync = || lake.command(&["sync", "hive", "--api", &node.url()]).arg("--block-log").arg(&log);
+    let mut running = lake.fill(sync()).args(["--publish-minutes=0", "--partition-blocks=40"]).spawn();
+    lake.await_height(&mut running, 50);
+
+    node.switch_to(chain.fork_at(60, 1).grown(15, 8).up_to(75));
+    node.hold_irreversible_at(60);
+    lake.await_height(&mut running, 60);
+    running.kill();
+    assert_eq!(lake.height(), Some(60));
+
+    node.switch_to(chain.up_to(100));
+    node.hold_irreversible_at(90);
+    lake.fill(sync()).arg("--once").succeeds();
+    let rows = lake.assert_equals(&database_of(sync().args(["--once", "--stop-at-height=90"])));
+    assert!(rows["blocks"] == 90 && rows["account_operations"] > rows["transactions"], "{rows:?}");
+}

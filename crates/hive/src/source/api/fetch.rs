@@ -10,6 +10,9 @@ use crate::execution::{self, Execution};
 use crate::network::Network;
 use crate::protocol::block::{self, Header};
 
+/// So far below the irreversible block, a lost branch may still be about.
+const RECENT_BLOCKS: u32 = 100;
+
 pub struct Fetcher<'a> {
     pub client: &'a Client,
     pub network: Network,
@@ -35,17 +38,25 @@ impl Fetcher<'_> {
                 .and_then(|()| omissions::check(self.client, self.network, &delivery.blocks)),
             false => Ok(()),
         };
-        // Virtual operations name no block id, so they count only if the node is still on this branch.
-        let last = execution::block_of(&delivery.blocks[delivery.blocks.len() - 1]);
-        let last = Header::read(&mut last?)?;
-        let is_stale = order.head.is_some_and(|head| head.number == last.number && head.id != last.id());
-        let is_reversible = order.head.is_some_and(|head| last.number > head.irreversible);
-        if is_stale
-            || (is_reversible && self.with_virtual_ops && self.client.id_at(last.number)? != Some(last.id()))
-        {
-            return Ok(Delivery::default());
+        if self.is_stale(order, &delivery.blocks)? {
+            Ok(Delivery::default())
+        } else {
+            added.map(|()| delivery)
         }
-        added.map(|()| delivery)
+    }
+
+    /// Whether the blocks are of a branch that the node has left, or that a stale node behind a proxy is on.
+    fn is_stale(&self, order: &Order, blocks: &[Vec<u8>]) -> Result<bool> {
+        let Some((head, last)) = order.head.zip(blocks.last()) else { return Ok(false) };
+        let last = Header::read(&mut execution::block_of(last)?)?;
+        let is_in_doubt = match last.number == head.number {
+            true if last.id() != head.id => return Ok(true),
+            // Virtual operations name no block id, so they count only if the node is still on this branch.
+            true => self.with_virtual_ops && last.number > head.irreversible,
+            // Once stored as irreversible, they could not be undone.
+            false => last.number + RECENT_BLOCKS > head.irreversible || blocks.len() < order.count as usize,
+        };
+        Ok(is_in_doubt && self.client.id_at(last.number)? != Some(last.id()))
     }
 
     fn blocks(&self, order: &Order) -> Result<Delivery> {

@@ -151,8 +151,9 @@ impl<'a> Decoded<'a> {
                 let id = u64::from(header.number) << 32 | position << 8 | u64::from(placed.type_id());
                 let operation = operations.push_mut(decoder.operation(id, placed)?);
                 operation.is_kept &= is_kept;
-                if let Ok(place) = usize::try_from(placed.trx_in_block) {
-                    is_wanted[place] |= operation.is_kept;
+                let place = usize::try_from(placed.trx_in_block).ok();
+                if let Some(is_wanted) = place.and_then(|place| is_wanted.get_mut(place)) {
+                    *is_wanted |= operation.is_kept;
                 }
             }
         }

@@ -6,6 +6,8 @@ use crate::protocol::block::Block;
 use crate::protocol::{OPERATION, Reader, type_id};
 
 pub const OUTSIDE_TRANSACTIONS: i16 = -1;
+/// Until they are merged, for the hardforks that are due at genesis. hived puts them in a transaction 0.
+pub const AT_GENESIS: i16 = -2;
 /// An operation's id has 24 bits for its position.
 const MAX_OPERATIONS: usize = 1 << 24;
 
@@ -85,11 +87,12 @@ impl<'a> Execution<'a> {
 /// In a transaction, real operations take the numbers that virtual ones have left free.
 fn merge<'a>(block: &Block<'a>, virtuals: &[Placed<'a>]) -> Result<Vec<Placed<'a>>> {
     let (inside, outside): (Vec<_>, Vec<_>) =
-        virtuals.iter().copied().partition(|each| each.trx_in_block != OUTSIDE_TRANSACTIONS);
+        virtuals.iter().copied().partition(|each| each.trx_in_block >= 0);
     let (opening, closing) =
         outside.split_at(if block.header.number == 1 { count_opening(&outside) } else { 0 });
     let mut merged = Vec::with_capacity(block.operations.len() + virtuals.len());
     merged.extend_from_slice(opening);
+    merged.iter_mut().filter(|each| each.trx_in_block == AT_GENESIS).for_each(|each| each.trx_in_block = 0);
     let mut inside = inside.into_iter().peekable();
     for (place, transaction) in block.transactions.iter().enumerate() {
         let trx_in_block = i16::try_from(place).context("it has too many transactions")?;
@@ -117,5 +120,7 @@ fn merge<'a>(block: &Block<'a>, virtuals: &[Placed<'a>]) -> Result<Vec<Placed<'a
 fn count_opening(outside: &[Placed<'_>]) -> usize {
     let reward = outside.iter().position(|each| each.type_id() == type_id::PRODUCER_REWARD).unwrap_or(0);
     let restart = outside.windows(2).position(|pair| pair[1].op_in_trx <= pair[0].op_in_trx);
-    restart.map_or(reward, |last| last + 1)
+    restart
+        .max(outside.iter().rposition(|each| each.trx_in_block == AT_GENESIS))
+        .map_or(reward, |last| last + 1)
 }

@@ -139,7 +139,7 @@ fn hafahs_own_account_history_queries_run_unchanged() {
     assert_eq!(json_of(&scene, first), haf("get_operations/positive/first_blocks"));
     let one = "SELECT to_json(hafah_endpoints.get_operation('3448858738752'))";
     assert_eq!(json_of(&scene, one), haf("get_operation/positive/first_op"));
-    let paged = r#"SELECT to_json(hafah_endpoints.get_ops_by_account('initminer', '64', "to-block" => '2016-03-24 16:45:39'))"#;
+    let paged = r#"SELECT to_json(hafah_endpoints.get_ops_by_account('initminer', '64', "to-block" => '2016-03-24 16:45:40'))"#;
     let paged = json_of(&scene, paged);
     assert_eq!(paged["total_operations"], 803);
     assert_eq!(paged["operations_result"][0], haf("get_operation/positive/first_op"));

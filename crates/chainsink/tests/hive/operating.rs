@@ -91,9 +91,9 @@ fn hafs_functions_and_views_answer_and_go_by_index() {
         format!("0|{votes}")
     );
     assert_eq!(query("SELECT producer_reward_operation FROM hive.block_day_stats_all_ops_view"), "20");
-    let by_time = "SELECT hive.convert_to_blocks_range((created_at + '1s')::text, (created_at + '1s')::text),
-                       hive.convert_to_block_num('7') FROM hive.blocks_view WHERE num = 9";
-    assert_eq!(query(by_time), "(10,9)|7");
+    let by_time = "SELECT hive.convert_to_blocks_range('3', created_at::text),
+                       hive.convert_to_block_num(created_at::text) FROM hive.blocks_view WHERE num = 9";
+    assert_eq!(query(by_time), "(3,8)|9");
     assert_eq!(query("TABLE hafd.hive_state"), "1|20|f|LIVE|0");
     for (sql, index) in [
         ("hive.operations_view WHERE block_num = 7", "operations_block"),

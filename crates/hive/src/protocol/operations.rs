@@ -53,8 +53,10 @@ pub mod type_id {
     pub const MINING: [u8; 2] = [14, 30];
     /// The producer's reward, conversions and comment payouts, which a block's end has before withdrawals.
     pub const BEFORE_WITHDRAWALS: [u8; 8] = [64, 50, 81, 51, 52, 53, 61, 63];
+    /// A real operation, and a virtual one that it never goes without.
+    pub const ALWAYS_CAUSED: [(u8, u8); 7] =
+        [(3, 77), (9, 80), (14, 78), (23, 80), (41, 80), (44, 87), (48, 88)];
     pub const VOTE: u8 = 0;
-    pub const TRANSFER_TO_VESTING: u8 = 3;
     pub const FIRST_VIRTUAL: u8 = 50;
     pub const AUTHOR_REWARD: u8 = 51;
     pub const COMMENT_REWARD: u8 = 53;
@@ -62,7 +64,6 @@ pub mod type_id {
     pub const HARDFORK: u8 = 60;
     pub const PRODUCER_REWARD: u8 = 64;
     pub const EFFECTIVE_VOTE: u8 = 72;
-    pub const VESTING_COMPLETED: u8 = 77;
     pub const ACCOUNT_CREATED: u8 = 80;
 }
 

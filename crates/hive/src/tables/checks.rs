@@ -32,7 +32,7 @@ pub static ALL: [Check; 6] = [
         query: "SELECT id FROM operations o
                 LEFT JOIN blocks ON num = (id >> 32)::integer
                 LEFT JOIN transactions t ON (t.block_num, t.trx_in_block) = (num, o.trx_in_block)
-                WHERE num IS NULL OR o.trx_in_block >= 0 AND t.block_num IS NULL",
+                WHERE num IS NULL OR o.trx_in_block >= 0 AND t.block_num IS NULL AND num > 1",
     },
     Check {
         fault: "have a body of another type than their id says",

@@ -29,25 +29,35 @@ pub(super) const DEFINITIONS: &str = "
     DO $$ BEGIN
         CREATE TYPE hive.blocks_range AS (first_block integer, last_block integer);
     EXCEPTION WHEN duplicate_object THEN END $$;
-    -- A number stands for itself, and a time for the nearest block that is not before it, or not after it.
-    CREATE OR REPLACE FUNCTION hive.block_at(given text, not_before boolean) RETURNS integer
+    -- A number stands for itself, and a time for the nearest block that is on that side of it.
+    CREATE OR REPLACE FUNCTION hive.block_at(given text, side text) RETURNS integer
     LANGUAGE plpgsql STABLE STRICT AS $$
         DECLARE nearest integer;
         BEGIN
-            IF given ~ '^ *[-+]?[0-9]+ *$' THEN RETURN given::integer; END IF;
-            IF not_before THEN
+            IF given ~ '^ *[-+]?[0-9]+ *$' THEN
+                IF given::integer <= 0 THEN RAISE 'a block number must be above 0'; END IF;
+                RETURN given::integer;
+            END IF;
+            IF side = '>=' THEN
                 SELECT num INTO nearest FROM hafd.blocks WHERE created_at >= given::timestamp ORDER BY created_at LIMIT 1;
             ELSE
-                SELECT num INTO nearest FROM hafd.blocks WHERE created_at <= given::timestamp ORDER BY created_at DESC LIMIT 1;
+                SELECT num INTO nearest FROM hafd.blocks WHERE created_at <= given::timestamp
+                    AND (side = '<=' OR created_at < given::timestamp) ORDER BY created_at DESC LIMIT 1;
             END IF;
             IF nearest IS NULL THEN RAISE 'no block is found for the time %', given; END IF;
             RETURN nearest;
         END
     $$;
     CREATE OR REPLACE FUNCTION hive.convert_to_block_num(_block text) RETURNS integer
-        LANGUAGE sql STABLE AS 'SELECT hive.block_at(_block, false)';
+        LANGUAGE sql STABLE AS $$ SELECT hive.block_at(_block, '<=') $$;
     CREATE OR REPLACE FUNCTION hive.convert_to_blocks_range(_from text, _to text) RETURNS hive.blocks_range
-        LANGUAGE sql STABLE AS 'SELECT hive.block_at(_from, true), hive.block_at(_to, false)';
+    LANGUAGE plpgsql STABLE AS $$
+        DECLARE blocks hive.blocks_range := (hive.block_at(_from, '>='), hive.block_at(_to, '<'));
+        BEGIN
+            IF blocks.first_block > blocks.last_block THEN RAISE 'the range ends before it begins'; END IF;
+            RETURN blocks;
+        END
+    $$;
     -- HAfAH's queries name it even when they are not asked for that style.
     CREATE OR REPLACE FUNCTION hive.get_legacy_style_operation(bytea) RETURNS json LANGUAGE plpgsql STABLE AS $$
         BEGIN RAISE feature_not_supported USING MESSAGE = 'chainsink has no legacy-style JSON', HINT = 'use body'; END

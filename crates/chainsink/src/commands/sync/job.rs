@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
 use chainsink_engine::schema::{Group, Profile};
 use chainsink_engine::{
-    Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, name_of,
+    Chain, Extended, History, Importer, Live, Located, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer,
+    name_of,
 };
 use chainsink_postgres::{Claim, Database, Opening, Settings, Target, Wanted, table_sizes};
 use tracing::info;
@@ -166,11 +167,19 @@ impl<C: Chain + 'static> Job<C> {
         Sources { history: self.history.as_deref(), live: self.live.as_ref() }
     }
 
+    fn leaves_all_to_node(&self, history: &dyn History, database: &Database<'_>) -> Result<bool> {
+        let tip = database.stored()?.and_then(|stored| stored.position.tip);
+        Ok(self.live.as_ref().is_some_and(|live| live.thresholds.is_some())
+            && matches!(history.after(tip.as_ref())?, Located::Behind))
+    }
+
     fn load(&self, syncer: &Syncer<'_, Extended<'_, C>>, database: &Database<'_>) -> Result<()> {
         let is_ready = database.stored()?.is_some_and(|stored| stored.stage == Stage::Ready);
         if self.rebuilt.is_none() || !is_ready {
             syncer.announce()?;
             match &self.history {
+                // Empty tables would get their indexes, and the node's whole history go into those.
+                Some(history) if self.leaves_all_to_node(&**history, database)? => {}
                 Some(history) => syncer.sync(&**history)?,
                 None if self.live.is_none() => syncer.sync(&NoHistory)?,
                 None => {}

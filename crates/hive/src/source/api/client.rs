@@ -19,6 +19,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 /// Enough for the largest block.
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
+const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const UNKNOWN_METHOD: i64 = -32601;
 /// A busy node refuses valid calls, and one behind a proxy may be a moment behind.
 pub const PAUSES: [Duration; 4] = [
@@ -93,6 +94,7 @@ impl Client {
             refuse!("--api is not an HTTP URL"; "write it as http://HOST:PORT or https://HOST");
         };
         let config = Agent::config_builder()
+            .http_status_as_error(false)
             .proxy(None)
             .max_redirects(0)
             .timeout_connect(Some(CONNECT_TIMEOUT))
@@ -109,7 +111,20 @@ impl Client {
     }
 
     fn post(&self, call: &str, most_bytes: usize) -> Result<Reply> {
-        let response = self.agent.post(self.url.as_str()).content_type("application/json").send(call)?;
+        let mut pauses = PAUSES.into_iter();
+        let response = loop {
+            let response = self.agent.post(self.url.as_str()).content_type("application/json").send(call)?;
+            let asked =
+                response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
+            match (response.status().as_u16(), pauses.next()) {
+                (200, _) => break response,
+                // It limits how often it may be asked.
+                (429 | 503, Some(pause)) => {
+                    std::thread::sleep(asked.map_or(5 * pause, Duration::from_secs).min(LONGEST_PAUSE))
+                }
+                _ => anyhow::bail!("it answers with HTTP {}", response.status()),
+            }
+        };
         let mut text =
             Vec::with_capacity(response.body().content_length().unwrap_or(0).min(most_bytes as u64) as usize);
         response

@@ -1,6 +1,7 @@
 //! Getting a run of blocks and their virtual operations from one node.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
+use chainsink_engine::{Unusable, WithHint};
 use serde_json::json;
 
 use super::client::{Client, MAX_REPLY_BYTES, TooLong};
@@ -35,7 +36,7 @@ impl Fetcher<'_> {
         }
         let added = match self.with_virtual_ops {
             true => virtuals::add(self.client, order.first, &mut delivery, self.reply_bytes)
-                .and_then(|()| omissions::check(self.client, self.network, &delivery.blocks)),
+                .and_then(|()| omissions::check(self.client, self.network, order.head, &delivery.blocks)),
             false => Ok(()),
         };
         if self.is_stale(order, &delivery.blocks)? {
@@ -72,7 +73,14 @@ impl Fetcher<'_> {
         let (mut blocks, mut packed, mut previous) = (Vec::new(), Vec::new(), None);
         for (json, number) in reply.result()?.get("blocks")?.items()?.zip(order.first..order.first + count) {
             packed.clear();
-            block::pack(json, &mut packed).with_context(|| format!("cannot use its block {number}"))?;
+            match block::pack(json, &mut packed) {
+                Ok(()) => {}
+                Err(_) if !blocks.is_empty() => break,
+                Err(error) => {
+                    return Err(error.context(format!("cannot use its block {number}")).context(Unusable))
+                        .hint("run this again with a --block-log that has it; if the chain has changed, upgrade chainsink");
+                }
+            }
             let bytes = blocks.push_mut(Vec::new());
             execution::begin(&packed, bytes);
             let block = Execution::read(bytes)?.block;

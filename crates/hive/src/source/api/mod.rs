@@ -11,6 +11,7 @@ mod virtuals;
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use chainsink_engine::{Budget, Feed, Live, Node, Point, Progress, Stop, Thresholds, Unusable, WithHint};
@@ -20,7 +21,7 @@ use self::client::PAUSES;
 use self::failover::Failover;
 use self::feed::NodeFeed;
 use self::fetch::Fetcher;
-use self::omissions::Unbelievable;
+use self::omissions::{Late, Unbelievable};
 use self::orders::{Delivery, IN_FLIGHT};
 pub(super) use self::orders::{Order, Orders};
 use super::DEEPEST_FORK;
@@ -144,13 +145,14 @@ impl ApiNode {
         let with_virtual_ops = self.api.gives_virtual_ops();
         let fetcher =
             Fetcher { client: self.client(), network: genesis.network, with_virtual_ops, reply_bytes };
-        let mut pauses = PAUSES.into_iter();
+        // A proxy may keep a reply for three seconds.
+        let (mut pauses, mut longer) = (PAUSES.into_iter(), [1, 3].map(Duration::from_secs).into_iter());
         loop {
             let error = match fetcher.fetch(order) {
                 Err(error) if error.is::<Unbelievable>() => error,
                 fetched => return fetched,
             };
-            let Some(pause) = pauses.next() else {
+            let Some(pause) = pauses.next().or_else(|| longer.next().filter(|_| error.is::<Late>())) else {
                 // A service waits, in case the node is only rebuilding its history.
                 return Err(if once { error.context(Unusable) } else { error }).hint(
                     "use a node whose account history is whole and unfiltered, or pass --no-virtual-ops",

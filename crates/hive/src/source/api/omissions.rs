@@ -6,7 +6,7 @@ use std::fmt;
 use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
-use super::client::{Client, MAX_REPLY_BYTES};
+use super::client::{Client, Head, MAX_REPLY_BYTES};
 use super::virtuals::METHOD;
 use crate::Network;
 use crate::execution::{Execution, OUTSIDE_TRANSACTIONS, Placed};
@@ -14,6 +14,8 @@ use crate::protocol::{OPERATIONS, type_id};
 
 /// The most blocks that a node searches at once.
 const MAX_RANGE: u32 = 2000;
+/// That of hardfork 1. One is enough to find out a node that drops them.
+const MAINNET_HARDFORK_BLOCK: u32 = 905_693;
 
 /// Context for an error that says that a node's virtual operations cannot be those of the block.
 #[derive(Debug)]
@@ -25,14 +27,26 @@ impl fmt::Display for Unbelievable {
     }
 }
 
-pub fn check(client: &Client, network: Network, blocks: &[Vec<u8>]) -> Result<()> {
+/// Further context, for a block so new that the node's history may only be late.
+#[derive(Debug)]
+pub struct Late;
+
+impl fmt::Display for Late {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("at its head")
+    }
+}
+
+pub fn check(client: &Client, network: Network, head: Option<Head>, blocks: &[Vec<u8>]) -> Result<()> {
     let (mut votes, mut effective_votes, mut last) = (0, 0, 0);
     for bytes in blocks {
         let execution = Execution::read(bytes).context(Unbelievable)?;
-        check_block(&execution).context(Unbelievable)?;
+        last = execution.block.header.number;
+        let is_new = head.is_some_and(|head| head.number - last < 2);
+        let checked = check_block(&execution, network).context(Unbelievable);
+        checked.map_err(|error| if is_new { error.context(Late) } else { error })?;
         votes += count(&execution.operations, type_id::VOTE);
         effective_votes += count(&execution.operations, type_id::EFFECTIVE_VOTE);
-        last = execution.block.header.number;
     }
     // Only a vote on a comment that is paid out has no effect. On a quiet network a few such may come alone.
     let many = if network == Network::Mainnet { 1 } else { 20 };
@@ -56,7 +70,7 @@ fn count(operations: &[Placed<'_>], type_id: u8) -> usize {
     operations.iter().filter(|each| each.type_id() == type_id).count()
 }
 
-fn check_block(Execution { block, operations }: &Execution<'_>) -> Result<()> {
+fn check_block(Execution { block, operations }: &Execution<'_>, network: Network) -> Result<()> {
     let lacks = |what: &str| format!("block {} lacks {what}", block.header.number);
     let is_closing = |a: &Placed<'_>, b: &Placed<'_>| {
         [a.trx_in_block, b.trx_in_block] == [OUTSIDE_TRANSACTIONS; 2] && a.op_in_trx < b.op_in_trx
@@ -75,14 +89,15 @@ fn check_block(Execution { block, operations }: &Execution<'_>) -> Result<()> {
     ensure!(scheduled.zip(1..).all(is_whole), lacks("an operation among its rewards"));
     let is_paid = count(closing, type_id::COMMENT_REWARD) >= count(closing, type_id::AUTHOR_REWARD);
     ensure!(is_paid, lacks("one comment_reward"));
+    let is_hardfork = network == Network::Mainnet && block.header.number == MAINNET_HARDFORK_BLOCK;
+    ensure!(!is_hardfork || count(operations, type_id::HARDFORK) > 0, lacks("its hardfork"));
     let opens = block.header.number > 1 || operations[0].type_id() == type_id::ACCOUNT_CREATED;
     ensure!(opens, lacks("the account_created of the first accounts"));
 
     for caused in operations.chunk_by(|_, next| next.type_id() >= type_id::FIRST_VIRTUAL) {
-        let due = match caused[0].type_id() {
-            type_id::TRANSFER_TO_VESTING => type_id::VESTING_COMPLETED,
-            real if type_id::CREATING.contains(&real) => type_id::ACCOUNT_CREATED,
-            _ => continue,
+        let Some(&(_, due)) = type_id::ALWAYS_CAUSED.iter().find(|(real, _)| *real == caused[0].type_id())
+        else {
+            continue;
         };
         let is_due = |each: &Placed<'_>| (each.type_id(), each.trx_in_block) == (due, caused[0].trx_in_block);
         ensure!(caused.iter().any(is_due), lacks(&format!("one {}", OPERATIONS[usize::from(due)].name)));

@@ -1,12 +1,13 @@
 //! Virtual operations: paging through them, and matching them with their blocks.
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use chainsink_engine::WithHint;
 use serde_json::json;
 
 use super::client::{Client, MAX_REPLY_BYTES};
 use super::omissions::Unbelievable;
 use super::orders::Delivery;
-use crate::execution::{self, OUTSIDE_TRANSACTIONS, Placed};
+use crate::execution::{self, AT_GENESIS, OUTSIDE_TRANSACTIONS, Placed};
 use crate::protocol::asset::Form;
 use crate::protocol::block::{Block, Id};
 use crate::protocol::{Json, Kind, OPERATION, OPERATIONS, Packer, Reader, type_id};
@@ -43,8 +44,10 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
             break;
         }
         ensure!(held < MAX_REPLY_BYTES, "its virtual operations of block {} do not end", cursor.0);
+        // hived's cursor in a reversible block has no block number, and would cut the later blocks too.
+        let until = if cursor.1 == 0 { end } else { cursor.0 + 1 };
         let params = json!({
-            "block_range_begin": cursor.0, "block_range_end": end, "operation_begin": cursor.1,
+            "block_range_begin": cursor.0, "block_range_end": until, "operation_begin": cursor.1,
             "limit": limit, "include_reversible": true,
         });
         let reply = client.call(METHOD, params, MAX_REPLY_BYTES)?;
@@ -60,7 +63,7 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
         for entry in entries {
             let number: u32 = entry.get("block")?.parse()?;
             ensure!(
-                (cursor.0..end).contains(&number),
+                (cursor.0..until).contains(&number),
                 "it sent operations of block {number}, which were not asked for"
             );
             let place = (number - first) as usize;
@@ -71,6 +74,7 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
         let next =
             (result.get("next_block_range_begin")?.parse()?, result.get("next_operation_begin")?.parse()?);
         ensure!(next.0 == 0 || next > cursor, "its pages of virtual operations do not advance");
+        let next = if (first..until).contains(&next.0) { next } else { (until, 0) };
         (cursor, held, delivery.reply_bytes) =
             (next, held + ENTRY_BYTES, delivery.reply_bytes + reply.bytes());
     }
@@ -80,14 +84,19 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
 fn append(entry: Json<'_>, facts: &Facts, packed: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
     let operation = entry.get("op")?;
     packed.clear();
-    Packer { form: Form::Legacy, out: packed }.pack(&OPERATION, operation)?;
+    Packer { form: Form::Legacy, out: packed }
+        .pack(&OPERATION, operation)
+        .hint("if the chain has changed, upgrade chainsink")?;
     ensure!(packed[0] >= type_id::FIRST_VIRTUAL, "it sent a real operation as a virtual one");
     let trx_in_block = match entry.get("trx_in_block")?.parse::<i64>()? {
         -1 | 0xffff_ffff => OUTSIDE_TRANSACTIONS,
-        place => i16::try_from(place)?,
+        0 if entry.get("block")?.parse::<u32>()? == 1 && entry.get("trx_id")?.hex()? == Id::default() => {
+            AT_GENESIS
+        }
+        place => u16::try_from(place)?.try_into()?,
     };
     let is_of_block = Packer::time(entry.get("timestamp")?)? == facts.time
-        && (trx_in_block == OUTSIDE_TRANSACTIONS
+        && (trx_in_block < 0
             || facts.transactions.get(trx_in_block as usize) == Some(&entry.get("trx_id")?.hex()?));
     if !is_of_block {
         return Err(anyhow!("an operation has another time or transaction").context(Unbelievable));
@@ -126,4 +135,32 @@ fn is_empty_withdrawal(placed: &Placed<'_>) -> Result<bool> {
         fields.array::<8>()
     };
     Ok(placed.type_id() == type_id::FILL_VESTING_WITHDRAW && withdrawn(placed.fields())? == [0; 8])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::execution::Execution;
+    use crate::protocol::Document;
+
+    #[test]
+    fn hardforks_at_genesis_open_block_1_though_they_name_a_transaction() {
+        const EMPTY_BLOCK_BYTES: usize = 20 + 4 + 1 + 20 + 1 + 65 + 1;
+        let mut bytes = Vec::new();
+        execution::begin(&[0; EMPTY_BLOCK_BYTES], &mut bytes);
+        let facts = Facts::of(&bytes).unwrap();
+        let missed = json!({"type": "producer_missed_operation", "value": {"producer": "a"}});
+        let hardfork = json!({"type": "hardfork_operation", "value": {"hardfork_id": 1}});
+        let places = [(-1, 1), (0, 2), (-1, 1)];
+        for ((trx_in_block, op_in_trx), op) in places.into_iter().zip([&missed, &hardfork, &missed]) {
+            let entry = json!({
+                "block": 1, "trx_in_block": trx_in_block, "op_in_trx": op_in_trx, "op": op,
+                "trx_id": "0".repeat(40), "timestamp": "1970-01-01T00:00:00",
+            });
+            let entry = Document::parse(entry.to_string().into()).unwrap();
+            append(entry.root(), &facts, &mut Vec::new(), &mut bytes).unwrap();
+        }
+        let operations = Execution::read(&bytes).unwrap().operations;
+        assert!(operations.iter().map(|each| (each.trx_in_block, each.op_in_trx)).eq(places));
+    }
 }

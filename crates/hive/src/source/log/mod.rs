@@ -56,7 +56,7 @@ impl BlockLog {
             paths if paths.is_empty() => files_in(&folder.join("blockchain")),
             paths => paths,
         };
-        let dictionaries = dictionaries.unwrap_or(folder).to_owned();
+        let dictionaries = dictionaries.or_else(|| paths.first()?.parent()).unwrap_or(folder).to_owned();
         let mut log = Self { files: Vec::new(), dictionaries, genesis: None };
         for (position, path) in paths.into_iter().with_position() {
             let mut part = Part::open(&path, &log.dictionaries)?;

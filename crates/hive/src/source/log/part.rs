@@ -14,6 +14,7 @@ use crate::protocol::block::Header;
 
 const RESTORE: &str = "restore the file, or have hived write it again";
 const SMALL_READ: usize = 64 << 10;
+const NEAR_BYTES: u64 = 4 << 10;
 const ARTIFACT_BYTES: u64 = 24;
 
 pub struct Part {
@@ -127,14 +128,41 @@ impl Part {
     pub fn seek(&mut self, number: u32, first: u32, last: u32) -> Result<()> {
         if let Some(start) = self.artifact(number.saturating_sub(first)) {
             self.at = start;
-            let is_right = self.next_header(|header| header.number).is_ok_and(|found| found == number);
-            self.at = start;
-            if is_right {
+            if self.is_at(number) {
                 return Ok(());
             }
         }
-        self.at = self.end;
+        let end = self.end;
+        let (near_end, near_last) = self.narrow(number, last);
+        self.end = end;
+        // Part of a block can look like a record, so the result is checked.
+        self.at = near_end;
+        if (number..=near_last).try_for_each(|_| self.step_back()).is_ok() && self.is_at(number) {
+            return Ok(());
+        }
+        self.at = end;
         (number..=last).try_for_each(|_| self.step_back())
+    }
+
+    fn is_at(&mut self, number: u32) -> bool {
+        let start = self.at;
+        let found = self.next_header(|header| header.number);
+        self.at = start;
+        found.is_ok_and(|found| found == number)
+    }
+
+    /// The end and the number of a block that is at `number` or soon after it, by halving. It moves `end`.
+    fn narrow(&mut self, number: u32, last: u32) -> (u64, u32) {
+        let (mut low, mut high) = (0, (self.end, last));
+        while high.0.saturating_sub(low) > NEAR_BYTES {
+            let middle = low.midpoint(high.0);
+            self.end = middle;
+            match self.find_end().and_then(|_| self.last_number()) {
+                Ok(found) if found >= number => high = (self.end, found),
+                _ => low = middle,
+            }
+        }
+        high
     }
 
     /// Where hived's index says that a block starts. It may be missing, unfinished or stale.

@@ -14,6 +14,10 @@ const NULL: u8 = 0xf6;
 const ENCODED_CBOR_TAG: u64 = 24;
 /// A stated length is not to be trusted with memory.
 const MAX_RESERVED_ITEMS: u64 = 64;
+/// An item of one byte can take 300 once it is decoded. Since Byron, no block of a public network has 100,000 bytes.
+const MAX_ITEMS: usize = 500_000;
+/// The ledger numbers a block's transactions with 16 bits.
+const MAX_TRANSACTIONS: usize = 1 << 16;
 
 pub struct Reader<'a>(minicbor::Decoder<'a>);
 
@@ -103,6 +107,18 @@ impl<'a> Reader<'a> {
         Ok(list)
     }
 
+    /// A block's list of them, each of which takes much more memory than any other item.
+    pub fn transactions<T>(&mut self, mut read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
+        let mut count = 0;
+        self.list(|reader| {
+            count += 1;
+            match count {
+                ..=MAX_TRANSACTIONS => read(reader),
+                _ => Err(Error::message(format_args!("it has more than {MAX_TRANSACTIONS} transactions"))),
+            }
+        })
+    }
+
     /// A set in the ledger's order, whatever order and repeats it came in.
     pub fn set<T: Ord>(&mut self, read: impl FnMut(&mut Self) -> Result<T>) -> Result<Vec<T>> {
         let mut set = self.list(read)?;
@@ -146,6 +162,17 @@ impl<'a> Reader<'a> {
 
     /// Passes over the next item. Unlike minicbor's, this looks only at lengths, and is twice as quick.
     pub fn skip(&mut self) -> Result<()> {
+        self.pass(usize::MAX)
+    }
+
+    /// Fails if the next item has so many within it that decoding them could take too much memory.
+    pub fn check_item_count(&self) -> Result<()> {
+        let rest = &self.input()[self.position()..];
+        if rest.len() > MAX_ITEMS { Self::new(rest).pass(MAX_ITEMS) } else { Ok(()) }
+    }
+
+    #[inline(always)]
+    fn pass(&mut self, mut items_left: usize) -> Result<()> {
         let mut rest = &self.input()[self.position()..];
         // Items still due, and how many were due outside each open item of indefinite length.
         let (mut due, mut outside) = (1u64, Vec::new());
@@ -155,7 +182,10 @@ impl<'a> Reader<'a> {
                 due = outside.pop().unwrap_or(0);
                 continue;
             }
-            due = due.saturating_sub(1);
+            if items_left == 0 || outside.len() > MAX_ITEMS {
+                return Err(Error::message(format_args!("it has more than {MAX_ITEMS} items")));
+            }
+            (due, items_left) = (due.saturating_sub(1), items_left - 1);
             let argument = match (head >> 5, head & 31) {
                 (_, small @ ..24) => u64::from(small),
                 (_, width @ 24..28) => {

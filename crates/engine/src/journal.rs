@@ -3,13 +3,15 @@
 //! A page is a run of blocks in postcard encoding: the id counters before its first block, then an
 //! [`Entry`] for each. Genesis is block 0, and so is the snapshot that a database starts from.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use crate::{Point, Position};
 
 /// Keeps the page that a rollback must rewrite small.
 const PAGE_BYTES: usize = 32 << 10;
+/// Each block that is read gets a copy of the counters.
+const MAX_TABLES: usize = 1000;
 
 pub struct Page {
     /// How many blocks lead to the page's last.
@@ -62,6 +64,7 @@ pub struct Step {
 pub fn read(bytes: &[u8], blocks: u64) -> Result<Vec<Step>> {
     const DAMAGED: &str = "the journal in the schema chainsink is damaged";
     let (mut next_ids, mut rest): (Vec<u64>, _) = postcard::take_from_bytes(bytes).context(DAMAGED)?;
+    ensure!(next_ids.len() <= MAX_TABLES, DAMAGED);
     let mut steps = Vec::new();
     while !rest.is_empty() {
         let entry: Entry;
@@ -73,8 +76,11 @@ pub fn read(bytes: &[u8], blocks: u64) -> Result<Vec<Step>> {
         let position = Position { blocks: 0, tip: entry.tip, next_ids: next_ids.clone(), state: entry.state };
         steps.push(Step { position, marked: entry.marked, end: bytes.len() - rest.len() });
     }
-    let first =
-        (blocks + 1).checked_sub(steps.len() as u64).filter(|_| !steps.is_empty()).context(DAMAGED)?;
+    let first = blocks
+        .checked_add(1)
+        .and_then(|end| end.checked_sub(steps.len() as u64))
+        .filter(|_| !steps.is_empty())
+        .context(DAMAGED)?;
     for (step, blocks) in steps.iter_mut().zip(first..) {
         step.position.blocks = blocks;
     }

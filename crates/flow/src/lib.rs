@@ -1,6 +1,6 @@
 //! Flow for chainsink's engine.
 
-mod cadence;
+pub mod cadence;
 mod chain;
 mod filter;
 mod forest;

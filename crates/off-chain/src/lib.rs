@@ -2,7 +2,7 @@
 //! `off_chain_*` tables. Strangers choose the URLs and write the documents, so neither is trusted.
 
 mod address;
-mod document;
+pub mod document;
 mod download;
 mod failure;
 mod gateway;

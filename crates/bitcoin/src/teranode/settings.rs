@@ -14,6 +14,8 @@ use tracing::warn;
 const FILES: [&str; 3] = ["settings.conf", "settings_test.conf", "settings_local.conf"];
 const DEFAULT_CONTEXT: &str = "dev";
 const DEEPEST_VARIABLE: usize = 16;
+/// In one setting. Variables that each name several others multiply.
+const MOST_VARIABLES: usize = 1000;
 const DEFAULT_RETENTION: i64 = 288;
 
 /// They tune the seeder's workers and Aerospike's records.
@@ -90,7 +92,7 @@ impl Settings {
         self.environment.get(key).or_else(|| names.find_map(in_files))
     }
 
-    fn expand(&self, value: &str, depth: usize) -> Result<String> {
+    fn expand(&self, value: &str, depth: usize, variables_left: &mut usize) -> Result<String> {
         let (mut expanded, mut rest) = (String::new(), value);
         while let Some((before, opened)) = rest.split_once("${")
             && let Some((name, after)) = opened.split_once('}')
@@ -101,7 +103,11 @@ impl Settings {
             if depth == DEEPEST_VARIABLE {
                 refuse!("${{{name}}} is defined by itself"; "give it a plain value");
             }
-            expanded = expanded + before + &self.expand(inner, depth + 1)?;
+            let Some(left) = variables_left.checked_sub(1) else {
+                refuse!("it takes more than {MOST_VARIABLES} variables to make"; "give it a plain value");
+            };
+            *variables_left = left;
+            expanded = expanded + before + &self.expand(inner, depth + 1, variables_left)?;
             rest = after;
         }
         Ok(expanded + rest)
@@ -109,7 +115,7 @@ impl Settings {
 
     /// `None` if it is not set, or empty.
     pub fn get(&self, key: &str) -> Result<Option<String>> {
-        let value = self.raw(key).map(|raw| self.expand(raw, 0)).transpose();
+        let value = self.raw(key).map(|raw| self.expand(raw, 0, &mut { MOST_VARIABLES })).transpose();
         let value = value.with_context(|| format!("cannot read the setting {key}"))?.unwrap_or_default();
         if value.contains("*EHE*") {
             refuse!("the setting {key} is encrypted"; "give its plain value in the environment variable {key}");

@@ -85,8 +85,8 @@ pub fn block<'a>(reader: &mut Reader<'a>, epoch_slots: u64, parts: Parts<'_>) ->
     whole_block(reader, |reader| {
         let block = header(reader, epoch_slots)?;
         reader.record(|reader| {
-            let txs =
-                reader.list(|reader| reader.record(|reader| Ok((tx(reader, parts)?, reader.skip()?).0)))?;
+            let txs = reader
+                .transactions(|reader| reader.record(|reader| Ok((tx(reader, parts)?, reader.skip()?).0)))?;
             (0..3).try_for_each(|_| reader.skip())?;
             Ok(Block { txs, ..block })
         })

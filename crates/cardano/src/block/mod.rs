@@ -96,6 +96,7 @@ impl<'a> Block<'a> {
     fn parse(bytes: &'a [u8], byron_epoch_slots: u64, parts: Parts<'_>) -> Result<Self> {
         const DAMAGED: &str = "if the node accepts this block, report it as a bug in chainsink";
         let mut reader = Reader::new(bytes);
+        reader.check_item_count().context("a block cannot be decoded").hint(DAMAGED)?;
         let tag = reader.array().and_then(|_| reader.u64()).context("a block has no era").hint(DAMAGED)?;
         let block = match Era::of_tag(tag)? {
             Era::Byron if tag == 0 => byron::boundary_block(&mut reader, byron_epoch_slots),

@@ -62,7 +62,7 @@ fn header_body<'a>(reader: &mut Reader<'a>, era: Era) -> Result<Header<'a>> {
 pub fn block<'a>(reader: &mut Reader<'a>, era: Era, parts: Parts<'_>) -> Result<Block<'a>> {
     reader.record(|reader| {
         let (header, header_bytes) = reader.spanned(|reader| header(reader, era))?;
-        let mut txs = reader.list(|reader| Tx::body(reader, era, parts))?;
+        let mut txs = reader.transactions(|reader| Tx::body(reader, era, parts))?;
         if parts.detail == Detail::Full {
             witnesses_and_auxiliary_data(reader, era, parts, &mut txs)?;
         } else {

@@ -8,7 +8,7 @@ mod shelley;
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 pub use byron::ByronGenesis;
 use chainsink_engine::{WithHint, refuse};
 pub use ledger::{ConwayGenesis, LedgerGenesis};
@@ -72,6 +72,13 @@ struct Checkpoint {
     hash: Hash32,
 }
 
+/// The YAML parser takes time quadratic in the depth of brackets, before it applies its own limit.
+pub fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T> {
+    const MAX_BRACKETS: usize = 2000;
+    ensure!(text.matches(['[', '{']).count() <= MAX_BRACKETS, "it opens more than {MAX_BRACKETS} brackets");
+    Ok(serde_norway::from_str(text)?)
+}
+
 impl Genesis {
     /// Reads a node's config, JSON or YAML, and checks the genesis files against its hashes.
     pub fn read(path: &Path) -> Result<Self> {
@@ -80,7 +87,7 @@ impl Genesis {
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display())).hint(WHICH)?;
         let text = encoding_rs::UTF_8.decode(&bytes).0;
         let config: NodeConfig = serde_json::from_str(&text)
-            .or_else(|_| serde_norway::from_str(&text))
+            .or_else(|_| from_yaml(&text))
             .with_context(|| format!("{} is not a node's config", path.display()))
             .hint(WHICH)?;
         let beside = |name: &Path| path.with_file_name("").join(name);

@@ -73,7 +73,7 @@ impl Config {
 /// cardano-db-sync reads both as YAML, so its users' JSON may have trailing commas and `#` comments.
 fn parse(text: &str) -> Result<Value> {
     let as_yaml = || -> Result<Value> {
-        let mut yaml: serde_norway::Value = serde_norway::from_str(text)?;
+        let mut yaml: serde_norway::Value = chainsink_cardano::config::from_yaml(text)?;
         yaml.apply_merge()?;
         Ok(serde_json::to_value(yaml)?)
     };

@@ -1,0 +1,52 @@
+//! What chainsink itself has stored: the journal, and the manifest of Parquet files.
+
+use std::fs;
+
+use chainsink_engine::journal;
+use chainsink_parquet::{Manifest, Target};
+use chainsink_testkit::cardano::ImmutableWriter;
+use chainsink_testkit::command::{Chainsink, Invocation};
+use chainsink_testkit::postgres::TestDatabase;
+
+use crate::cardano::SAMPLE;
+use crate::support::{fuzz, overwrite};
+
+fn sync(chainsink: &Chainsink) -> Invocation {
+    let (db, (network, blocks)) = (chainsink.home().join("db"), &*SAMPLE);
+    let mut writer = ImmutableWriter::create(&db, network.security_parameter).unwrap();
+    blocks[..8].iter().for_each(|block| writer.append(block).unwrap());
+    writer.finish().unwrap();
+    chainsink.sync(&network.write_config(chainsink.home()).unwrap(), &db)
+}
+
+#[test]
+fn journal_pages_and_the_states_in_them() {
+    let (chainsink, database) = (Chainsink::new(env!("CARGO_BIN_EXE_chainsink")), TestDatabase::new());
+    sync(&chainsink).database(&database).succeeds();
+    let pages = database.query("SELECT encode(page, 'hex') FROM chainsink.journal");
+    let report = chainsink_cardano::tables::schema().storage.upkeep.report.unwrap();
+    fuzz("journal", 1000, pages.lines().map(|page| hex::decode(page).unwrap()).collect(), move |bytes, _| {
+        journal::read(bytes, 1 << 40)?.iter().for_each(|step| _ = report(&step.position.state));
+        journal::recount(bytes, 1 << 40, |_, _| {}).map(drop)
+    });
+}
+
+#[test]
+fn a_journal_page_with_countless_counters_is_refused() {
+    // 20,000 counters, then as many blocks that each would get a copy of them.
+    let page = [&[0xa0, 0x9c, 0x01][..], &[1; 20_000], &[0; 80_000]].concat();
+    assert!(journal::read(&page, 1 << 40).is_err_and(|error| error.to_string().contains("damaged")));
+    assert!(journal::read(&[0; 5], u64::MAX).is_err());
+}
+
+#[test]
+fn manifests() {
+    let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
+    let folder = chainsink.home().join("files");
+    sync(&chainsink).arg("--parquet").arg(&folder).args(["--finality", "0"]).succeeds();
+    let (path, target) = (folder.join("_chainsink/manifest.json"), Target::new(&folder, &folder).unwrap());
+    fuzz("parquet-manifest", 200, vec![fs::read(&path).unwrap()], move |bytes, _| {
+        overwrite(&path, bytes)?;
+        Manifest::read(&target).map(|manifest| _ = (manifest.tip(), manifest.totals()))
+    });
+}

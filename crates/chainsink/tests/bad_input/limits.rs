@@ -84,7 +84,9 @@ fn a_cardano_block_past_a_limit_is_refused() {
     let capped = Capped::new();
     let large = with_metadata(&Cbor::encode(|c| c.bytes(&vec![0; 16 << 20])));
     capped.sync_cardano(&[large]).is_refused("does not fit its index", "repair");
-    capped.sync_cardano(&vec![empty_tx(); 65_537]).is_refused("more than 65536 transactions", "");
+    capped
+        .sync_cardano(&vec![TxParts::unsigned(Cbor::encode(|c| c.map(0))); 65_537])
+        .is_refused("more than 65536 transactions", "");
     let datums = Cbor::encode(|c| c.map(1).label(4).array(8_000_000).raw(&vec![0; 8_000_000]));
     capped.sync_cardano(&[TxParts { witnesses: datums, ..empty_tx() }]).is_refused("items", "");
     let list = Cbor::encode(|c| c.array(15_000_000).raw(&vec![0; 15_000_000]));
@@ -106,7 +108,8 @@ fn a_config_that_nests_or_multiplies_without_end_is_refused() {
             .sync("cardano --node-db . --node-config")
             .arg(&config)
             .is_refused("not a node's config", "--node-config");
-        let db_sync = capped.command("db-sync --socket-path none --config").arg(&config).database(&capped.1);
+        let db_sync =
+            capped.command("db-sync --socket-path none").arg("--config").arg(&config).database(&capped.1);
         db_sync.is_refused("config", "");
     }
 }

@@ -31,6 +31,18 @@ fn a_node_that_joined_late_is_loaded_from_its_own_root() {
 }
 
 #[test]
+fn a_node_that_lacks_the_collections_of_its_root_is_loaded_from_just_after() {
+    let scene = Scene::new(2, 40);
+    let root = (1015..).find(|&height| !scene.chain.block(height).guarantees.is_empty()).unwrap();
+    scene.node.set(|node| {
+        (node.root_height, node.missing_collections, node.lacks_execution_data) =
+            (Some(root), root..root + 1, true);
+    });
+    assert!(scene.once().succeeds().stderr.contains(&format!("starting at block {}, since", root + 1)));
+    assert_eq!(scene.query("SELECT min(height) FROM block"), (root + 1).to_string());
+}
+
+#[test]
 fn events_are_filtered_as_the_database_remembers() {
     let scene = Scene::settled(3);
     let (chain, patterns) =

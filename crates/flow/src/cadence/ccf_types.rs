@@ -51,6 +51,22 @@ fn list<'a, T>(
     (0..length(cbor)?).map(|_| item(cbor)).collect()
 }
 
+/// Before Cadence 1.0 an intersection was a restricted type: a base type or null, and a list of interfaces.
+fn intersection<'a, T>(
+    cbor: &mut Decoder<'a>,
+    mut item: impl FnMut(&mut Decoder<'a>) -> Result<T>,
+) -> Result<(Option<T>, Vec<T>)> {
+    let mut items = Vec::new();
+    for _ in 0..length(cbor)? {
+        if cbor.datatype()? == Cbor::Array {
+            return Ok((items.pop(), list(cbor, item)?));
+        } else if !take_null(cbor)? {
+            items.push(item(cbor)?);
+        }
+    }
+    Ok((None, items))
+}
+
 fn built_in(cbor: &mut Decoder<'_>) -> Result<&'static str> {
     type_names::built_in(cbor.u64()?).context("an unknown built-in type")
 }
@@ -72,7 +88,8 @@ pub fn definitions<'a>(cbor: &mut Decoder<'a>) -> Result<Definitions<'a>> {
 
 /// The entitlements, and whether any one of them will do.
 fn authorization(cbor: &mut Decoder<'_>) -> Result<(Vec<String>, bool)> {
-    if take_null(cbor)? {
+    // Before Cadence 1.0 it was a flag.
+    if take_null(cbor)? || (cbor.datatype()? == Cbor::Bool && cbor.bool().is_ok()) {
         return Ok((Vec::new(), false));
     }
     match cbor.tag()?.as_u64() {
@@ -109,7 +126,7 @@ impl<'a> Type<'a> {
                 let (entitlements, is_any) = authorization(cbor)?;
                 Self::Reference(entitlements, is_any, inner(cbor)?.into())
             }
-            143 => Self::Intersection(list(cbor, inner)?),
+            143 => Self::Intersection(intersection(cbor, inner)?.1),
             144 => {
                 tuple(cbor, 1)?;
                 Self::Capability(if take_null(cbor)? { None } else { Some(inner(cbor)?.into()) })
@@ -180,7 +197,10 @@ impl<'a> TypeValues<'a> {
                 let (entitlements, is_any) = authorization(cbor)?;
                 type_names::reference(entitlements, is_any, &self.name(cbor, depth)?)
             }
-            191 => type_names::intersection(list(cbor, |cbor| self.name(cbor, depth))?),
+            191 => {
+                let (base, interfaces) = intersection(cbor, |cbor| self.name(cbor, depth))?;
+                base.unwrap_or_default() + &type_names::intersection(interfaces)
+            }
             192 => type_names::generic("Capability", &tuple(cbor, 1).and_then(|()| self.name(cbor, depth))?),
             193 => self.function(cbor, depth)?,
             194 => type_names::generic("InclusiveRange", &self.name(cbor, depth)?),

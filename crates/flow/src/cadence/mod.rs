@@ -19,6 +19,8 @@ use crate::ids::Address;
 const MOST_DEPTH: usize = 128;
 /// CCF names a field once, however many values have it, so a small payload can stand for a vast text.
 const MOST_BYTES: usize = 32 << 20;
+const MOST_GROWTH: usize = 128;
+const ROOM_FOR_ANY_VALUE: usize = 4 << 10;
 /// Writing a number in decimal takes time quadratic in its length.
 const LONGEST_NUMBER: usize = 8 << 10;
 
@@ -27,8 +29,8 @@ const LONGEST_NUMBER: usize = 8 << 10;
 pub struct Json {
     pub text: Vec<u8>,
     pub addresses: Vec<Address>,
-    /// Where the value that is being written starts.
-    start: usize,
+    /// Where the value that is being written must end.
+    limit: usize,
 }
 
 impl Json {
@@ -66,17 +68,17 @@ impl Json {
 
     /// Anyone can put any bytes in an argument, so what cannot be read is kept as it is.
     fn add(&mut self, bytes: &[u8], convert: impl FnOnce(&mut Self) -> Result<()>) {
-        let addresses = self.addresses.len();
-        self.start = self.text.len();
-        if convert(self).is_err() {
-            self.text.truncate(self.start);
+        let (start, addresses) = (self.text.len(), self.addresses.len());
+        self.limit = start + MOST_BYTES.min(MOST_GROWTH * bytes.len() + ROOM_FOR_ANY_VALUE);
+        if convert(self).and_then(|()| self.check_room(0)).is_err() {
+            self.text.truncate(start);
             self.addresses.truncate(addresses);
             _ = write!(self.text, r#"{{"$undecoded":"{}"}}"#, const_hex::display(bytes));
         }
     }
 
     fn check_room(&self, depth: usize) -> Result<()> {
-        ensure!(depth <= MOST_DEPTH && self.text.len() - self.start <= MOST_BYTES, "too large");
+        ensure!(depth <= MOST_DEPTH && self.text.len() <= self.limit, "too large");
         Ok(())
     }
 

@@ -103,6 +103,15 @@ fn values_have_their_documented_form() {
 }
 
 #[test]
+fn forms_from_before_cadence_1_are_read() {
+    assert_eq!(
+        from_ccf("d88282d89081d88e82f4d88f82f681d8890182480000000000000002820363666f6f"),
+        json!({"address": "0x0000000000000002", "path": "/public/foo", "borrowType": "&{String}"})
+    );
+    assert_eq!(from_ccf("d88282d8891829d8be82f5d8bf82d8b9181d81d8b901"), json!("&AuthAccount{String}"));
+}
+
+#[test]
 fn what_cannot_be_read_is_kept_as_bytes() {
     assert_eq!(plain(b"\xff{"), json!({"$undecoded": "ff7b"}));
     let levels = 5000;
@@ -111,9 +120,9 @@ fn what_cannot_be_read_is_kept_as_bytes() {
     assert!(is_undecoded(&from_ccf(&format!("{}f6", "d88282d8891827".repeat(levels)))));
     // An array that claims 2^60 items.
     assert!(is_undecoded(&from_ccf("d88282d88bd889009b1000000000000000f5")));
-    // 4,096 values of a type whose name has 65,535 letters.
+    // 256 values of a type whose name has 65,535 letters.
     let vast =
-        format!("d8818281d8a0834079ffff{}8082d88bd88840991000{}", "61".repeat(65_535), "80".repeat(4096));
+        format!("d8818281d8a0834079ffff{}8082d88bd88840990100{}", "61".repeat(65_535), "80".repeat(256));
     assert!(is_undecoded(&from_ccf(&vast)));
 }
 

@@ -3,7 +3,9 @@
 /// By their numbers in CCF. An underscore stands for a number that is not in use.
 const BUILT_IN: &str = "Bool String Character Address Int Int8 Int16 Int32 Int64 Int128 Int256 UInt UInt8 UInt16 \
     UInt32 UInt64 UInt128 UInt256 Word8 Word16 Word32 Word64 Fix64 UFix64 Path CapabilityPath StoragePath PublicPath \
-    PrivatePath _ _ _ _ _ _ DeployedContract _ Block Any AnyStruct AnyResource Type Never Number SignedNumber Integer \
+    PrivatePath AuthAccount PublicAccount AuthAccount.Keys PublicAccount.Keys AuthAccount.Contracts \
+    PublicAccount.Contracts DeployedContract AccountKey \
+    Block Any AnyStruct AnyResource Type Never Number SignedNumber Integer \
     SignedInteger FixedPoint SignedFixedPoint Bytes Void Function Word128 Word256 AnyStructAttachment \
     AnyResourceAttachment StorageCapabilityController AccountCapabilityController Account Account.Contracts \
     Account.Keys Account.Inbox Account.StorageCapabilities Account.AccountCapabilities Account.Capabilities \

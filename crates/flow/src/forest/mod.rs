@@ -115,6 +115,10 @@ impl Forest {
         if height.checked_add(1) == Some(self.first) { self.root } else { self.level(height)?.seal }
     }
 
+    pub fn is_contested(&self, height: u64) -> bool {
+        self.level(height).is_some_and(|level| level.is_contested)
+    }
+
     /// Each with its parent, its number of executors and its pipeline.
     pub fn results(&self, height: u64) -> impl Iterator<Item = (Id, Id, usize, Pipeline)> {
         self.level(height).into_iter().flat_map(|level| {

@@ -4,12 +4,15 @@ use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
 use itertools::Itertools;
 
-use super::endpoint;
+use super::endpoint::{self, is_absent};
 use super::nodes::Nodes;
 use crate::ids::{self, Id};
 use crate::wire::{
     Block, BlockReply, ByHeight, ById, ExecutionResult, Receipts, ReceiptsByBlock, ResultReply,
 };
+
+/// Seals are about ten blocks behind.
+const MOST_BLOCKS_TO_A_SEAL: u64 = 1000;
 
 /// A finalized block whose ids are all of the right length.
 pub struct Finalized {
@@ -22,6 +25,10 @@ pub struct Finalized {
 
 /// A receipt from a call: its result's id, its executor and its result.
 pub type Called = (Id, Id, ExecutionResult);
+
+pub fn starts_spork(result: &ExecutionResult) -> bool {
+    result.previous_result_id.iter().all(|&byte| byte == 0)
+}
 
 fn check_result(result: &ExecutionResult) -> Result<()> {
     ids::id(&result.block_id).and(ids::id(&result.previous_result_id)).map(drop)
@@ -138,7 +145,7 @@ impl Nodes {
                 match self.sealed_result_of(height, &block.id).await {
                     Ok(next) => return ids::id(&next.previous_result_id),
                     // No block has the seal of a spork's root.
-                    Err(error) if self.starts_spork(height, result) => return Err(error),
+                    Err(error) if starts_spork(result) => return Err(error),
                     Err(_) => {}
                 }
             }
@@ -146,12 +153,30 @@ impl Nodes {
         bail!("no block has its seal")
     }
 
-    pub fn starts_spork(&self, height: u64, result: &ExecutionResult) -> bool {
-        result.previous_result_id.iter().all(|&byte| byte == 0) || self.sporks().contains(&height)
+    /// A node that joined during a spork has blocks from its root, but collections only after the block that seals it.
+    pub async fn first_whole_height(&self, root: u64) -> Result<u64> {
+        if self.sporks().contains(&root) {
+            return Ok(root);
+        }
+        let (root_id, mut first) = (self.plain_block(root).await?.id, root);
+        let finalized = self.serving(root).into_iter().map(|node| node.known.lock().heads.finalized).max();
+        for height in root..=finalized.unwrap_or(root).min(root + MOST_BLOCKS_TO_A_SEAL) {
+            let block = self.plain_block(height).await?;
+            for guarantee in &block.guarantees {
+                match self.collection(height, guarantee).await {
+                    Err(error) if is_absent(&error) => first = height + 1,
+                    found => _ = found?,
+                }
+            }
+            if block.seals.iter().any(|seal| seal.block_id == root_id) {
+                break;
+            }
+        }
+        Ok(first)
     }
 
     /// There may be none yet, or no such call. Payloads bring them in the end.
-    pub async fn receipts(&self, height: u64, block_id: &Bytes) -> Vec<Called> {
+    pub async fn receipts(&self, height: u64, block_id: &Bytes) -> Result<Vec<Called>> {
         let check = |reply: Receipts| {
             let receipts = reply.receipts.into_iter().map(|receipt| {
                 let (stub, result) = receipt.stub.zip(receipt.result).context("it sent half a receipt")?;
@@ -162,6 +187,7 @@ impl Nodes {
             receipts.collect()
         };
         let request = ReceiptsByBlock { block_id: block_id.clone(), include_result: true };
-        self.ask(height, endpoint::RECEIPTS, request, check).await.unwrap_or_default()
+        let receipts = self.ask(height, endpoint::RECEIPTS, request, check).await;
+        receipts.or_else(|error| if is_absent(&error) { Ok(Vec::new()) } else { Err(error) })
     }
 }

@@ -71,13 +71,18 @@ pub fn read_execution_data(block: &Block, reply: ExecutionDataReply) -> Result<C
     Ok(contents)
 }
 
+/// Users' transactions are already held to their collections. Old nodes mislabel the system's.
 pub fn check_same(executed: &[Outcome], told: &[Outcome]) -> Result<()> {
     let is_same = |(executed, told): (&Outcome, &Outcome)| {
-        executed.transaction_id == told.transaction_id
-            && (executed.has_failed(), executed.events.len()) == (told.has_failed(), told.events.len())
+        (executed.has_failed(), executed.events.len()) == (told.has_failed(), told.events.len())
             && told.computation.is_none_or(|told| executed.computation == Some(told))
     };
     let are_same = executed.len() == told.len() && executed.iter().zip(told).all(is_same);
     ensure!(are_same, "its error messages come with other outcomes than those in the execution data");
     Ok(())
+}
+
+/// A node says just this when no executor gives it the message.
+pub fn lacks_message(outcome: &Outcome) -> bool {
+    outcome.error_message == "failed"
 }

@@ -3,11 +3,14 @@
 use std::collections::HashMap;
 use std::pin::pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use futures_util::future::{join, maybe_done, try_join_all};
+use parking_lot::Mutex;
 
-use super::checks::{check_bodies, check_outcomes, check_same, read_execution_data};
+use super::checks::{check_bodies, check_outcomes, check_same, lacks_message, read_execution_data};
 use super::endpoint;
 use super::evidence::Evidence;
 use super::nodes::Nodes;
@@ -16,6 +19,10 @@ use crate::wire::{
     self, Block, ByBlock, ById, Guarantee, Outcome, Outcomes, SystemTransaction, Transaction,
     TransactionReply, Transactions,
 };
+
+/// A node gets a block's execution data only after the seal.
+const WAIT_FOR_DATA: Duration = Duration::from_secs(30);
+const WAIT_FOR_MESSAGES: Duration = Duration::from_secs(5);
 
 pub type Collection = Arc<[Transaction]>;
 
@@ -29,7 +36,8 @@ pub struct Contents {
 /// A sealed block.
 pub struct Wanted {
     pub block: Arc<Block>,
-    pub evidence: Evidence,
+    pub evidence: Mutex<Evidence>,
+    pub since: Instant,
     /// Those that came ahead of the seal.
     pub held_collections: Vec<Option<Collection>>,
     /// Ask at once for all that may be needed, to save a round trip.
@@ -79,17 +87,26 @@ impl Nodes {
 
     pub async fn contents(&self, wanted: &Wanted) -> Result<Contents> {
         let (block, height) = (&*wanted.block, wanted.block.height);
-        let read = |reply| read_execution_data(block, reply);
+        let count = |found| wanted.evidence.lock().check_count(found);
+        let is_whole = |outcomes: &[Outcome]| {
+            let may_wait = wanted.since.elapsed() < WAIT_FOR_MESSAGES;
+            ensure!(!(may_wait && outcomes.iter().any(lacks_message)), "it lacks an error message");
+            count(outcomes.len())
+        };
+        let read = |reply| {
+            read_execution_data(block, reply).and_then(|data| count(data.outcomes.len()).map(|()| data))
+        };
         let mut data = pin!(self.ask(height, endpoint::EXECUTION_DATA, by_block(block), read));
-        let mut told = pin!(maybe_done(self.outcomes(block, wire::TRANSACTION_SEALED, |_| Ok(()))));
-        let listed = self
-            .ask(height, endpoint::TRANSACTIONS, by_block(block), |all: Transactions| Ok(all.transactions));
+        let mut told = pin!(maybe_done(self.outcomes(block, wire::TRANSACTION_SEALED, is_whole)));
+        let all_of = |all: Transactions| count(all.transactions.len()).map(|()| all.transactions);
+        let listed = self.ask(height, endpoint::TRANSACTIONS, by_block(block), all_of);
         let mut listed = pin!(maybe_done(listed));
         let data = tokio::select! {
             biased;
             data = &mut data => data,
             _ = join(&mut told, &mut listed), if wanted.is_urgent => data.await,
         };
+        let has_had_data = self.has_had_data.fetch_or(data.is_ok(), Ordering::Relaxed);
         let mut contents = match data {
             Ok(contents) if !contents.outcomes.iter().any(Outcome::has_failed) => contents,
             Ok(mut contents) => {
@@ -102,19 +119,29 @@ impl Nodes {
                 }
                 contents
             }
-            Err(_) => {
+            Err(error) => {
                 join(&mut told, &mut listed).await;
                 let first = told.take_output().context("no outcomes")??;
+                // Outcomes without proof also make other rows than execution data does, so that is worth waiting for.
+                if has_had_data
+                    && wanted.since.elapsed() < WAIT_FOR_DATA
+                    && !wanted.evidence.lock().proves(&first.0)
+                {
+                    return Err(error);
+                }
                 let (outcomes, collection_sizes) = self.vet(wanted, first).await?;
                 let listed = listed.take_output().and_then(Result::ok).unwrap_or_default();
                 let contents = Contents { collection_sizes, transactions: Vec::new(), outcomes };
                 self.add_transactions(block, contents, listed, &wanted.held_collections).await?
             }
         };
-        contents
-            .outcomes
-            .iter_mut()
-            .for_each(|outcome| outcome.events.sort_by_key(|event| event.event_index));
+        for outcome in &mut contents.outcomes {
+            outcome.events.sort_by_key(|event| event.event_index);
+            if lacks_message(outcome) {
+                outcome.status_code = 1;
+                outcome.error_message.clear();
+            }
+        }
         Ok(contents)
     }
 
@@ -124,15 +151,19 @@ impl Nodes {
         wanted: &Wanted,
         first: (Vec<Outcome>, Vec<u64>),
     ) -> Result<(Vec<Outcome>, Vec<u64>)> {
-        if wanted.evidence.proves(&first.0) {
+        let (block, mut evidence) = (&wanted.block, wanted.evidence.lock().clone());
+        if evidence.proves(&first.0) {
             return Ok(first);
         }
-        let (block, mut evidence) = (&wanted.block, wanted.evidence.clone());
-        for (id, executor, result) in self.receipts(block.height, &block.id).await {
+
+        for (id, executor, result) in self.receipts(block.height, &block.id).await? {
             evidence.add_result(id, &result);
             evidence.add_receipt(id, executor);
         }
-        self.recheck(block, first, |outcomes| evidence.check(outcomes)).await
+        self.recheck(block, first, |outcomes| {
+            evidence.check_count(outcomes.len()).and(evidence.check(outcomes))
+        })
+        .await
     }
 
     /// What is missing or wrong in `listed` is asked for piece by piece, of any node.

@@ -1,7 +1,7 @@
 //! One gRPC server, and single calls to it.
 
 use std::fmt::{self, Display};
-use std::sync::atomic::{AtomicU64, Ordering};
+
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -20,9 +20,6 @@ use url::Url;
 use super::pace::Pace;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// It doubles each time that it is not enough, since a large block on a slow line needs what it needs.
-const FIRST_TIMEOUT_SECONDS: u64 = 30;
-const LONGEST_TIMEOUT_SECONDS: u64 = 960;
 /// For so long after a server has failed, the others are asked first.
 const SHUNNED: Duration = Duration::from_secs(5);
 /// After so long, a method that a server lacked is tried again.
@@ -80,6 +77,13 @@ impl Refusal {
     }
 }
 
+/// Whether the nodes just do not have what was asked for, or the call for it.
+pub fn is_absent(error: &anyhow::Error) -> bool {
+    error
+        .downcast_ref::<Refusal>()
+        .is_some_and(|refusal| matches!(refusal.code, Code::NotFound | Code::Unimplemented))
+}
+
 impl Display for Refusal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
@@ -100,7 +104,7 @@ pub struct Endpoint {
     channel: Channel,
     login: Option<AsciiMetadataValue>,
     pub pace: Pace,
-    timeout_seconds: AtomicU64,
+
     failed_at: Mutex<Option<Instant>>,
     lacking: Mutex<Vec<(Method, Instant)>>,
 }
@@ -147,7 +151,7 @@ impl Endpoint {
             channel: server.connect_lazy(),
             login: login.transpose()?,
             pace: Pace::new(),
-            timeout_seconds: FIRST_TIMEOUT_SECONDS.into(),
+
             failed_at: Mutex::default(),
             lacking: Mutex::default(),
         })
@@ -191,16 +195,14 @@ impl Endpoint {
         method: Method,
         message: Q,
         most_bytes: usize,
+        patience: Duration,
     ) -> Result<A, Refusal> {
-        let seconds = self.timeout_seconds.load(Ordering::Relaxed);
         let call = async {
             let (mut client, request) = self.begin(message, most_bytes).await?;
             client.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await
         };
-        let answer = tokio::time::timeout(Duration::from_secs(seconds), call).await.unwrap_or_else(|_| {
-            self.timeout_seconds.store(LONGEST_TIMEOUT_SECONDS.min(2 * seconds), Ordering::Relaxed);
-            Err(Status::deadline_exceeded(format!("no answer in {seconds} s")))
-        });
+        let late = |_| Err(Status::deadline_exceeded(format!("no answer in {patience:?}")));
+        let answer = tokio::time::timeout(patience, call).await.unwrap_or_else(late);
         answer.map(tonic::Response::into_inner).map_err(|status| self.note(method, &status))
     }
 

@@ -13,6 +13,8 @@ use crate::wire::{ExecutionResult, Outcome};
 pub struct Evidence {
     pub seal: Id,
     pub sealed: ExecutionResult,
+    /// There may be a rival that is not among the known ones.
+    pub is_contested: bool,
     rivals: BTreeMap<Id, ExecutionResult>,
     /// Each a result and an executor.
     receipts: BTreeSet<(Id, Id)>,
@@ -32,7 +34,7 @@ fn fits(result: &ExecutionResult, mut outcomes: &[Outcome]) -> bool {
 
 impl Evidence {
     pub fn new(seal: Id, sealed: ExecutionResult) -> Self {
-        Self { seal, sealed, rivals: BTreeMap::new(), receipts: BTreeSet::new() }
+        Self { seal, sealed, is_contested: false, rivals: BTreeMap::new(), receipts: BTreeSet::new() }
     }
 
     pub fn add_result(&mut self, id: Id, result: &ExecutionResult) {
@@ -45,20 +47,29 @@ impl Evidence {
         self.receipts.insert((result, executor));
     }
 
+    /// Fails for a list that was cut short. The oldest results do not count their transactions.
+    pub fn check_count(&self, found: usize) -> Result<()> {
+        let count: u64 = self.sealed.chunks.iter().map(|chunk| u64::from(chunk.transaction_count)).sum();
+        ensure!(count == 0 || count == found as u64, "it sent {found} of the block's {count} transactions");
+        Ok(())
+    }
+
     /// They fit the sealed result and no other. Not every node reports the computation that this takes.
     pub fn proves(&self, outcomes: &[Outcome]) -> bool {
         fits(&self.sealed, outcomes) && !self.rivals.values().any(|rival| fits(rival, outcomes))
     }
 
-    /// Without proof, it is enough that nothing points to a rival, and that no node would have asked a rival's executors.
+    /// Without proof, it is enough that nothing points to a rival, and that most executors are not a rival's.
     pub fn check(&self, outcomes: &[Outcome]) -> Result<()> {
         let votes = |id: Id| self.receipts.range((id, [0; 32])..=(id, [u8::MAX; 32])).count();
         let is_suspect = |(&id, rival): (&Id, &ExecutionResult)| {
             votes(id) >= votes(self.seal) || (fits(rival, outcomes) && !fits(&self.sealed, outcomes))
         };
+        let is_reported = outcomes.iter().all(|outcome| outcome.computation.is_some());
+        let points_elsewhere = self.is_contested && self.rivals.is_empty() && is_reported;
         ensure!(
-            self.proves(outcomes) || !self.rivals.iter().any(is_suspect),
-            "its outcomes may be those of a result that lost; --execution-data would settle it"
+            self.proves(outcomes) || !(points_elsewhere || self.rivals.iter().any(is_suspect)),
+            "its outcomes may be those of a result that lost; a node with execution data would settle it"
         );
         Ok(())
     }
@@ -82,6 +93,12 @@ mod tests {
             evidence.add_receipt([2; 32], [10 + executor; 32]);
         }
         evidence.check(&vec![Outcome { computation, ..Outcome::default() }; 2]).is_ok()
+    }
+
+    #[test]
+    fn a_list_that_is_cut_short_is_refused() {
+        let evidence = Evidence::new([1; 32], result(21));
+        assert_eq!([1, 2, 3].map(|found| evidence.check_count(found).is_ok()), [false, true, false]);
     }
 
     #[test]

@@ -1,11 +1,11 @@
 //! What has been downloaded for a level of the forest, and the work under way for it.
 
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::{Instant, SystemTime};
 
 use prost::Message;
 
-use super::contents::Collection;
+use super::contents::{Collection, Wanted};
 use super::tasks::Task;
 use crate::Metrics;
 use crate::ids::Id;
@@ -30,6 +30,8 @@ pub struct Held {
     /// The encoded [`Sealed`](crate::sealed::Sealed), until it is handed over.
     pub download: Vec<u8>,
     pub download_bytes: usize,
+    /// While it is being downloaded, later results and receipts go into its evidence.
+    pub wanted: Weak<Wanted>,
     /// Only for a block that was finalized while we watched.
     pub seen: Option<Seen>,
     /// Which of the three timings have gone into the histograms.
@@ -54,6 +56,7 @@ impl Held {
             provisional: None,
             download: Vec::new(),
             download_bytes: 0,
+            wanted: Weak::new(),
             seen,
             observed: [false; 3],
             arrived: Instant::now(),

@@ -120,7 +120,10 @@ impl Driver {
 
     fn take_result(&mut self, height: u64, id: Id, result: ExecutionResult) -> Result<()> {
         if self.forest.add_result(height, id, ids::id(&result.previous_result_id)?) {
-            self.change(height, |held| held.results.push((id, result)));
+            self.change(height, |held| {
+                held.wanted.upgrade().inspect(|wanted| wanted.evidence.lock().add_result(id, &result));
+                held.results.push((id, result));
+            });
         }
         Ok(())
     }
@@ -136,6 +139,9 @@ impl Driver {
     fn take_receipt(&mut self, receipt: SeenReceipt, at: i64) {
         if let Some(height) = self.forest.add_receipt(receipt.result, receipt.executor) {
             self.change(height, |held| {
+                held.wanted
+                    .upgrade()
+                    .inspect(|wanted| wanted.evidence.lock().add_receipt(receipt.result, receipt.executor));
                 held.receipts.push(receipt);
                 held.seen.as_mut().map(|seen| seen.executed.get_or_insert(at.max(seen.finalized)));
             });

@@ -19,7 +19,7 @@ mod work;
 
 use std::fmt::{self, Display};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
@@ -114,6 +114,8 @@ impl AccessNodes {
                 .iter()
                 .map(|url| Endpoint::new(url, "--execution-data"))
                 .try_collect()?,
+            has_had_data: AtomicBool::new(false),
+            data_warning: Once::new(),
             calls: Semaphore::new(settings.requests),
             usual_bytes: (budget.item_bytes / settings.requests)
                 .clamp(USUAL_ANSWER_BYTES.0, USUAL_ANSWER_BYTES.1),
@@ -167,7 +169,7 @@ impl AccessNodes {
         Live { nodes: vec![Box::new(self)], finality: 0, tip_blocks: 0, once, thresholds: None }
     }
 
-    fn first_height(&self, tip: Option<Point>) -> Result<u64> {
+    fn first_height(&self, tip: Option<Point>, stop: &Stop) -> Result<u64> {
         let is_first_time = !self.has_connected.swap(true, Ordering::Relaxed);
         match (tip, self.shared.settings.from_height) {
             (Some(tip), Some(from)) if from > tip.height + 1 => {
@@ -200,8 +202,16 @@ impl AccessNodes {
                     .map(|facts| facts.root)
                     .min()
                     .context("no node has answered")?;
-                info!("no --from-height is given: starting at the node's root, block {root}");
-                Ok(root)
+                let finding = stop.run_until_cancelled(self.shared.nodes.first_whole_height(root));
+                let first = self.runtime.block_on(finding).ok_or(Stopped)??;
+                if first == root {
+                    info!("no --from-height is given: starting at the node's root, block {root}");
+                } else {
+                    info!(
+                        "no --from-height is given: starting at block {first}, since the node lacks collections just after its root, block {root}"
+                    );
+                }
+                Ok(first)
             }
         }
     }
@@ -221,7 +231,7 @@ impl Node for AccessNodes {
     fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>> {
         self.check(stop)?;
         let tip = known.first().copied().flatten();
-        let first = self.first_height(tip)?;
+        let first = self.first_height(tip, stop)?;
         self.shared.nodes.check_served(first)?;
         let _entered = self.runtime.enter();
         Ok(Box::new(SealedFeed::start(self.shared.clone(), first, tip.map(|tip| tip.hash))))

@@ -45,17 +45,12 @@ impl AccessNode {
     ) -> Result<A, Refusal> {
         let began = std::time::Instant::now();
         loop {
-            let call = self.endpoint.call(method, message.clone(), SMALL_ANSWER_BYTES);
-            match tokio::time::timeout(PATIENCE, call).await {
-                Ok(Err(refusal)) if refusal.is_rate_limit() && began.elapsed() < 3 * PATIENCE => {
+            match self.endpoint.call(method, message.clone(), SMALL_ANSWER_BYTES, PATIENCE).await {
+                Err(refusal) if refusal.is_rate_limit() && began.elapsed() < 3 * PATIENCE => {
                     self.endpoint.pace.refused();
                     tokio::time::sleep(RATE_LIMIT_PAUSE).await;
                 }
-                Ok(answer) => return answer,
-                Err(_) => {
-                    self.endpoint.shun();
-                    return Err(Refusal::new(method, &tonic::Status::deadline_exceeded("no answer")));
-                }
+                answer => return answer,
             }
         }
     }

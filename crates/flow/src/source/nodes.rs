@@ -1,6 +1,8 @@
 //! All the nodes: which of them serve a height, and asking those in turn within the limits of rate and memory.
 
-use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::{Arc, Once};
+use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
 use bytesize::ByteSize;
@@ -8,6 +10,8 @@ use chainsink_engine::{Hint, Unusable};
 use itertools::Itertools;
 use prost::Message;
 use tokio::sync::Semaphore;
+use tonic::Status;
+use tracing::warn;
 
 use super::endpoint::{EXECUTION_DATA, Endpoint, Method, Refusal};
 use super::node::{AccessNode, Facts};
@@ -16,14 +20,18 @@ use crate::forest::Heads;
 
 /// How often a call that is refused for its rate is made again before the next node is asked.
 const TRIES_AT_A_RATE_LIMIT: usize = 4;
+const PATIENCE: Duration = Duration::from_secs(45);
+const PATIENCE_FOR_A_LARGE_ANSWER: Duration = Duration::from_secs(600);
 
 /// A node whose head is so many blocks below a height is asked for it last.
 const FAR_BEHIND: u64 = 16;
 
 pub struct Nodes {
     pub access: Vec<AccessNode>,
-    /// They serve the newest spork.
+    /// They are asked first for the newest spork, and last for the others.
     pub data: Vec<Endpoint>,
+    pub has_had_data: AtomicBool,
+    pub data_warning: Once,
     pub calls: Semaphore,
     /// An answer's size is not known ahead. All calls in flight may have this much, and one that needs more is made
     /// again with a permit from `large_calls`.
@@ -85,8 +93,9 @@ impl Nodes {
     pub fn offering(&self, height: u64, method: Method) -> Vec<&Endpoint> {
         let is_data = method == EXECUTION_DATA;
         let in_newest = self.sporks().last().is_some_and(|&root| root <= height);
-        let data = self.data.iter().filter(|_| is_data && in_newest);
-        let all = data.chain(self.serving(height).into_iter().map(|node| &node.endpoint));
+        let data = |is_wanted: bool| self.data.iter().filter(move |_| is_data && is_wanted);
+        let access = self.serving(height).into_iter().map(|node| &node.endpoint);
+        let all = data(in_newest).chain(access).chain(data(!in_newest));
         // Execution data can be done without, so a server that is down is not waited for.
         all.filter(|server| !(server.lacks(method) || is_data && server.is_shunned())).collect()
     }
@@ -103,10 +112,20 @@ impl Nodes {
         for server in self.offering(height, method) {
             match self.call(server, method, &message).await.and_then(&check) {
                 Ok(answer) => return Ok(answer),
-                Err(error) => _ = first_error.get_or_insert_with(|| error.context(server.to_string())),
+                Err(error) => {
+                    let is_for_data = self.data.iter().any(|data| std::ptr::eq(data, server));
+                    if is_for_data && (server.is_shunned() || server.lacks(method)) {
+                        self.data_warning.call_once(|| {
+                            warn!("--execution-data {server} is done without while it fails: {error}")
+                        });
+                    }
+                    first_error.get_or_insert_with(|| error.context(server.to_string()));
+                }
             }
         }
-        Err(first_error.unwrap_or_else(|| anyhow!("no node of that spork offers {method}")))
+        let unoffered =
+            || Refusal::new(method, &Status::unimplemented("no node of that spork offers it")).into();
+        Err(first_error.unwrap_or_else(unoffered))
     }
 
     async fn call<Q: Message + Clone + 'static, A: Message + Default + 'static>(
@@ -118,8 +137,12 @@ impl Nodes {
         let (_permit, mut large, mut tries) = (self.calls.acquire().await?, None, 1);
         loop {
             server.pace.wait().await;
-            let most_bytes = if large.is_some() { self.most_bytes } else { self.usual_bytes };
-            match server.call(method, message.clone(), most_bytes).await {
+            let (most_bytes, patience) = if large.is_some() {
+                (self.most_bytes, PATIENCE_FOR_A_LARGE_ANSWER)
+            } else {
+                (self.usual_bytes, PATIENCE)
+            };
+            match server.call(method, message.clone(), most_bytes, patience).await {
                 Err(refusal) if refusal.is_too_large() && large.is_none() => {
                     large = Some(self.large_calls.acquire().await?);
                 }

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, anyhow, bail, ensure};
 use chainsink_engine::{Unusable, WithHint, describe};
 use itertools::Itertools;
 use tracing::{info, warn};
@@ -16,6 +16,7 @@ use crate::unsealed::Unsealed;
 const FEW_BLOCKS: usize = 64;
 /// How long the next block may be missing before that is trouble.
 const PATIENCE: Duration = Duration::from_secs(3);
+const SILENCE: Duration = Duration::from_secs(30);
 const PATIENCE_FOR_ONCE: Duration = Duration::from_secs(120);
 const FAILED_CHECKS_OF_A_LOST_NODE: u32 = 3;
 
@@ -83,6 +84,9 @@ impl Driver {
             return Ok(());
         }
         self.shared.nodes.check_served(first)?;
+        if waited > SILENCE && self.troubles.is_empty() {
+            self.troubles.insert(first, anyhow!("no answer has come yet"));
+        }
         let Some(trouble) = self.troubles.first_entry() else { return Ok(()) };
         let context = format!("waiting for block {}", trouble.key());
         if trouble.get().is::<Unusable>() {

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use itertools::Itertools;
 use prost::Message;
 
+use super::blocks::starts_spork;
 use super::contents::{Contents, Wanted};
 use super::driver::Driver;
 use super::evidence::Evidence;
@@ -72,13 +73,17 @@ impl Driver {
         let held = self.held.get_mut(&height).context("a level has no block")?;
         let (_, result) = held.results.iter().find(|(known, _)| *known == id).context("a result is lost")?;
         let mut evidence = Evidence::new(id, result.clone());
+        evidence.is_contested = self.forest.is_contested(height);
         held.results.iter().for_each(|(id, result)| evidence.add_result(*id, result));
         held.receipts.iter().for_each(|receipt| evidence.add_receipt(receipt.result, receipt.executor));
         let (block, held_collections) = (held.block.clone(), held.collections.clone());
-        let wanted = Arc::new(Wanted { block, evidence, held_collections, is_urgent: held.seen.is_some() });
+        let (evidence, is_urgent) = (evidence.into(), held.seen.is_some());
+        let wanted = Arc::new(Wanted { block, evidence, held_collections, is_urgent, since: Instant::now() });
+        held.wanted = Arc::downgrade(&wanted);
         self.downloads.running += 1;
         held.tasks.push(self.tasks.insist(Some(height), wanted, move |nodes, wanted| async move {
-            let starts_spork = nodes.starts_spork(height, &wanted.evidence.sealed);
+            let result = wanted.evidence.lock().sealed.clone();
+            let starts_spork = starts_spork(&result) && wanted.block.guarantees.is_empty();
             let Contents { collection_sizes, transactions, outcomes } = if starts_spork {
                 Contents::default()
             } else {
@@ -87,7 +92,7 @@ impl Driver {
             let sealed = Sealed {
                 block: Some(Block::clone(&wanted.block)),
                 result_id: Bytes::copy_from_slice(&id),
-                result: Some(wanted.evidence.sealed.clone()),
+                result: Some(result),
                 collection_sizes,
                 transactions,
                 outcomes,
@@ -137,7 +142,7 @@ impl Driver {
                     height,
                     ticket,
                     outcomes,
-                    receipts: nodes.receipts(height, &block.id).await,
+                    receipts: nodes.receipts(height, &block.id).await?,
                 })
             }));
     }
@@ -172,7 +177,7 @@ impl Driver {
             held.receipts_due =
                 now + (held.arrived.elapsed() / 4).clamp(RECEIPT_PERIODS.0, RECEIPT_PERIODS.1);
             let task = self.tasks.insist(None, held.block.clone(), move |nodes, block| async move {
-                Ok(Arrival::Receipts { height, receipts: nodes.receipts(height, &block.id).await })
+                Ok(Arrival::Receipts { height, receipts: nodes.receipts(height, &block.id).await? })
             });
             held.receipts_task = Some(task);
         }

@@ -28,7 +28,7 @@ table! {
         sequence_number: Numeric64,
         payer: Bytea,
         failed: Bool,
-        /// NULL unless it failed.
+        /// NULL unless it failed, and a node had the message.
         error_message: Option<Text>,
         /// NULL if there was no execution data, and the node did not report it.
         computation_used: Option<Numeric64>,
@@ -100,7 +100,7 @@ pub fn write(place: &Place, tx: &Transaction, arguments: &[u8], outcome: &Outcom
         sequence_number: key.map_or(0, |key| key.sequence_number),
         payer: &payer,
         failed: outcome.has_failed(),
-        error_message: outcome.has_failed().then_some(&text(&outcome.error_message)),
+        error_message: (!outcome.error_message.is_empty()).then_some(&text(&outcome.error_message)),
         computation_used: outcome.computation,
     });
     let authorizers = tx.authorizers.iter().map(|authorizer| (address(authorizer), "authorizer"));

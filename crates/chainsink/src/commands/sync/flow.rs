@@ -24,7 +24,7 @@ pub struct Options {
     #[arg(env = "CHAINSINK_ACCESS", hide_env_values = true)]
     access: Vec<String>,
 
-    /// Where the newest spork's execution data is served [default: the access nodes, if they serve it]
+    /// Where execution data is served [default: the access nodes, if they serve it]
     #[arg(long, value_name = "URL", value_delimiter = ',')]
     #[arg(env = "CHAINSINK_EXECUTION_DATA", hide_env_values = true)]
     execution_data: Vec<String>,

@@ -203,3 +203,13 @@ fn what_is_no_log_or_is_another_chains_is_refused() {
     load(&scene, &data.join("derived/mainnet-1-1000")).is_refused("holds mirrornet", "another database");
     assert_eq!(scene.height(), 10);
 }
+
+#[test]
+fn behind_a_log_that_lacks_its_early_parts_the_nodes_history_is_loaded_before_any_index() {
+    let (chain, scene) = (Chain::new(6, 50, 2), Scene::new());
+    let log = scene.log(&BlockLog { split: Some(20), ..BlockLog::default() }, &chain.blocks);
+    fs::remove_file(log.join("block_log_part.0001")).unwrap();
+    let said = scene.once(&MockNode::new(&chain.blocks)).arg("--block-log").arg(log).succeeds().stderr;
+    assert!(said.find("connected to").unwrap() < said.find("indexed and analysed").unwrap(), "{said}");
+    scene.assert_holds(&chain.blocks);
+}

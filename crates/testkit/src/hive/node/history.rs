@@ -86,7 +86,13 @@ impl View {
     fn entries(&self, number: u32) -> impl Iterator<Item = Entry<'_>> {
         let entries = self.block(number).into_iter().flat_map(|block| {
             let ids = u64::from(block.number) << 32..;
-            block.operations.iter().zip(ids).map(move |(operation, id)| Entry { block, operation, id })
+            let is_reversible = block.number > self.irreversible.max(1);
+            block.operations.iter().zip(ids).map(move |(operation, id)| {
+                // hived's ids in a reversible block name no block.
+                let in_block =
+                    u64::from(operation.trx_in_block.cast_unsigned()) << 32 | u64::from(operation.op_in_trx);
+                Entry { block, operation, id: if is_reversible { in_block } else { id } }
+            })
         });
         entries.filter(|entry| !(self.omits)(entry.block, entry.operation))
     }

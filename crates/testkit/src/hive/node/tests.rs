@@ -83,6 +83,7 @@ fn generated_replies_have_the_recorded_fields() {
 #[test]
 fn short_pages_add_up_to_the_whole_range() {
     let node = MockNode::new(&Chain::new(2, 30, 4).blocks);
+    node.trail_irreversible_by(0);
     let mut params = json!({"block_range_begin": 1, "block_range_end": 31, "include_reversible": true});
     let whole = call(&node, VIRTUAL_OPS, &params)["result"]["ops"].take();
     node.shorten_pages(1, 3);

@@ -1,10 +1,11 @@
 //! Whatever ails its nodes, in history and at the tip, `sync flow` ends in what a straight load gives.
 
 use std::sync::LazyLock;
+use std::time::Duration;
 
 use chainsink_testkit::command::Digests;
 use chainsink_testkit::flow::node::{Behaviour, MockNode};
-use chainsink_testkit::flow::{Chain, Era, Spec};
+use chainsink_testkit::flow::{Chain, Era, Fork, Spec};
 
 use crate::troubles_scene::{Scene, straight_load};
 
@@ -51,8 +52,12 @@ fn a_rate_limit_only_slows_it() {
 }
 
 #[test]
-fn failed_calls_are_made_again() {
-    survives(|node| node.fails_one_in = Some(10));
+fn failed_calls_are_made_again_whatever_else_goes_wrong() {
+    survives(|node| {
+        (node.fails_one_in, node.latency) = (Some(10), Duration::from_millis(2));
+        (node.stale_one_in, node.stale_by, node.prefers_rivals) = (Some(10), 4, true);
+        (node.streams_break_after, node.execution_data_lag) = (Some(3), 2);
+    });
 }
 
 #[test]
@@ -184,7 +189,9 @@ fn spork_of(halted: &Chain, era: Era) -> Chain {
 
 #[test]
 fn each_spork_is_read_from_its_own_node() {
-    let first = Chain::new(Spec { era: Era::Old, ..Spec::new(8) }).grown(50);
+    let first = Chain::new(Spec { era: Era::Old, root_height: 984, ..Spec::new(8) }).grown(50);
+    // As at every real root, the result's id cannot be worked out from the wire.
+    assert!(!first.result(first.root(), Fork::Winner).service_events.is_empty());
     let second = spork_of(&first, Era::Current).grown(20);
     let third = spork_of(&second, Era::Current).grown(20);
     let old = MockNode::with(&first, |node| {
@@ -213,5 +220,16 @@ fn a_spork_at_the_tip_replaces_the_blocks_that_were_never_sealed() {
     let tip = "SELECT encode(hash, 'hex') FROM finalized_block ORDER BY height DESC LIMIT 1";
     scene.wait_for(tip, hex::encode(next.block_id(next.finalized())));
     next.grow(5);
+    scene.ends_well(&[&halted, &next]);
+}
+
+#[test]
+fn after_a_spork_the_same_address_may_have_the_new_node() {
+    let halted = history();
+    let next = spork_of(&halted, Era::Current).grown(10);
+    let mut node = MockNode::new(&halted);
+    let mut scene = Scene::start(&[&node], &[]);
+    scene.reach(&halted);
+    node.switch_to(&next);
     scene.ends_well(&[&halted, &next]);
 }

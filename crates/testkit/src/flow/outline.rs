@@ -122,9 +122,9 @@ impl Spec {
         collections
     }
 
-    /// Whether the system chunk announces a version, which is a service event.
+    /// Whether the result announces a version, which is a service event.
     pub(super) fn has_beacon(&self, height: u64) -> bool {
-        height > self.root_height && height.is_multiple_of(41)
+        height.is_multiple_of(41)
     }
 }
 

@@ -23,6 +23,13 @@ impl History {
 
     pub fn result(&self, height: u64, fork: Fork) -> ExecutionResult {
         let block_id = self.link(height).id.to_vec();
+        let has_beacon = self.spec.has_beacon(height);
+        let beacon = || {
+            let boundary = format!(r#"{{"BlockHeight":{height},"Version":"{ANNOUNCED_VERSION}"}}"#);
+            let payload = format!(r#"{{"VersionBoundaries":[{boundary}],"Sequence":{height}}}"#);
+            ServiceEvent { kind: "version-beacon".to_owned(), payload: payload.into_bytes() }
+        };
+        let service_events = has_beacon.then(beacon).into_iter().collect();
         if height == self.root() {
             let zero = || vec![0; 32];
             let end_state = self.final_state(height, fork);
@@ -37,13 +44,12 @@ impl History {
                 previous_result_id: zero(),
                 block_id,
                 chunks: vec![chunk],
-                service_events: Vec::new(),
+                service_events,
                 execution_data_id: zero(),
             };
         }
         let dice = &mut self.spec.dice(Topic::Result, height, fork.number());
         let (outline, parent) = (self.spec.outline(height), self.parent_fork(height, fork));
-        let has_beacon = self.spec.has_beacon(height);
         let mut state = self.final_state(height - 1, parent);
         let chunks = outline.iter().enumerate().map(|(index, sketches)| {
             let is_system = index + 1 == outline.len();
@@ -61,16 +67,11 @@ impl History {
             }
         });
         let chunks = chunks.collect();
-        let beacon = || {
-            let boundary = format!(r#"{{"BlockHeight":{height},"Version":"{ANNOUNCED_VERSION}"}}"#);
-            let payload = format!(r#"{{"VersionBoundaries":[{boundary}],"Sequence":{height}}}"#);
-            ServiceEvent { kind: "version-beacon".to_owned(), payload: payload.into_bytes() }
-        };
         ExecutionResult {
             previous_result_id: self.result_id(height - 1, parent).to_vec(),
             block_id,
             chunks,
-            service_events: has_beacon.then(beacon).into_iter().collect(),
+            service_events,
             execution_data_id: noise(dice, 32),
         }
     }

@@ -59,15 +59,7 @@ impl MockNode {
     pub fn on_port(chain: &Chain, port: u16) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))?;
         listener.set_nonblocking(true)?;
-        let state = State {
-            behaviour: Arc::default(),
-            calls: BTreeMap::new(),
-            all_calls: 0,
-            refusals: 0,
-            allowance: (0.0, Instant::now()),
-        };
-        let shared = Arc::new(Shared { chain: chain.clone(), state: Mutex::new(state) });
-        let node = Self { shared, listener, server: Mutex::new(None) };
+        let node = Self { shared: Shared::new(chain), listener, server: Mutex::new(None) };
         node.start();
         Ok(node)
     }
@@ -90,6 +82,12 @@ impl MockNode {
     /// If it is running, this drops its connections.
     pub fn start(&self) {
         self.replace_server(Some(Arc::clone(&self.shared)));
+    }
+
+    /// A healthy node of another spork takes over its address.
+    pub fn switch_to(&mut self, chain: &Chain) {
+        self.shared = Shared::new(chain);
+        self.start();
     }
 
     fn replace_server(&self, shared: Option<Arc<Shared>>) {
@@ -115,6 +113,17 @@ impl MockNode {
 }
 
 impl Shared {
+    fn new(chain: &Chain) -> Arc<Self> {
+        let state = State {
+            behaviour: Arc::default(),
+            calls: BTreeMap::new(),
+            all_calls: 0,
+            refusals: 0,
+            allowance: (0.0, Instant::now()),
+        };
+        Arc::new(Self { chain: chain.clone(), state: Mutex::new(state) })
+    }
+
     fn behaviour(&self) -> Arc<Behaviour> {
         Arc::clone(&self.state.lock().behaviour)
     }

@@ -206,3 +206,20 @@ fn a_node_that_ignores_the_seal_cannot_slip_a_rival_in() {
 fn a_node_that_ignores_the_seal_cannot_spoil_the_error_messages() {
     a_second_node_puts_right_one_that_ignores_seals(false);
 }
+
+#[test]
+fn a_node_that_ignores_the_seal_and_gives_no_computation_cannot_slip_a_rival_in() {
+    let chain = Chain::new(Spec::new(6)).grown(5);
+    outvote(&chain);
+    let wrong = MockNode::with(&chain, |node| {
+        (node.ignores_seals, node.lacks_computation, node.lacks_execution_data) = (true, true, true);
+    });
+    let right = MockNode::with(&chain, |node| node.lacks_execution_data = true);
+    let mut scene = Scene::start(&[&wrong, &right], &[]);
+    scene.reach(&chain);
+    outvote(&chain);
+    scene.reach(&chain);
+    let totals = chain.totals();
+    let found = scene.database.query("SELECT count(*), (SELECT count(*) FROM tx_event) FROM tx WHERE failed");
+    assert_eq!(found, format!("{}|{}", totals.failed, totals.events));
+}

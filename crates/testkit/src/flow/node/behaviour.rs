@@ -16,6 +16,8 @@ pub struct Behaviour {
     pub lacks_receipt_calls: bool,
     pub lacks_execution_data: bool,
     pub lacks_streams: bool,
+    /// It does not say how much computation a transaction used, except in execution data.
+    pub lacks_computation: bool,
     /// It joined after the spork began, and has nothing below this height.
     pub root_height: Option<u64>,
 

@@ -69,7 +69,7 @@ impl View<'_> {
             collection_id: outcome.collection_id.to_vec(),
             block_height: height,
             metadata: None,
-            computation: outcome.computation,
+            computation: if self.behaviour.lacks_computation { 0 } else { outcome.computation },
         };
         Ok(outcomes.into_iter().map(response).collect())
     }

@@ -62,7 +62,7 @@ fn append_base58(prefix: u8, hash: &[u8], address: &mut Vec<u8>) {
     bytes[1..21].copy_from_slice(hash);
     let checksum = double_sha256(&[&bytes[..21]]);
     bytes[21..].copy_from_slice(&checksum[..4]);
-    base58::append(&bytes, address);
+    address.extend(base58::encode(&bytes));
 }
 
 /// The types and addresses of a run of outputs, worked out ahead of their rows.

@@ -117,7 +117,8 @@ impl<'a> Header<'a> {
         let signature = RecoverableSignature::from_compact(&self.signature[1..], which).ok()?;
         let key = CURVE.recover_ecdsa(&Message::from_digest(digest.into()), &signature).ok()?;
         let mut text = String::new();
-        keys::append(network.key_prefix(), &key.serialize(), &mut text).ok().map(|()| text)
+        keys::append(network.key_prefix(), &key.serialize(), &mut text);
+        Some(text)
     }
 }
 

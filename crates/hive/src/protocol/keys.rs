@@ -6,13 +6,12 @@ use ripemd::{Digest, Ripemd160};
 pub const KEY_BYTES: usize = 33;
 const PREFIX_BYTES: usize = 3;
 
-pub fn append(prefix: &str, key: &[u8; KEY_BYTES], out: &mut String) -> Result<()> {
+pub fn append(prefix: &str, key: &[u8; KEY_BYTES], out: &mut String) {
     let mut checked = [0; KEY_BYTES + 4];
     checked[..KEY_BYTES].copy_from_slice(key);
     checked[KEY_BYTES..].copy_from_slice(&Ripemd160::digest(key)[..4]);
     out.push_str(prefix);
-    bs58::encode(checked).onto(out)?;
-    Ok(())
+    out.extend(chainsink_text::base58::encode(&checked).map(char::from));
 }
 
 /// The hash of the key's transaction is checked, so its own checksum need not be.

@@ -75,7 +75,7 @@ impl<'a> Renderer<'a> {
             }
             Kind::Key => {
                 self.json.push('"');
-                keys::append(self.network.key_prefix(), &reader.array()?, &mut self.json)?;
+                keys::append(self.network.key_prefix(), &reader.array()?, &mut self.json);
                 self.json.push('"');
             }
             Kind::Version => {

@@ -30,6 +30,8 @@ pub use crate::own::Own;
 /// Work that cannot be interrupted, such as a name look-up or the private server's last checkpoint, is not
 /// waited for beyond this. Ending at any moment is safe.
 const GRACE: Duration = Duration::from_millis(1500);
+/// Parquet files that are put in place should get their manifest.
+const GRACE_TO_PUBLISH: Duration = Duration::from_secs(60);
 
 /// Puts a blockchain into PostgreSQL and keeps it there.
 #[derive(Parser)]
@@ -84,11 +86,13 @@ fn stop_on_signals(command: &commands::Command) -> Result<Stop> {
     let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM])?;
     // Ctrl-C in psql is for psql.
     let in_psql = matches!(command, commands::Command::Sql(_));
+    let writes_files = matches!(command, commands::Command::Sync(sync) if sync.terms.files.parquet.is_some());
+    let grace = if writes_files { GRACE_TO_PUBLISH } else { GRACE };
     let (on_signal, code) = (stop.clone(), command.exit_code_when_stopped());
     std::thread::spawn(move || {
         signals.forever().find(|&signal| !in_psql || signal == SIGTERM);
         on_signal.cancel();
-        std::thread::sleep(GRACE);
+        std::thread::sleep(grace);
         std::process::exit(code.into());
     });
     Ok(stop)

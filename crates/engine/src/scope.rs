@@ -4,7 +4,7 @@ use std::num::NonZeroU64;
 use std::ptr;
 
 use crate::keys::KeySpace;
-use crate::schema::{Group, Schema, Table};
+use crate::schema::{Group, Ids, Schema, Table, Upkeep};
 
 #[derive(Clone, Default)]
 pub struct Scope {
@@ -59,9 +59,11 @@ impl Scope {
         scope
     }
 
-    /// For an [`Archive`](crate::Archive): without bookkeeping tables, and with batches that stay within a partition.
+    /// For an [`Archive`](crate::Archive): with only the tables that readers get of the chain, and with batches that stay within a partition.
     pub fn archived(mut self, schema: &Schema, partition_blocks: NonZeroU64) -> Self {
-        self.kept.retain(|table| !schema.storage.upkeep.internal.contains(table));
+        let Upkeep { internal, for_readers, .. } = &schema.storage.upkeep;
+        self.kept.retain(|table| !internal.contains(table) || for_readers.contains(table));
+        self.kept.retain(|table| !matches!(table.ids, Ids::Serial | Ids::Observed));
         Self { written: self.kept.clone(), partition_blocks: Some(partition_blocks), ..self }
     }
 

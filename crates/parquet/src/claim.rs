@@ -120,7 +120,12 @@ fn check_writable(schema: &Schema, scope: &Scope) -> Result<()> {
     if schema.scripts.retention.is_some() {
         refuse!("old blocks cannot be pruned from Parquet files"; "leave out the option that prunes them");
     }
-    if let Some(downloads) = schema.ties.downloads.iter().find(|downloads| scope.writes(downloads.table)) {
+    let outputs = schema.spends.as_ref().map(|spends| spends.mark.table).filter(|table| scope.writes(table));
+    let mut parts = schema.ties.parts.iter().filter(|(part, _)| !scope.has(part));
+    if let Some((inputs, _)) = parts.find(|(_, whole)| outputs.is_some_and(|table| table.group == *whole)) {
+        warn!("without the group {}, the files cannot tell which outputs are spent", inputs.name);
+    }
+    if let Some(downloads) = schema.ties.downloads.iter().find(|downloads| scope.has(downloads.table.group)) {
         let group = downloads.table.group.name;
         refuse!("the group {group} is downloaded into PostgreSQL only"; "leave out --with {group}");
     }

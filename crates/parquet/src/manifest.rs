@@ -27,7 +27,7 @@ pub struct Manifest {
     pub(crate) writer: u32,
     pub partition_blocks: NonZeroU64,
     pub groups: Vec<String>,
-    pub(crate) layout: String,
+    pub layout: String,
     pub(crate) from_snapshot: bool,
     /// Each table's columns.
     pub(crate) tables: BTreeMap<String, Vec<String>>,
@@ -123,6 +123,11 @@ impl Manifest {
         serde_json::from_slice(bytes)
             .with_context(|| format!("{MANIFEST} is damaged"))
             .hint("restore it, or write to a new folder")
+    }
+
+    /// The chain's, serialised.
+    pub fn state(&self) -> Option<&[u8]> {
+        self.cursor.as_ref().map(|cursor| &cursor.state[..])
     }
 
     pub fn tip(&self) -> Option<Point> {

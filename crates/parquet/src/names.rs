@@ -7,6 +7,10 @@ pub const MANIFEST: &str = "_chainsink/manifest.json";
 pub const BEFORE_ALL_BLOCKS: i64 = -1;
 const PARTITION: &str = "height_bucket=";
 
+pub fn folder(table: &str, partition: i64) -> String {
+    format!("{table}/{PARTITION}{partition}")
+}
+
 #[derive(Clone, Copy)]
 pub struct Stamp<'a> {
     pub data_set: &'a str,
@@ -18,7 +22,7 @@ pub struct Stamp<'a> {
 impl Stamp<'_> {
     pub fn table_file(self, table: &str, partition: i64, first: u64, last: u64) -> String {
         let Self { data_set, run, serial } = self;
-        format!("{table}/{PARTITION}{partition}/{first:010}-{last:010}-{data_set}-{run}-{serial:06}.parquet")
+        format!("{}/{first:010}-{last:010}-{data_set}-{run}-{serial:06}.parquet", folder(table, partition))
     }
 
     pub fn checkpoint(self) -> String {

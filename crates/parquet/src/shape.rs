@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chainsink_engine::refuse;
-use chainsink_engine::schema::{Column, Definition, Generate, Ids, Mark, Schema, SqlType, Table};
+use chainsink_engine::schema::{Column, Definition, Generate, Mark, Schema, SqlType, Table};
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
@@ -147,15 +147,17 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// Of the tables whose rows come from the chain.
     pub fn all(schema: &Schema, tables: &[&'static Table]) -> Result<Vec<Arc<Self>>> {
         let mut shapes = Vec::new();
-        for &table in tables.iter().filter(|table| table.ids != Ids::Serial) {
+        for &table in tables {
             let place = schema.place_of(table);
             let columns = table.copied_columns().take(table.copied_columns().count() - table.marks.len());
             let mut fields =
                 columns.map(|column| Field::of(schema, table, column)).collect::<Result<Vec<_>>>()?;
             let generate = schema.storage.upkeep.generated.iter().find(|(listed, _)| *listed == table);
+            if table.generated.len() > usize::from(generate.is_some()) {
+                refuse!("only PostgreSQL can compute the generated columns of {}", table.name; "declare them as plain columns");
+            }
             fields.extend(table.generated.first().zip(generate).map(|(column, (_, generate))| Field {
                 generate: Some(*generate),
                 ..Field::plain(column.name, Kind::Int64)

@@ -46,7 +46,8 @@ impl Parquet {
                         .filter(|rows| !rows.is_empty())
                         .map(|rows| (place, rows)),
                 );
-            } else {
+            } else if shape.place < batch.tables.len() {
+                // A snapshot's batches lack a program's own tables.
                 pieces
                     .extend(batch.tables[shape.place].unmarked().iter().map(|piece| (place, piece.clone())));
             }

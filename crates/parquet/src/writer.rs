@@ -1,5 +1,6 @@
 //! From committed rows to published files.
 
+use std::collections::HashSet;
 use std::io::Read;
 use std::sync::Arc;
 
@@ -10,7 +11,7 @@ use tracing::{debug, warn};
 use crate::claim::sweep;
 use crate::files::Files;
 use crate::manifest::{Checkpoint, File, Manifest, Range};
-use crate::names::{BEFORE_ALL_BLOCKS, Stamp};
+use crate::names::{self, BEFORE_ALL_BLOCKS, Stamp};
 use crate::place::{Draft, Place, Version};
 use crate::shape::Shape;
 
@@ -129,23 +130,45 @@ impl Writer {
         Ok(has_blocks)
     }
 
+    /// A checkpoint can take long to upload, so blocks do not wait for it. A snapshot is of no use without it.
     fn put_all(&mut self) -> Result<()> {
-        let version = self.check_claim()?;
-        self.put_files()?;
-        let mut outdated = None;
-        if let Some((draft, position)) = self.checkpoint.take() {
-            let path = self.stamp().checkpoint();
-            self.put(vec![(path.clone(), draft)])?;
-            outdated = self.manifest.checkpoint.replace(Checkpoint { path, cursor: position.into() });
+        if let Some(partition) = self.span.as_ref().map(|span| span.partition) {
+            let version = self.check_claim()?;
+            self.put_files()?;
+            self.put_manifest(&version)?;
+            self.delete_rivals(partition)?;
         }
+        let Some((draft, position)) = self.checkpoint.take() else { return Ok(()) };
+        let (version, path) = (self.check_claim()?, self.stamp().checkpoint());
+        self.put(vec![(path.clone(), draft)])?;
+        let outdated = self.manifest.checkpoint.replace(Checkpoint { path, cursor: position.into() });
+        self.put_manifest(&version)?;
+        let is_ours = |old: &Checkpoint| names::run_of(&old.path, &self.manifest.data_set).is_some();
+        outdated.filter(is_ours).map_or(Ok(()), |old| self.place.delete(&old.path))
+    }
+
+    fn put_manifest(&mut self, version: &Version) -> Result<()> {
         self.manifest.cursor = self.committed.clone().map(Into::into);
         // A write that seems to fail may still arrive, so only a refusal leaves strays.
-        let stored = store_manifest(&*self.place, &self.manifest, Some(&version));
+        let stored = store_manifest(&*self.place, &self.manifest, Some(version));
         self.has_strays = stored.as_ref().is_err_and(anyhow::Error::is::<Overtaken>);
-        stored?;
-        debug!("published up to {}", name_of(self.manifest.tip()));
-        let is_ours = |old: &Checkpoint| crate::names::run_of(&old.path, &self.manifest.data_set).is_some();
-        outdated.filter(is_ours).map_or(Ok(()), |old| self.place.delete(&old.path))
+        stored.inspect(|()| debug!("published up to {}", name_of(self.manifest.tip())))
+    }
+
+    /// The uploads of a run that we took over from may have landed since we began.
+    fn delete_rivals(&self, partition: i64) -> Result<()> {
+        let Manifest { tables, data_set, run, .. } = &self.manifest;
+        let listed: HashSet<_> = self.manifest.files().map(|file| &file.path).collect();
+        for table in tables.keys().filter(|_| *run > 1) {
+            for (path, _) in self.place.list(&names::folder(table, partition))? {
+                if !listed.contains(&path)
+                    && names::run_of(&path, data_set).is_some_and(|theirs| theirs < *run)
+                {
+                    self.place.delete(&path)?;
+                }
+            }
+        }
+        Ok(())
     }
 
     fn put_files(&mut self) -> Result<()> {

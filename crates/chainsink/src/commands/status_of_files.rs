@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::Result;
 use bytesize::ByteSize;
 use chainsink_engine::name_of;
+use chainsink_engine::schema::Report;
 use chainsink_parquet::{Manifest, Target};
 use indicatif::HumanCount;
 use itertools::Itertools;
@@ -12,7 +13,17 @@ use serde_json::{Value, json};
 
 pub fn describe(place: &Path, in_json: bool) -> Result<String> {
     let manifest = Manifest::read(&Target::new(place, &std::env::temp_dir(), 0)?)?;
-    Ok(if in_json { format!("{:#}\n", as_json(&manifest)) } else { as_text(&manifest) })
+    let reporter = crate::chains::schema_of(&manifest.chain, &manifest.layout, &[])?.storage.upkeep.report;
+    let report = reporter.zip(manifest.state()).and_then(|(report, state)| report(state));
+    let report = report.filter(|report| report.group.is_in(&manifest.groups));
+    if !in_json {
+        return Ok(as_text(&manifest, report));
+    }
+    let mut json = as_json(&manifest);
+    if let Some(report) = report {
+        json[report.group.name] = serde_json::from_str(&report.json).unwrap_or_default();
+    }
+    Ok(format!("{json:#}\n"))
 }
 
 fn bytes(manifest: &Manifest) -> u64 {
@@ -36,7 +47,7 @@ fn as_json(manifest: &Manifest) -> Value {
     })
 }
 
-fn as_text(manifest: &Manifest) -> String {
+fn as_text(manifest: &Manifest, report: Option<Report>) -> String {
     let size = |bytes: u64| ByteSize(bytes).display().si().to_string();
     let facts = [
         ("chain", manifest.chain.clone()),
@@ -50,6 +61,8 @@ fn as_text(manifest: &Manifest) -> String {
     let tables = tables.map(|(name, [files, rows, bytes])| {
         row([name, &files.to_string(), &HumanCount(rows).to_string(), &size(bytes)])
     });
-    let facts = facts.into_iter().map(|(name, value)| format!("{name:9}{value}\n"));
+    let report =
+        report.iter().flat_map(|report| report.lines.iter().map(|line| (report.group.name, line.clone())));
+    let facts = facts.into_iter().chain(report).map(|(name, value)| format!("{name:9}{value}\n"));
     facts.chain(["\n".to_owned(), row(["table", "files", "rows", "size"])]).chain(tables).collect()
 }

@@ -37,6 +37,7 @@ fn every_table_is_as_in_postgresql_and_appending_changes_no_file() {
     let status: Value =
         serde_json::from_str(&lake.fill(lake.command(&["status", "--json"])).succeeds().stdout).unwrap();
     assert_eq!(status["height"], BLOCKS.last().unwrap().height);
+    assert!(status["ledger"].is_object(), "{status}");
     assert_eq!(status["tables"]["tx_out"]["rows"], rows["tx_out"]);
     assert_says(&lake.fill(lake.command(&["status"])).succeeds().stdout, "tx_out");
 }
@@ -46,7 +47,9 @@ fn a_killed_run_resumes_from_a_node_alone_and_takes_only_final_blocks() {
     let (lake, node) = (Lake::new(), node(up_to(400)));
     let sync = || lake.fill(lake.cardano_node(&node)).args(["--publish-minutes=0", "--memory=64MB"]);
     let mut running = sync().spawn();
-    lake.await_height(&mut running, 400 - K);
+    running.wait_until("the checkpoint is published", |_| {
+        lake.manifest()["checkpoint"]["cursor"]["tip"]["height"] == 400 - K
+    });
     let (early, early_bytes) = (lake.manifest()["checkpoint"].clone(), fs::read(lake.checkpoint()).unwrap());
 
     // Blocks that lose to a fork never reach the files.

@@ -4,17 +4,21 @@
 use std::io::{Read, Write};
 
 use anyhow::{Context, Result, anyhow, ensure};
+use itertools::Itertools;
 use tracing::{info, warn};
 
 use super::Archive;
-use crate::keys::KeyStore;
+use crate::keys::{KeySpace, KeyStore, Part};
 use crate::load::Resolver;
 use crate::schema::Schema;
 use crate::{Chain, Phase, Position, Rows, Syncer, WithHint, describe, name_of};
 
-/// Changes when stored keys would mean something else.
+/// Each key space's first table, and the forms of its parts.
 fn meaning(schema: &Schema) -> String {
-    format!("{:?}", schema.key_spaces)
+    let forms = |parts: &[Part]| parts.iter().map(|part| format!("{part:?}")[..2].to_owned()).join("");
+    let table = |space: &KeySpace| space.from.split_whitespace().next().unwrap_or_default();
+    let spaces = schema.key_spaces.iter();
+    spaces.map(|space| format!("{} {} {};", table(space), forms(space.key), forms(space.value))).join("")
 }
 
 pub fn write_checkpoint(
@@ -47,7 +51,8 @@ fn read<'a, C: Chain>(
     input: &mut dyn Read,
 ) -> Result<Resolver<'a, C>> {
     let schema = syncer.chain.schema();
-    ensure!(read_part(input)? == meaning(schema).as_bytes(), "it is of a release with other keys");
+    // A snapshot's has only the chain's own key spaces, which come first.
+    ensure!(meaning(schema).as_bytes().starts_with(&read_part(input)?), "it is of a release with other keys");
     let saved = read_part(input)?;
     let mut keys = KeyStore::new(schema, syncer.budget, None);
     keys.restore(input, syncer.progress)?;

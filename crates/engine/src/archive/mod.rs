@@ -163,7 +163,9 @@ impl<C: Chain> Pass<'_, '_, C> {
                 live.nodes.rotate_left(1);
             }
             // A feed tells how far its node is only as its blocks are taken, so each look is a new connection.
-            pause((period / 10).clamp(SHORTEST_POLL, LONGEST_POLL), stop)?;
+            if let Err(stopped) = pause((period / 10).clamp(SHORTEST_POLL, LONGEST_POLL), stop) {
+                return archive.publish().and_then(|()| self.take_checkpoint()).and(Err(stopped));
+            }
         }
     }
 

@@ -4,7 +4,7 @@ use anyhow::{Result, anyhow};
 
 use super::Rows;
 use crate::schema::Schema;
-use crate::{Batch, Diverged, Point, Position, TableRows, journal, name_of};
+use crate::{Batch, Diverged, Point, Position, TableRows, journal, name_of, refuse};
 
 impl Rows<'_> {
     pub(crate) fn end_piece(&mut self, bytes: usize) {
@@ -50,6 +50,18 @@ impl Rows<'_> {
             Some(stored) if stored.tip != self.position.tip => {
                 Err(anyhow!("the source lacks {}", name_of(stored.tip)).context(Diverged))
             }
+            Some(stored) if self.scope.is_archived() => self.check_ids(&stored),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_ids(&self, stored: &Position) -> Result<()> {
+        let mut counters = self.schema.tables.iter().zip(self.next_ids.iter().zip(&stored.next_ids));
+        match counters.find(|(table, (now, then))| now != then && self.scope.writes(table)) {
+            Some((table, _)) => refuse!(
+                "the stored blocks now give other rows of {} than they did", table.name;
+                "go on with the program that wrote them, or write to a new folder"
+            ),
             _ => Ok(()),
         }
     }

@@ -146,7 +146,7 @@ built_in!(
 pub const MAX_JSON_DEPTH: usize = 10_240;
 
 const JSONB_VERSION: u8 = 1;
-const MICROS_FROM_1970_TO_2000: i64 = 946_684_800_000_000;
+pub const MICROS_FROM_1970_TO_2000: i64 = 946_684_800_000_000;
 
 /// Changes the last row of `out`, whose columns begin at `at`.
 pub(crate) fn turn_json_into_text(columns: &[super::Column], out: &mut Vec<u8>, mut at: usize) {

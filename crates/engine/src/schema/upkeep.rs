@@ -6,6 +6,8 @@ use super::{Group, Table};
 pub struct Upkeep {
     /// Tables that are no part of the chain's schema, and stand with our own bookkeeping.
     pub internal: Vec<&'static Table>,
+    /// Those of them that readers need too, and so an archive has.
+    pub for_readers: Vec<&'static Table>,
     /// For a table without ids: an SQL condition for the rows to undo, once the other tables' are gone.
     /// `{height}` is that of the block that stays.
     pub undo: Vec<(&'static Table, &'static str)>,

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use chainsink_engine::WithHint;
+use chainsink_engine::schema::MICROS_FROM_1970_TO_2000;
 use parquet::column::writer::{ColumnWriter, get_typed_column_writer_mut};
 use parquet::data_type::{
     BoolType, ByteArray, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type, Int64Type,
@@ -10,8 +11,6 @@ use parquet::data_type::{
 
 use super::copy::{self, Cell};
 use crate::shape::{Field, Kind};
-
-const MICROS_FROM_1970_TO_2000: i64 = 946_684_800_000_000;
 
 /// A column's values that are not NULL, and the levels that put them in their rows.
 #[derive(Default)]

@@ -10,7 +10,9 @@ use chainsink_engine::{WithHint, describe, refuse};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use object_store::aws::{AmazonS3, AmazonS3Builder, AmazonS3ConfigKey as Key};
 use object_store::path::Path;
-use object_store::{Error, GetResult, MultipartUpload, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{
+    ClientConfigKey, Error, GetResult, MultipartUpload, ObjectStore, ObjectStoreExt, PutMode,
+};
 use tokio::runtime::Runtime;
 
 use super::{Draft, Place, Version};
@@ -20,6 +22,8 @@ use crate::names::MANIFEST;
 const PART_BYTES: u64 = 5 << 20;
 const MAX_PARTS: u64 = 10_000;
 const MOST_UPLOADS: usize = 16;
+/// Enough for so many parts on a slow line.
+const REQUEST_TIME: &str = "5min";
 const SETTINGS: &str =
     "check the bucket's name, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL";
 
@@ -38,6 +42,7 @@ impl Bucket {
     pub fn new(place: &str, spill_folder: &std::path::Path, buffer_bytes: usize) -> Result<Self> {
         let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
         let builder = AmazonS3Builder::from_env().with_bucket_name(name);
+        let builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), REQUEST_TIME);
         let endpoint = [Key::S3Endpoint, Key::Endpoint].iter().find_map(|key| builder.get_config_value(key));
         if name.contains([':', '@']) || endpoint.as_ref().is_some_and(|endpoint| endpoint.contains('@')) {
             refuse!(
@@ -185,8 +190,15 @@ impl Place for Bucket {
     fn get(&self, path: &str) -> Result<Option<File>> {
         let mut copy = self.draft()?.file;
         self.run(async {
-            let Some(found) = self.find(path).await? else { return Ok(None) };
-            let mut parts = found.into_stream();
+            let key = &self.key(path);
+            let bytes = match self.store.head(key).await {
+                Err(Error::NotFound { .. }) => return Ok(None),
+                found => found?.size,
+            };
+            // A request has a time limit, so each is for one part.
+            let parts = stream::iter((0..bytes).step_by(PART_BYTES as usize));
+            let parts = parts.map(|start| self.store.get_range(key, start..bytes.min(start + PART_BYTES)));
+            let mut parts = parts.buffered(self.uploads);
             while let Some(part) = parts.try_next().await? {
                 copy.write_all(&part)?;
             }

@@ -54,6 +54,7 @@ pub fn upkeep() -> Upkeep {
             LedgerDoubt::table(),
             LedgerOutputs::table(),
         ],
+        for_readers: vec![LedgerDoubt::table()],
         undo: vec![(Reward::table(), OF_LATER_EPOCHS), (RewardRest::table(), OF_LATER_EPOCHS)],
         spare: vec![(LedgerSnapshot::table(), store::SPARE_SNAPSHOTS)],
         bulk: vec![

@@ -21,7 +21,8 @@ HEIGHTS = {"cardano": ("block", "block_no"), "hive": ("blocks", "num")}
 COLUMNS = """
     SELECT json_build_array(table_schema, table_name, json_object_agg(column_name, udt_name ORDER BY ordinal_position))
     FROM information_schema.columns JOIN information_schema.tables USING (table_schema, table_name)
-    WHERE table_type = 'BASE TABLE' AND table_schema IN ('public', 'hafd') GROUP BY table_schema, table_name;
+    WHERE table_type = 'BASE TABLE' AND (table_schema IN ('public', 'hafd') OR table_name = 'ledger_doubt')
+    GROUP BY table_schema, table_name;
 """
 
 
@@ -95,8 +96,8 @@ def main(engine, folder, url):
     for table, expected in stored_rows(url, tables).items():
         columns = tables[table][1]
         if table not in written:
-            assert not expected, f"{table} has rows, but no files"
-        elif table not in OBSERVED:
+            assert not expected or table in OBSERVED, f"{table} has rows, but no files"
+        else:
             found = reader.rows(f"SELECT {', '.join(map(reader.quote, columns))} FROM {marked.get(table, table)}")
             found, expected = (
                 Counter(tuple(map(canonical, row, columns.values())) for row in rows) for rows in (found, expected)

@@ -16,6 +16,8 @@ use crate::shape::Shape;
 
 /// Before compression.
 const LARGEST_ROW_GROUP: usize = 32 << 20;
+/// Besides its rows, a thread has pages and a compressor for each column.
+const SHARE_FOR_A_THREAD: usize = 4 << 20;
 /// Smaller pieces of rows are joined.
 const PIECE_BYTES: usize = 64 << 10;
 /// About what a column's description takes in memory, for each row group, until its file is closed.
@@ -58,7 +60,7 @@ impl Files {
             place,
             tables: shapes.iter().map(table).collect(),
             encoding: VecDeque::new(),
-            threads: budget.jobs + 1,
+            threads: (budget.mark_bytes / SHARE_FOR_A_THREAD).clamp(1, budget.jobs + 1),
             // There is no look-ahead to use it.
             share: budget.mark_bytes,
             footer_bytes: 0,

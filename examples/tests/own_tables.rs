@@ -125,3 +125,21 @@ fn the_function_sees_whole_blocks_whatever_the_profile() {
     assert_eq!(slim.query("SELECT count(*) FROM tx_metadata"), "0");
     assert_eq!(slim.query(TOKEN_ROWS), full.query(EXPECTED_TOKEN_ROWS));
 }
+
+#[test]
+fn own_tables_go_to_parquet_too_and_keep_their_keys_between_runs() {
+    let (contracts, database) = (Program::new(CONTRACTS), TestDatabase::new());
+    contracts.sync(&BLOCKS, &database, &[]).success();
+    for blocks in [&BLOCKS[..BLOCKS.len() - FORK_DEPTH], &BLOCKS] {
+        let node = MockNode::new(MAGIC, blocks);
+        let sync =
+            contracts.0.command(["sync", "cardano", "--once", "--parquet", "files", "--finality", "0"]);
+        sync.arg("--node-config").arg(&contracts.1).arg("--socket-path").arg(node.socket_path()).succeeds();
+    }
+    let status = contracts.0.command(["status", "--json", "--parquet", "files"]).succeeds().stdout;
+    let status: serde_json::Value = serde_json::from_str(&status).unwrap();
+    for table in ["contract_lock", "contract_unlock"] {
+        let rows = database.query(&format!("SELECT count(*) FROM {table}"));
+        assert_eq!(status["tables"][table]["rows"].to_string(), rows);
+    }
+}

@@ -37,7 +37,7 @@ pub struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "load,memory,lookups,profiles,seed,bitcoin,hive,tip,flow"
+        default_value = "load,memory,lookups,profiles,parquet,seed,bitcoin,hive,tip,flow,overview"
     )]
     only: Vec<Part>,
     /// Also measure a real chain: a folder that holds config.json and db/

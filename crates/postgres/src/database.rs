@@ -179,7 +179,7 @@ impl<'a> Database<'a> {
                 group.is_in(&self.wanted_groups) && (!group.is_in(&held) || rebuilt == Some(*group))
             };
             let added: Vec<_> = schema.groups().into_iter().filter(is_new).collect();
-            rebuilt.map_or(Ok(()), |group| groups::remove(connection, schema, &[group]))?;
+            rebuilt.map_or(Ok(()), |group| groups::remove(connection, schema, &[group], false))?;
             added.iter().try_for_each(|group| groups::add(connection, schema, group))?;
             if let Some(source) = self.source.lock().as_deref().filter(|_| !added.is_empty()) {
                 books::note_source(connection, source)?;
@@ -195,7 +195,7 @@ impl<'a> Database<'a> {
     /// Empties the group's tables, and its columns in others. Returns it with the parts that went too.
     pub fn drop_group(&self, group: &'static Group) -> Result<Vec<&'static Group>> {
         let dropped = groups::to_drop(self.schema, &self.course().roster, group)?;
-        self.regroup(|connection| groups::remove(connection, self.schema, &dropped))?;
+        self.regroup(|connection| groups::remove(connection, self.schema, &dropped, true))?;
         Ok(dropped)
     }
 

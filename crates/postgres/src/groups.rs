@@ -1,7 +1,7 @@
 //! Adding groups to a database that has rows, and emptying them. Each function is part of a transaction.
 
 use anyhow::{Result, ensure};
-use chainsink_engine::schema::{Group, Ids, Schema, Table, TiedColumn};
+use chainsink_engine::schema::{Group, Ids, Schema, StandIn, Table, TiedColumn};
 use chainsink_engine::{Scope, WithHint, refuse};
 use itertools::Itertools;
 
@@ -90,13 +90,28 @@ pub fn to_drop(schema: &Schema, roster: &Roster, group: &'static Group) -> Resul
 }
 
 /// Leaves the tables as if they had never had the groups. What users have built on them stays.
-pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -> Result<()> {
+pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group], for_good: bool) -> Result<()> {
     let roster = Roster::read(connection)?;
     let scopes = |held: &[String]| {
         let left = held.iter().filter(|name| groups.iter().all(|group| group.name != *name));
         (Scope::of(schema, held), Scope::of(schema, &left.cloned().collect_vec()))
     };
     let ((before, after), (main_before, main_after)) = (scopes(&roster.begun()), scopes(&roster.main));
+    let is_due = |stand_in: &&StandIn| {
+        after.keeps(stand_in.table) && !before.keeps(stand_in.table) && !main_before.keeps(stand_in.table)
+    };
+    let stand_ins = schema.ties.stand_ins.iter().filter(is_due).collect_vec();
+    // One that is made of pruned rows serves only from the tip on, so only for the time of a rebuild.
+    let pruned = books::stored(connection, Lane::Main)?.filter(|main| main.pruned_to > 0);
+    if let Some((StandIn { table, instead_of, .. }, main)) = stand_ins.first().copied().zip(pruned)
+        && (for_good || main.pruned_to > main.position.blocks || !roster.back_fill.is_empty())
+    {
+        let (name, other) = (table.group.name, if for_good { "" } else { "let the sync finish, or " });
+        refuse!(
+            "the group {name} would lack the rows of {} that are pruned", instead_of.name;
+            "{other}first run chainsink drop {name}; added again, it keeps what it needs itself"
+        );
+    }
     let lost =
         schema.ties.columns.iter().filter(|column| before.has(column.needs) && !after.has(column.needs));
     let lost = lost.filter(|column| after.keeps(column.table)).collect_vec();
@@ -122,13 +137,9 @@ pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -
         let position = books::stored(connection, lane)?.map(|stored| stored.position).unwrap_or_default();
         anyhow::Ok(schema.counter_of(table).map(|counter| pages::next_id(&position, counter)))
     };
-    for stand_in in schema.ties.stand_ins.iter().filter(|stand_in| after.keeps(stand_in.table)) {
-        if !before.keeps(stand_in.table) && !main_before.keeps(stand_in.table) {
-            let (table, query) = (quote(stand_in.table.name), &stand_in.query);
-            let end = end_of(connection, stand_in.table)?.unwrap_or(1);
-            connection
-                .run(&format!("INSERT INTO {table} SELECT * FROM ({query}) AS rows WHERE id < {end}"))?;
-        }
+    for StandIn { table, query, .. } in stand_ins {
+        let (end, table) = (end_of(connection, table)?.unwrap_or(1), quote(table.name));
+        connection.run(&format!("INSERT INTO {table} SELECT * FROM ({query}) AS rows WHERE id < {end}"))?;
     }
     for (table, _) in schema.ties.shared.iter().filter(|(table, _)| after.keeps(table)) {
         if let Some(end) = end_of(connection, table)?.filter(|_| !main_after.keeps(table)) {

@@ -1,11 +1,12 @@
 //! Brings a database that an older release wrote up to date, in place.
 
 use anyhow::{Context, Result};
-use chainsink_engine::refuse;
 use chainsink_engine::schema::Schema;
+use chainsink_engine::{WithHint, refuse};
 
-use crate::connection::{Connection, args};
+use crate::connection::{Connection, args, sql_state};
 use crate::pages;
+use crate::rewind::FOREIGN_KEY_VIOLATION;
 
 /// SQL that takes the schema `chainsink` from each format to the next, starting at format 1.
 const MIGRATIONS: &[&str] = &[
@@ -55,7 +56,13 @@ pub fn run(connection: &mut Connection, schema: &Schema) -> Result<()> {
             pages::recount(connection)?;
             connection.run("COMMIT")
         };
-        migrate().context("cannot migrate the database; it is as it was")?;
+        let migrated = match migrate() {
+            Err(error) if sql_state(&error).as_deref() == Some(FOREIGN_KEY_VIOLATION) => {
+                Err(error).hint("some ids change: give that foreign key ON UPDATE CASCADE, or drop it")
+            }
+            migrated => migrated,
+        };
+        migrated.context("cannot migrate the database; it is as it was")?;
     }
     Ok(())
 }

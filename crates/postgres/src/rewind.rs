@@ -13,7 +13,7 @@ use crate::pages::{self, next_id};
 use crate::roster::{Course, Lane};
 use crate::{books, bulk, finality, orphans, pooled, prepare};
 
-const FOREIGN_KEY_VIOLATION: &str = "23503";
+pub const FOREIGN_KEY_VIOLATION: &str = "23503";
 
 /// To be run in a transaction. Returns how many blocks it undid. A back-fill never stays ahead.
 pub fn run(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result<Option<(u64, Position)>> {

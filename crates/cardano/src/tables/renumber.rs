@@ -64,18 +64,27 @@ BEGIN
     IF lacks_genesis AND first_block IS NOT NULL AND NOT is_ours THEN
         RAISE 'the config is for another network than the database holds: sync once with its own';
     END IF;
-    IF NOT is_ours THEN
-        first_block := NULL;
-    END IF;
 
-    INSERT INTO mention SELECT decode(raw, 'hex'), has_script, '{0}', first_block
-    FROM jsonb_to_recordset(facts -> 'members') AS member (raw text, has_script boolean);
+    -- The ledger has stored what the genesis says, so with it the config does not matter.
+    INSERT INTO mention SELECT raw, has_script, '{0}', first_block FROM committee
+    JOIN committee_member ON committee_id = committee.id JOIN committee_hash h ON h.id = committee_hash_id
+    WHERE gov_action_proposal_id IS NULL;
+    IF NOT FOUND THEN
+        INSERT INTO mention SELECT decode(raw, 'hex'), has_script, '{0}', first_block
+        FROM jsonb_to_recordset(facts -> 'members') AS member (raw text, has_script boolean) WHERE is_ours;
+    END IF;
     CREATE TEMP TABLE member ON COMMIT DROP AS
     SELECT *, row_number() OVER (ORDER BY place, has_script DESC, raw) AS id FROM (
         SELECT DISTINCT ON (raw, has_script) * FROM mention WHERE first_block IS NOT NULL ORDER BY 1, 2, place
     ) AS first;
     INSERT INTO moved
     SELECT 'committee_hash', old.id, member.id FROM committee_hash old JOIN member USING (raw, has_script);
+
+    -- Downloads outlive an unfinished rebuild of governance, and their anchors will come back one later.
+    INSERT INTO moved SELECT 'voting_anchor', id, id + 1
+    FROM (SELECT voting_anchor_id FROM off_chain_vote_data UNION SELECT voting_anchor_id FROM off_chain_vote_fetch_error) AS d (id)
+    WHERE id > (SELECT coalesce(max(id), 0) FROM voting_anchor) AND lacks_genesis AND first_hash IS NOT NULL
+        AND NOT EXISTS (SELECT FROM chainsink.cursor WHERE table_group = 'ledger');
 
     lacks_genesis := lacks_genesis AND first_block IS NOT NULL AND first_hash IS NOT NULL;
     IF lacks_genesis THEN

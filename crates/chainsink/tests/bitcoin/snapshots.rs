@@ -150,7 +150,7 @@ fn a_resync_drops_nothing_for_a_snapshot_that_is_not_there_or_is_none() {
     let scene = Scene::holding(&sample(Flavour::Btc));
     let resync = scene.load_snapshot(&scene.folder().join("mistyped")).arg("--resync-from-genesis");
     resync.is_refused("there is no file", "--snapshot");
-    let resync = scene.load_snapshot(&scene.file("junk", &[0xff; 200])).arg("--resync-from-genesis");
+    let resync = scene.load_snapshot(&scene.file("junk", [0xff; 200])).arg("--resync-from-genesis");
     resync.is_refused("neither the magic", "dumptxoutset");
     assert_eq!(scene.height(), Some(TIP));
 }

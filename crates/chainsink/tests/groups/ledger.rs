@@ -6,7 +6,7 @@ use crate::profiles::{ALL, Flags, SMALL_BATCHES};
 use crate::support::gate::{Gate, Moment};
 use crate::support::sample::{rival, straight, up_to};
 use crate::support::scene::Scene;
-use crate::support::{Node, Via};
+use crate::support::{Node, Sources, Via};
 
 /// Late enough for proposals to have been enacted, the last of them 29 blocks earlier.
 const END: u64 = 700;
@@ -91,25 +91,34 @@ fn alone_it_has_the_rows_of_a_full_load_through_a_kill_a_fork_and_a_deep_rollbac
 fn it_goes_on_when_utxo_and_governance_are_rebuilt_or_dropped() {
     const OUTPUTS: &str =
         "SELECT md5(string_agg(id || outputs::text, '' ORDER BY id)) FROM chainsink.ledger_outputs";
-    let alone = loaded(ALONE);
-    for layout in ["--addresses table", "--outputs pruned"] {
-        let scene = Scene::new();
-        let groups = "--preset minimal --with ledger,utxo,governance";
-        scene.load(up_to(END - 7), groups).flags(layout).succeeds();
-        let before = digests(&scene.database);
-        for command in ["rebuild", "drop"] {
-            assert_eq!(digests(&scene.database), before);
-            ["utxo", "governance"].iter().for_each(|group| _ = scene.command(&[command, group]).succeeds());
-        }
-        scene.roll_back_to(END - 20);
-        scene.load(up_to(END), "").succeeds();
-        scene.verify();
-        let (mut found, expected) = (digests(&scene.database), digests(&alone.database));
-        if found.remove("address").is_some() {
-            assert_eq!(scene.database.query(OUTPUTS), alone.database.query(OUTPUTS));
-        }
-        assert_eq!(found, expected);
+    let (scene, alone) = (Scene::new(), loaded(ALONE));
+    scene.load(up_to(END - 7), "--preset minimal --with ledger,utxo,governance --addresses table").succeeds();
+    let before = digests(&scene.database);
+    for command in ["rebuild", "drop"] {
+        assert_eq!(digests(&scene.database), before);
+        ["utxo", "governance"].iter().for_each(|group| _ = scene.command(&[command, group]).succeeds());
     }
+    scene.roll_back_to(END - 60);
+    scene.load(up_to(END), "").succeeds();
+    scene.verify();
+    let mut found = digests(&scene.database);
+    found.remove("address");
+    assert_eq!(found, digests(&alone.database));
+    assert_eq!(scene.database.query(OUTPUTS), alone.database.query(OUTPUTS));
+}
+
+#[test]
+fn pruned_outputs_are_rebuilt_beside_it_but_not_taken_from_under_it() {
+    let scene = loaded("--preset utxo-only --with ledger --outputs pruned");
+    let before = digests(&scene.database);
+    scene.command(&["drop", "utxo"]).is_refused("pruned", "chainsink drop ledger");
+    scene.command(&["rebuild", "utxo"]).succeeds();
+    assert_eq!(digests(&scene.database), before);
+    scene.load(up_to(END - 50), "--with cbor").is_refused("does not lead on", "a node");
+    scene
+        .command(&["rebuild", "utxo"])
+        .files(&scene.files(up_to(END)))
+        .is_refused("pruned", "let the sync finish");
 }
 
 #[test]

@@ -131,6 +131,14 @@ fn ids_that_depended_on_the_ledger_become_those_of_a_new_load() {
     let scene = Scene::new();
     scene.load(&BLOCKS, "--preset everything").succeeds();
     scene.database.query(VERSION_4);
+    scene
+        .database
+        .query("CREATE TABLE my_table (id bigint REFERENCES cost_model); INSERT INTO my_table VALUES (1)");
+    scene.load(&BLOCKS, "").is_refused("it is as it was", "ON UPDATE CASCADE");
+    scene.database.query("DROP TABLE my_table");
+    // With the ledger, what the Conway genesis says is stored already.
+    let config = std::fs::read_to_string(&scene.config).unwrap();
+    std::fs::write(&scene.config, config.replace("ConwayGenesisFile", "Unused")).unwrap();
     scene.load(&BLOCKS, "").succeeds();
     scene.assert_equals(&BLOCKS, "--preset everything");
 
@@ -155,4 +163,20 @@ fn ids_that_depended_on_the_ledger_become_those_of_a_new_load() {
     scene.load(&BLOCKS, "--with ledger").succeeds();
     scene.assert_equals(&BLOCKS, "--preset utxo-only --with governance,ledger --addresses table");
     scene.verify();
+}
+
+#[test]
+fn downloads_outlive_a_migration_in_the_middle_of_a_rebuild() {
+    let scene = Scene::new();
+    scene.load(&BLOCKS, "--preset minimal --with governance").succeeds();
+    let anchors = scene.count("voting_anchor");
+    scene.database.query(
+        "INSERT INTO off_chain_vote_data (voting_anchor_id, hash, bytes, json, language)
+         SELECT id - 1, data_hash, '', '{}', '' FROM voting_anchor WHERE id > 1",
+    );
+    scene.command(&["drop", "governance"]).succeeds();
+    scene.load(up_to(20), "--with governance").is_refused("does not lead on", "a node");
+    scene.database.query(VERSION_4);
+    scene.load(&BLOCKS, "").succeeds();
+    assert_eq!(scene.count("off_chain_vote_data"), anchors - 1);
 }

@@ -47,7 +47,7 @@ pub fn from_tx_out(is_pointer: &str) -> String {
 pub fn exchange(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<Vec<Spent>> {
     let spend = |input: &Input| {
         let [lovelace, rest, ..] = utxo::known(rows.take(&OUTPUTS, &input.key()), input)
-            .hint("if outputs were pruned before the group utxo was dropped, run chainsink rebuild ledger")?;
+            .hint("if outputs were pruned before the group utxo was emptied, run chainsink rebuild ledger")?;
         Ok(Spent { lovelace, account: Some((rest >> 32) as AccountId) })
     };
     let spent = tx.spent().iter().map(spend).collect::<Result<_>>()?;

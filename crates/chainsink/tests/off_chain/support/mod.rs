@@ -29,6 +29,9 @@ pub struct Scene {
 
 impl Scene {
     pub fn new() -> Self {
+        // As the program does, for the worker that runs in this process.
+        #[allow(deprecated, reason = "the program uses this provider")]
+        rustls::crypto::ring::default_provider().install_default().ok();
         let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
         let config = NETWORK.write_config(chainsink.home()).unwrap();
         // The Conway genesis would add its constitution to the links of each test, and only the ledger needs it.

@@ -44,7 +44,8 @@ fn manifests() {
     let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
     let folder = chainsink.home().join("files");
     sync(&chainsink).arg("--parquet").arg(&folder).args(["--finality", "0"]).succeeds();
-    let (path, target) = (folder.join("_chainsink/manifest.json"), Target::new(&folder, &folder).unwrap());
+    let (path, target) =
+        (folder.join("_chainsink/manifest.json"), Target::new(&folder, &folder, 1 << 20).unwrap());
     fuzz("parquet-manifest", 200, vec![fs::read(&path).unwrap()], move |bytes, _| {
         overwrite(&path, bytes)?;
         Manifest::read(&target).map(|manifest| _ = (manifest.tip(), manifest.totals()))

@@ -10,8 +10,8 @@ use crate::keys::KeyStore;
 use crate::load::{Limit, Resolver};
 use crate::look_ahead::Foresight;
 use crate::{
-    Back, Budget, Chain, History, Horizon, Located, Phase, Point, Position, Progress, RawBlocks, Rows, Sink,
-    Source, Stage, Stop, Stored, name_of, refuse, roll_back,
+    Back, Budget, Chain, History, Horizon, Live, Located, Phase, Point, Position, Progress, RawBlocks, Rows,
+    Sink, Source, Stage, Stop, Stored, name_of, refuse, roll_back,
 };
 
 /// Less than this is quick to add whatever indexes there are.
@@ -49,6 +49,12 @@ impl<'a, C: Chain> Syncer<'a, C> {
 
     /// Loads what the history has and the sink lacks, then builds what indexes are missing.
     pub fn sync(&self, history: &dyn History) -> Result<()> {
+        self.sync_before(history, None)
+    }
+
+    /// The same, if `live` is followed next. Nodes with thresholds may have far more history than the files, so
+    /// the indexes are left for [`Self::follow`] to build.
+    pub fn sync_before(&self, history: &dyn History, live: Option<&Live>) -> Result<()> {
         self.leave_lost_fork(history)?;
         let stored = self.sink.stored()?;
         self.progress.start_at(tip_of(&stored));
@@ -76,6 +82,9 @@ impl<'a, C: Chain> Syncer<'a, C> {
         }
         self.load_history(history, limit)?;
         self.write_missing_bulk()?;
+        if live.is_some_and(|live| live.thresholds.is_some()) {
+            return Ok(());
+        }
         self.sink.prepare(self.progress)
     }
 

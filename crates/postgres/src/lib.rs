@@ -4,6 +4,7 @@ mod advice;
 mod amend;
 mod books;
 mod bulk;
+mod chore;
 mod claim;
 mod connection;
 mod database;

@@ -128,6 +128,11 @@ impl Sink for Database<'_> {
         let end = |table: &&Table| Some((table.name, next_id(position, self.schema.counter_of(table)?)));
         let ends: Vec<_> = ahead.filter_map(end).collect();
         let scan = self.schema.scripts.scans.iter().find(|(listed, _)| std::ptr::eq(*listed, space));
+        if let Some((table, sql)) = scan.and(self.schema.scripts.before_scans) {
+            let rows = next_id(position, self.schema.place_of(table)) - 1;
+            let sql = sql.replace("{rows}", &rows.to_string());
+            self.pool.lease()?.run(&sql).context("cannot read keys back")?;
+        }
         let space = &KeySpace { from: scan.map_or(space.from, |(_, from)| from), ..*space };
         keys::scan(&mut *self.pool.lease()?, &ends, space, next_spender, each)
             .context("cannot read keys back")

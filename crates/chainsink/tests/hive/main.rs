@@ -9,4 +9,5 @@ mod following_troubles;
 mod mainnet;
 mod operating;
 mod protocol;
+mod resuming;
 mod support;

@@ -11,6 +11,10 @@ pub struct Scripts {
     pub definitions: String,
     /// Another `FROM` clause for a key space, which gives all its keys without an index.
     pub scans: Vec<(&'static KeySpace, &'static str)>,
+    /// Runs before those scans. In it, `{rows}` stands for how many rows the table has been given.
+    pub before_scans: Option<(&'static Table, &'static str)>,
+    /// Runs now and then beside a first load, on a connection of its own. Nothing may depend on that.
+    pub chore: &'static str,
     /// Tables that have their indexes from the first row, because the scripts below need them.
     pub indexed_early: Vec<&'static Table>,
     /// Runs in the commit of the blocks from `{first}` to `{height}`.

@@ -46,9 +46,6 @@ pub(super) static BY_NAME: KeySpace = KeySpace {
     value: &[Part::Number("id"), Part::Number("coalesce(operations, 0)")],
     spent_by: None,
 };
-pub(super) const ALL_BY_NAME: &str = "accounts LEFT JOIN (
-    SELECT account_id AS id, max(account_op_seq_no) + 1 AS operations FROM account_operations GROUP BY 1
-) AS history USING (id)";
 static TALLIED: KeySpace =
     KeySpace { from: "accounts LEFT JOIN account_tally ON account_id = id", ..BY_NAME };
 

@@ -3,6 +3,7 @@
 pub mod accounts;
 pub mod blocks;
 mod checks;
+mod lengths;
 pub mod operations;
 mod tally;
 mod upkeep;

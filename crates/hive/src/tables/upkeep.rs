@@ -2,10 +2,10 @@
 
 use chainsink_engine::schema::{Retention, Row, Scripts, Table, Upkeep};
 
-use super::accounts::{self, Account, AccountOperation};
+use super::accounts::{Account, AccountOperation};
 use super::blocks::{Block, ExtraSignature, Transaction};
 use super::operations::{AppliedHardfork, Operation};
-use super::{tally, views};
+use super::{lengths, tally, views};
 use crate::Profile;
 
 const PRUNE: &str = "
@@ -52,12 +52,13 @@ pub(super) fn scripts(profile: &Profile) -> Scripts {
     let mut scripts = Scripts {
         view_namespace: Some("hive"),
         definitions: [SPARE_THE_BODY, views::DEFINITIONS].concat(),
-        scans: vec![(&accounts::BY_NAME, accounts::ALL_BY_NAME)],
         ..Scripts::default()
     };
     if profile.hides_sequence_numbers() {
         (scripts.after_blocks, scripts.before_undo) = (tally::ADD, tally::SUBTRACT);
         scripts.indexed_early = tally::tables().into();
+    } else {
+        lengths::add_to(&mut scripts);
     }
     if let Some(blocks) = profile.prune_blocks {
         scripts.definitions.push_str(INDEX_FOR_PRUNING);

@@ -6,8 +6,7 @@ use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
 use chainsink_engine::schema::{Group, Profile};
 use chainsink_engine::{
-    Chain, Extended, History, Importer, Live, Located, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer,
-    name_of,
+    Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, name_of,
 };
 use chainsink_postgres::{Claim, Database, Opening, Settings, Target, Wanted, table_sizes};
 use tracing::info;
@@ -151,7 +150,7 @@ impl<C: Chain + 'static> Job<C> {
         if !again {
             advice::give(&database, self.history.as_deref(), location)?;
         }
-        let load = || self.load(&syncer, &database);
+        let load = || database.with_chore(stop, || self.load(&syncer, &database));
         if let Some(beside) = &self.beside {
             return beside(tailored.as_ref().unwrap_or(&self.chain), settings.target, stop, &load);
         }
@@ -167,20 +166,13 @@ impl<C: Chain + 'static> Job<C> {
         Sources { history: self.history.as_deref(), live: self.live.as_ref() }
     }
 
-    fn leaves_all_to_node(&self, history: &dyn History, database: &Database<'_>) -> Result<bool> {
-        let tip = database.stored()?.and_then(|stored| stored.position.tip);
-        Ok(self.live.as_ref().is_some_and(|live| live.thresholds.is_some())
-            && matches!(history.after(tip.as_ref())?, Located::Behind))
-    }
-
     fn load(&self, syncer: &Syncer<'_, Extended<'_, C>>, database: &Database<'_>) -> Result<()> {
         let is_ready = database.stored()?.is_some_and(|stored| stored.stage == Stage::Ready);
+        let live = self.live.as_ref().filter(|_| self.rebuilt.is_none());
         if self.rebuilt.is_none() || !is_ready {
             syncer.announce()?;
             match &self.history {
-                // Empty tables would get their indexes, and the node's whole history go into those.
-                Some(history) if self.leaves_all_to_node(&**history, database)? => {}
-                Some(history) => syncer.sync(&**history)?,
+                Some(history) => syncer.sync_before(&**history, live)?,
                 None if self.live.is_none() => syncer.sync(&NoHistory)?,
                 None => {}
             }
@@ -191,6 +183,6 @@ impl<C: Chain + 'static> Job<C> {
             database.take_over()?;
             database.prepare(syncer.progress)?;
         }
-        self.live.as_ref().filter(|_| self.rebuilt.is_none()).map_or(Ok(()), |live| syncer.follow(live))
+        live.map_or(Ok(()), |live| syncer.follow(live))
     }
 }

@@ -1,0 +1,65 @@
+//! The length of each account's history, noted as a first load goes, so that a resume need not read it all.
+//!
+//! Without indexes, only its page tells that a row is new. A vacuum or a restore can make that untrue, but a
+//! noted length is never too great. So if they add up to the number of rows, each is right.
+
+use chainsink_engine::schema::{Row, Scripts};
+
+use super::accounts::{AccountOperation, BY_NAME};
+
+/// Batches that have yet to commit have rows in the last pages, so an `overlap` is read again the next time.
+const DEFINITIONS: &str = "
+    DROP TABLE IF EXISTS chainsink.history_lengths, chainsink.history_read;
+    CREATE TABLE chainsink.history_lengths (account_id integer PRIMARY KEY, operations integer NOT NULL);
+    CREATE TABLE chainsink.history_read (pages bigint NOT NULL);
+
+    CREATE OR REPLACE FUNCTION chainsink.note_lengths(least_bytes bigint, overlap bigint DEFAULT 128 << 20)
+    RETURNS void LANGUAGE plpgsql SET work_mem = '64MB' AS $$
+    DECLARE
+        page bigint := current_setting('block_size');
+        size bigint := pg_relation_size('hafd.account_operations');
+        done bigint;
+    BEGIN
+        LOCK chainsink.history_read IN EXCLUSIVE MODE;
+        done := (SELECT pages FROM chainsink.history_read);
+        IF to_regclass('hafd.account_operations_key') IS NOT NULL
+            OR greatest(size - coalesce(done, 0) * page, 0) < least_bytes THEN
+            RETURN;
+        ELSIF done IS NULL THEN
+            TRUNCATE chainsink.history_lengths;
+        END IF;
+        INSERT INTO chainsink.history_lengths AS noted
+        SELECT account_id, max(account_op_seq_no) + 1 FROM hafd.account_operations
+        WHERE ctid >= format('(%s,0)', coalesce(done, 0))::tid GROUP BY 1
+        ON CONFLICT (account_id) DO UPDATE SET operations = excluded.operations
+        WHERE excluded.operations > noted.operations;
+        DELETE FROM chainsink.history_read;
+        INSERT INTO chainsink.history_read VALUES (greatest(size - overlap, 0) / page);
+    END $$;
+
+    CREATE OR REPLACE FUNCTION chainsink.complete_lengths(total bigint) RETURNS void LANGUAGE plpgsql AS $$
+    BEGIN
+        IF to_regclass('hafd.account_operations_key') IS NOT NULL THEN
+            DELETE FROM chainsink.history_read;
+            TRUNCATE chainsink.history_lengths;
+            INSERT INTO chainsink.history_lengths SELECT a.id, last.account_op_seq_no + 1
+            FROM hafd.accounts a, LATERAL (
+                SELECT account_op_seq_no FROM hafd.account_operations WHERE account_id = a.id ORDER BY 1 DESC LIMIT 1
+            ) AS last;
+            RETURN;
+        END IF;
+        PERFORM chainsink.note_lengths(0);
+        IF (SELECT coalesce(sum(operations), 0) FROM chainsink.history_lengths) <> total THEN
+            DELETE FROM chainsink.history_read;
+            PERFORM chainsink.note_lengths(0);
+        END IF;
+    END $$;";
+
+pub(super) fn add_to(scripts: &mut Scripts) {
+    scripts.definitions.push_str(DEFINITIONS);
+    scripts.chore = "SELECT chainsink.note_lengths(1 << 30)";
+    scripts.before_scans = Some((AccountOperation::table(), "SELECT chainsink.complete_lengths({rows})"));
+    scripts.scans.push((&BY_NAME, "accounts LEFT JOIN chainsink.history_lengths ON account_id = id"));
+    // Without this row the lengths count for nothing.
+    scripts.before_undo = "DELETE FROM chainsink.history_read";
+}

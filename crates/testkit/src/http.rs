@@ -25,11 +25,13 @@ pub struct Response {
     pub streamed: bool,
     /// Only half of the body is sent.
     pub cut: bool,
+    /// In seconds.
+    pub retry_after: Option<u32>,
 }
 
 impl Response {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
-        Self { status, body: Arc::new(body.into()), streamed: false, cut: false }
+        Self { status, body: Arc::new(body.into()), streamed: false, cut: false, retry_after: None }
     }
 }
 
@@ -112,9 +114,12 @@ fn read_request(reader: &mut impl BufRead) -> io::Result<Request> {
 }
 
 fn write_response(mut out: impl Write, response: &Response) -> io::Result<()> {
-    let Response { status, ref body, streamed, cut } = *response;
+    let Response { status, ref body, streamed, cut, retry_after } = *response;
     let sent = &body[..if cut { body.len() / 2 } else { body.len() }];
     write!(out, "HTTP/1.1 {status} Mock\r\n")?;
+    if let Some(seconds) = retry_after {
+        write!(out, "Retry-After: {seconds}\r\n")?;
+    }
     if streamed {
         write!(out, "Transfer-Encoding: chunked\r\n\r\n")?;
         for chunk in sent.chunks(CHUNK).chain([&[][..]]) {

@@ -1,8 +1,8 @@
 //! Filters, a first block and pruning: each leaves a part of what a full load has.
 
 use chainsink_testkit::command::{assert_same, digests};
-use chainsink_testkit::hive::Chain;
 use chainsink_testkit::hive::node::MockNode;
+use chainsink_testkit::hive::{Chain, kind};
 
 use crate::support::scene::Scene;
 
@@ -102,6 +102,28 @@ fn before_the_first_block_only_accounts_are_kept_and_histories_count_from_it() {
              - (SELECT min(account_op_seq_no) FROM hafd.account_operations WHERE account_id = h.account_id)",
     );
     assert_has(&scene, &rows(&full, "block_num >= 30", "true"));
+}
+
+#[test]
+fn before_the_first_block_only_creations_are_fetched_and_none_may_be_missing() {
+    let chain = Chain::new(14, 50, 10);
+    let load = |node: &MockNode| {
+        let scene = Scene::new();
+        scene.once(node).arg("--first-block=40").succeeds();
+        scene
+    };
+    let node = MockNode::new(&chain.blocks);
+    let scene = load(&node);
+    assert!(node.history_calls().iter().all(|call| call.is_filtered || call.blocks.start >= 40));
+    assert_eq!(scene.database.query(ACCOUNTS), Scene::holding(&chain.blocks).database.query(ACCOUNTS));
+    node.shorten_pages(9, 3);
+    assert_same(&digests(&load(&node).database), &digests(&scene.database));
+
+    let node = MockNode::new(&chain.blocks);
+    node.omit(|block, each| (2..40).contains(&block.number) && each.kind == kind::ACCOUNT_CREATED.id);
+    Scene::new().once(&node).arg("--first-block=40").is_refused("lacks one account_created", "unfiltered");
+    node.omit(|block, _| block.number == 12);
+    Scene::new().once(&node).arg("--first-block=40").is_refused("block 12 lacks", "unfiltered");
 }
 
 #[test]

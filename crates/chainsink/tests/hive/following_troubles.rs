@@ -139,3 +139,32 @@ fn a_stopped_node_shows_in_the_health_check_until_it_is_back() {
     await_health(&mut running, 200, |body| body["height"] == 35);
     scene.assert_holds(&chain.blocks);
 }
+
+#[test]
+fn an_overloaded_node_gets_the_pause_that_it_asks_for() {
+    let chain = Chain::new(10, 25, 2);
+    for status in [429, 503, 504] {
+        let (scene, node) = (Scene::new(), MockNode::new(&chain.blocks));
+        node.trouble(VIRTUAL_OPS, Trouble::Overloaded(status, Some(1)), 1);
+        scene.once(&node).succeeds();
+        let calls = node.history_calls();
+        assert!((calls[1].at - calls[0].at).as_secs() >= 1, "{status}");
+        assert_eq!(node.troubles_left(), 0);
+        scene.assert_holds(&chain.blocks);
+    }
+}
+
+#[test]
+fn orders_shrink_while_a_proxy_times_out_and_then_grow_back() {
+    const TIME_OUTS: usize = 5;
+    // At first one order is all there is, so that the calls come in a known order.
+    let chain = Chain::new(11, 5, 2).grown(300, 0);
+    let (scene, node) = (Scene::new(), MockNode::new(&chain.blocks));
+    node.trouble(VIRTUAL_OPS, Trouble::Overloaded(504, None), TIME_OUTS);
+    let log = scene.log(&BlockLog::default(), chain.up_to(32));
+    scene.once(&node).arg("--block-log").arg(log).succeeds();
+    let sizes: Vec<_> = node.history_calls().into_iter().map(|call| call.blocks.count()).collect();
+    assert_eq!(sizes[..=TIME_OUTS], [32, 32, 32, 16, 4, 1]);
+    assert!(sizes[TIME_OUTS..].iter().any(|&size| size > 4), "{sizes:?}");
+    scene.assert_holds(&chain.blocks);
+}

@@ -80,7 +80,7 @@ impl Options {
 
 fn settle_virtual_ops(profile: &Profile, api: Option<&Api>, has_rows: bool) -> Result<()> {
     match api {
-        Some(api) => api.give_virtual_ops(!profile.no_virtual_ops),
+        Some(api) => api.serve(profile),
         None if profile.no_virtual_ops => {}
         None if has_rows => refuse!(
             "this database has virtual operations, and a block log has none";

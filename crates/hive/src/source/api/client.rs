@@ -8,9 +8,11 @@ use anyhow::{Context, Error, Result, anyhow};
 use chainsink_engine::{Hint, Unusable, refuse};
 use serde_json::{Value, json};
 use ureq::Agent;
+use ureq::http::StatusCode;
+use ureq::http::response::Parts;
 use url::Url;
 
-use super::orders::IN_FLIGHT;
+use super::pace::{IN_FLIGHT, Pace, retry_after};
 use crate::Genesis;
 use crate::protocol::block::{self, Header, Id};
 use crate::protocol::{Document, Json, Reader};
@@ -19,7 +21,6 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 /// Enough for the largest block.
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
-const LONGEST_PAUSE: Duration = Duration::from_secs(10);
 const UNKNOWN_METHOD: i64 = -32601;
 /// A busy node refuses valid calls, and one behind a proxy may be a moment behind.
 pub const PAUSES: [Duration; 4] = [
@@ -32,6 +33,7 @@ pub const PAUSES: [Duration; 4] = [
 pub struct Client {
     agent: Agent,
     url: Url,
+    pub(super) pace: Pace,
 }
 
 /// The error for a reply that is longer than it may be.
@@ -41,6 +43,16 @@ pub struct TooLong;
 impl fmt::Display for TooLong {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("its reply is too long")
+    }
+}
+
+/// Context for an error that a smaller order may cure.
+#[derive(Debug)]
+pub struct Overloaded;
+
+impl fmt::Display for Overloaded {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("it is overloaded")
     }
 }
 
@@ -101,7 +113,7 @@ impl Client {
             .timeout_global(Some(CALL_TIMEOUT))
             .max_idle_connections(IN_FLIGHT + 1)
             .max_idle_connections_per_host(IN_FLIGHT + 1);
-        Ok(Self { agent: config.build().into(), url })
+        Ok(Self { agent: config.build().into(), url, pace: Pace::default() })
     }
 
     /// A public node limits how often it may be asked.
@@ -110,29 +122,49 @@ impl Client {
         Duration::from_millis(if is_local { 100 } else { 500 })
     }
 
+    /// Of the body, at most one byte too many is read.
+    fn exchange(&self, call: &str, most_bytes: usize) -> Result<(Parts, Vec<u8>), ureq::Error> {
+        let response = self.agent.post(self.url.as_str()).content_type("application/json").send(call)?;
+        let (head, body) = response.into_parts();
+        let mut text = Vec::new();
+        if head.status == StatusCode::OK {
+            text.reserve(body.content_length().unwrap_or(0).min(most_bytes as u64) as usize);
+            body.into_reader().take(most_bytes as u64 + 1).read_to_end(&mut text)?;
+        }
+        Ok((head, text))
+    }
+
     fn post(&self, call: &str, most_bytes: usize) -> Result<Reply> {
         let mut pauses = PAUSES.into_iter();
-        let response = loop {
-            let response = self.agent.post(self.url.as_str()).content_type("application/json").send(call)?;
-            let asked =
-                response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-            match (response.status().as_u16(), pauses.next()) {
-                (200, _) => break response,
-                // It limits how often it may be asked.
-                (429 | 503, Some(pause)) => {
-                    std::thread::sleep(asked.map_or(5 * pause, Duration::from_secs).min(LONGEST_PAUSE))
+        let text = loop {
+            let turn = self.pace.await_turn()?;
+            let (head, text) = match self.exchange(call, most_bytes) {
+                Err(error @ ureq::Error::Timeout(_)) => {
+                    turn.met_overload(Duration::ZERO);
+                    return Err(error.into());
                 }
-                _ => anyhow::bail!("it answers with HTTP {}", response.status()),
+                exchanged => exchanged?,
+            };
+            let refusal = || anyhow!("it answers with HTTP {}", head.status);
+            let asked = head.headers.get("retry-after").and_then(|value| retry_after(value.to_str().ok()?));
+            match (head.status.as_u16(), pauses.next()) {
+                (200, _) => {
+                    turn.went_well();
+                    break text;
+                }
+                (429 | 503, Some(pause)) => turn.met_overload(asked.unwrap_or_default().max(5 * pause)),
+                (429 | 503, None) => {
+                    turn.met_overload(asked.unwrap_or_default());
+                    return Err(refusal());
+                }
+                // The same call would take too long again.
+                (504, _) => {
+                    turn.met_overload(asked.unwrap_or_default());
+                    return Err(refusal().context(Overloaded));
+                }
+                _ => return Err(refusal()),
             }
         };
-        let mut text =
-            Vec::with_capacity(response.body().content_length().unwrap_or(0).min(most_bytes as u64) as usize);
-        response
-            .into_body()
-            .into_reader()
-            .take(most_bytes as u64 + 1)
-            .read_to_end(&mut text)
-            .map_err(ureq::Error::from)?;
         if text.len() > most_bytes {
             return Err(Error::msg(TooLong));
         }

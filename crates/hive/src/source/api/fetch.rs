@@ -18,6 +18,8 @@ pub struct Fetcher<'a> {
     pub client: &'a Client,
     pub network: Network,
     pub with_virtual_ops: bool,
+    /// Of the blocks before it, only accounts are kept.
+    pub first_block: u32,
     /// About the most that a reply may take, unless it is for a single block.
     pub reply_bytes: usize,
 }
@@ -25,18 +27,23 @@ pub struct Fetcher<'a> {
 impl Fetcher<'_> {
     /// Gives as many of the order's first blocks as come at once. None if the node no longer has them.
     pub fn fetch(&self, order: &Order) -> Result<Delivery> {
+        let most_blocks = self.client.pace.most_blocks();
+        let unkept = self.first_block.saturating_sub(order.first);
+        let is_unkept = self.with_virtual_ops && unkept > 0;
+        let count = order.count.min(if is_unkept { unkept.min(most_blocks) } else { most_blocks });
         let mut delivery = match &order.blocks[..] {
-            [] => self.blocks(order)?,
+            [] => self.blocks(order.first, count)?,
             known => {
-                Delivery { blocks: known.iter().map(|(block, _)| block.clone()).collect(), reply_bytes: 0 }
+                let blocks = known[..count as usize].iter().map(|(block, _)| block.clone()).collect();
+                Delivery { blocks, ..Delivery::default() }
             }
         };
+        delivery.most_blocks = most_blocks;
         if delivery.blocks.is_empty() {
             return Ok(delivery);
         }
         let added = match self.with_virtual_ops {
-            true => virtuals::add(self.client, order.first, &mut delivery, self.reply_bytes)
-                .and_then(|()| omissions::check(self.client, self.network, order.head, &delivery.blocks)),
+            true => self.add_virtual_ops(order, is_unkept, &mut delivery),
             false => Ok(()),
         };
         if self.is_stale(order, &delivery.blocks)? {
@@ -44,6 +51,14 @@ impl Fetcher<'_> {
         } else {
             added.map(|()| delivery)
         }
+    }
+
+    fn add_virtual_ops(&self, order: &Order, is_unkept: bool, delivery: &mut Delivery) -> Result<()> {
+        if is_unkept && virtuals::add_creations(self.client, order.first, delivery, self.reply_bytes)? {
+            return omissions::check_creations(order.head, &delivery.blocks);
+        }
+        virtuals::add(self.client, order.first, delivery, self.reply_bytes)?;
+        omissions::check(self.client, self.network, order.head, &delivery.blocks)
     }
 
     /// Whether the blocks are of a branch that the node has left, or that a stale node behind a proxy is on.
@@ -60,10 +75,9 @@ impl Fetcher<'_> {
         Ok(is_in_doubt && self.client.id_at(last.number)? != Some(last.id()))
     }
 
-    fn blocks(&self, order: &Order) -> Result<Delivery> {
-        let mut count = order.count;
+    fn blocks(&self, first: u32, mut count: u32) -> Result<Delivery> {
         let reply = loop {
-            let params = json!({"starting_block_num": order.first, "count": count});
+            let params = json!({"starting_block_num": first, "count": count});
             let most_bytes = if count == 1 { MAX_REPLY_BYTES } else { self.reply_bytes };
             match self.client.call("block_api.get_block_range", params, most_bytes) {
                 Err(error) if error.is::<TooLong>() && count > 1 => count = count.div_ceil(4),
@@ -71,7 +85,7 @@ impl Fetcher<'_> {
             }
         };
         let (mut blocks, mut packed, mut previous) = (Vec::new(), Vec::new(), None);
-        for (json, number) in reply.result()?.get("blocks")?.items()?.zip(order.first..order.first + count) {
+        for (json, number) in reply.result()?.get("blocks")?.items()?.zip(first..first + count) {
             packed.clear();
             match block::pack(json, &mut packed) {
                 Ok(()) => {}
@@ -92,6 +106,6 @@ impl Fetcher<'_> {
             );
             block.check_merkle_root(self.network)?;
         }
-        Ok(Delivery { blocks, reply_bytes: reply.bytes() })
+        Ok(Delivery { blocks, reply_bytes: reply.bytes(), ..Delivery::default() })
     }
 }

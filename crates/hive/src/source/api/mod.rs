@@ -6,26 +6,28 @@ mod feed;
 mod fetch;
 mod omissions;
 mod orders;
+mod pace;
 mod virtuals;
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use chainsink_engine::{Budget, Feed, Live, Node, Point, Progress, Stop, Thresholds, Unusable, WithHint};
 
 pub use self::client::Client;
-use self::client::PAUSES;
+use self::client::{Overloaded, PAUSES};
 use self::failover::Failover;
 use self::feed::NodeFeed;
 use self::fetch::Fetcher;
 use self::omissions::{Late, Unbelievable};
-use self::orders::{Delivery, IN_FLIGHT};
+use self::orders::Delivery;
 pub(super) use self::orders::{Order, Orders};
+use self::pace::IN_FLIGHT;
 use super::DEEPEST_FORK;
-use crate::Genesis;
+use crate::{Genesis, Profile};
 
 /// Larger replies would only keep the first rows waiting.
 const MAX_TARGET_BYTES: usize = 2 << 20;
@@ -38,6 +40,7 @@ struct Shared {
     clients: Vec<Client>,
     genesis: Genesis,
     gives_virtual_ops: AtomicBool,
+    first_block: AtomicU32,
     reply_bytes: usize,
     once: bool,
     progress: Arc<Progress>,
@@ -63,15 +66,17 @@ impl Api {
             clients,
             genesis,
             gives_virtual_ops: true.into(),
+            first_block: 1.into(),
             reply_bytes,
             once,
             progress,
         }))
     }
 
-    /// That depends on what the database remembers, which is known only once it is open.
-    pub fn give_virtual_ops(&self, wanted: bool) {
-        self.0.gives_virtual_ops.store(wanted, Ordering::Relaxed);
+    /// What is fetched depends on what the database remembers, which is known only once it is open.
+    pub fn serve(&self, profile: &Profile) {
+        self.0.gives_virtual_ops.store(!profile.no_virtual_ops, Ordering::Relaxed);
+        self.0.first_block.store(profile.first_block.unwrap_or(1), Ordering::Relaxed);
     }
 
     pub(super) fn gives_virtual_ops(&self) -> bool {
@@ -143,13 +148,23 @@ impl ApiNode {
     fn fill(&self, order: &Order) -> Result<Delivery> {
         let Shared { genesis, reply_bytes, once, .. } = *self.api.0;
         let with_virtual_ops = self.api.gives_virtual_ops();
-        let fetcher =
-            Fetcher { client: self.client(), network: genesis.network, with_virtual_ops, reply_bytes };
+        let first_block = self.api.0.first_block.load(Ordering::Relaxed);
+        let fetcher = Fetcher {
+            client: self.client(),
+            network: genesis.network,
+            with_virtual_ops,
+            first_block,
+            reply_bytes,
+        };
         // A proxy may keep a reply for three seconds.
         let (mut pauses, mut longer) = (PAUSES.into_iter(), [1, 3].map(Duration::from_secs).into_iter());
         loop {
             let error = match fetcher.fetch(order) {
                 Err(error) if error.is::<Unbelievable>() => error,
+                Err(error) if error.is::<Overloaded>() => {
+                    std::thread::sleep(pauses.next().ok_or(error)?);
+                    continue;
+                }
                 fetched => return fetched,
             };
             let Some(pause) = pauses.next().or_else(|| longer.next().filter(|_| error.is::<Late>())) else {

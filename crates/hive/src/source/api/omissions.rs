@@ -3,11 +3,11 @@
 
 use std::fmt;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
 use super::client::{Client, Head, MAX_REPLY_BYTES};
-use super::virtuals::METHOD;
+use super::virtuals::{METHOD, filter};
 use crate::Network;
 use crate::execution::{Execution, OUTSIDE_TRANSACTIONS, Placed};
 use crate::protocol::{OPERATIONS, type_id};
@@ -42,25 +42,49 @@ pub fn check(client: &Client, network: Network, head: Option<Head>, blocks: &[Ve
     for bytes in blocks {
         let execution = Execution::read(bytes).context(Unbelievable)?;
         last = execution.block.header.number;
-        let is_new = head.is_some_and(|head| head.number - last < 2);
-        let checked = check_block(&execution, network).context(Unbelievable);
-        checked.map_err(|error| if is_new { error.context(Late) } else { error })?;
+        disbelieve(check_block(&execution, network), head, last)?;
         votes += count(&execution.operations, type_id::VOTE);
         effective_votes += count(&execution.operations, type_id::EFFECTIVE_VOTE);
     }
     // Only a vote on a comment that is paid out has no effect. On a quiet network a few such may come alone.
     let many = if network == Network::Mainnet { 1 } else { 20 };
     if votes >= many && effective_votes == 0 && !has_lately(client, type_id::EFFECTIVE_VOTE, last)? {
-        let error = anyhow::anyhow!("the votes up to block {last} have no effective_comment_vote");
+        let error = anyhow!("the votes up to block {last} have no effective_comment_vote");
         return Err(error.context(Unbelievable));
     }
     Ok(())
 }
 
+/// For blocks that have only their `account_created` and `producer_reward`.
+pub fn check_creations(head: Option<Head>, blocks: &[Vec<u8>]) -> Result<()> {
+    blocks.iter().try_for_each(|bytes| {
+        let Execution { block, operations } = Execution::read(bytes).context(Unbelievable)?;
+        let number = block.header.number;
+        let due: usize = type_id::CREATING.iter().map(|&creating| count(&operations, creating)).sum();
+        let checked = if !operations.iter().any(|each| rewards(each, block.header.witness)) {
+            Err(anyhow!("block {number} lacks its producer_reward"))
+        } else if count(&operations, type_id::ACCOUNT_CREATED) < due + usize::from(number == 1) {
+            Err(anyhow!("block {number} lacks one account_created"))
+        } else {
+            Ok(())
+        };
+        disbelieve(checked, head, number)
+    })
+}
+
+fn disbelieve(checked: Result<()>, head: Option<Head>, number: u32) -> Result<()> {
+    let is_new = head.is_some_and(|head| head.number - number < 2);
+    checked.context(Unbelievable).map_err(|error| if is_new { error.context(Late) } else { error })
+}
+
+fn rewards(operation: &Placed<'_>, witness: &[u8]) -> bool {
+    operation.type_id() == type_id::PRODUCER_REWARD && operation.fields().sized().ok() == Some(witness)
+}
+
 fn has_lately(client: &Client, type_id: u8, last: u32) -> Result<bool> {
     let params = json!({
         "block_range_begin": last.saturating_sub(MAX_RANGE) + 1, "block_range_end": last + 1, "limit": 1,
-        "filter": 1u64 << (type_id - type_id::FIRST_VIRTUAL), "include_reversible": true,
+        "filter": filter(&[type_id]), "include_reversible": true,
     });
     let reply = client.call(METHOD, params, MAX_REPLY_BYTES)?;
     Ok(reply.result()?.get("ops")?.items()?.next().is_some())
@@ -76,10 +100,7 @@ fn check_block(Execution { block, operations }: &Execution<'_>, network: Network
         [a.trx_in_block, b.trx_in_block] == [OUTSIDE_TRANSACTIONS; 2] && a.op_in_trx < b.op_in_trx
     };
     let closing = operations.chunk_by(is_closing).next_back().unwrap_or_default();
-    let is_reward = |each: &Placed<'_>| {
-        each.type_id() == type_id::PRODUCER_REWARD && each.fields().sized().ok() == Some(block.header.witness)
-    };
-    ensure!(closing.iter().any(is_reward), lacks("its producer_reward"));
+    ensure!(closing.iter().any(|each| rewards(each, block.header.witness)), lacks("its producer_reward"));
 
     // Only an empty withdrawal leaves a gap, and withdrawals come after these. A hardfork may cause anything.
     let scheduled = closing.iter().take_while(|each| each.type_id() != type_id::HARDFORK);

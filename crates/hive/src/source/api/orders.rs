@@ -9,10 +9,8 @@ use anyhow::Result;
 use chainsink_engine::Stop;
 
 use super::client::Head;
+use super::pace::IN_FLIGHT;
 
-pub const IN_FLIGHT: usize = 8;
-/// The most that `get_block_range` gives.
-const MAX_BLOCKS: u32 = 1000;
 const FIRST_BLOCKS: u32 = 32;
 
 #[derive(Default)]
@@ -29,6 +27,8 @@ pub struct Order {
 pub struct Delivery {
     pub blocks: Vec<Vec<u8>>,
     pub reply_bytes: usize,
+    /// For an order, at the pace that the node can bear.
+    pub most_blocks: u32,
 }
 
 type Fill = dyn Fn(&Order, &Stop) -> Result<Delivery> + Send + Sync;
@@ -96,14 +96,14 @@ impl Orders {
             Err(RecvTimeoutError::Timeout) => return Ok(None),
             received => received?,
         };
-        let Delivery { blocks, reply_bytes } = delivery?;
+        let Delivery { blocks, reply_bytes, most_blocks } = delivery?;
         let count = blocks.len();
         if count == 0 {
             self.cancel();
             return Ok(None);
         }
         let fitting = (self.target_bytes * count / reply_bytes.max(1)).min(4 * self.count as usize);
-        self.count = (fitting as u32).clamp(1, MAX_BLOCKS);
+        self.count = (fitting as u32).min(most_blocks).max(1);
         let bytes = reply_bytes + blocks.iter().map(Vec::len).sum::<usize>();
         self.in_flight = (2 * IN_FLIGHT * self.target_bytes * count / bytes).clamp(1, IN_FLIGHT);
         let sizes = order.blocks.drain(..count.min(order.blocks.len())).map(|(_, size)| size);

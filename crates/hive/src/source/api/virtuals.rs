@@ -67,7 +67,7 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
                 "it sent operations of block {number}, which were not asked for"
             );
             let place = (number - first) as usize;
-            append(entry, &facts[place], &mut packed, &mut delivery.blocks[place])
+            append(entry, &facts[place], None, &mut packed, &mut delivery.blocks[place])
                 .with_context(|| format!("block {number}"))?;
             held += packed.len();
         }
@@ -81,7 +81,58 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
     Ok(())
 }
 
-fn append(entry: Json<'_>, facts: &Facts, packed: &mut Vec<u8>, out: &mut Vec<u8>) -> Result<()> {
+/// The same for blocks of which only accounts are kept, from one page. Beside each `account_created` it has each
+/// `producer_reward`, which shows that the node has the block's history at all. They are numbered anew, as if all
+/// came at the block's end. False if the page cannot hold the first block's; only that block is then left.
+pub fn add_creations(
+    client: &Client,
+    first: u32,
+    delivery: &mut Delivery,
+    reply_bytes: usize,
+) -> Result<bool> {
+    const WANTED: [u8; 2] = [type_id::ACCOUNT_CREATED, type_id::PRODUCER_REWARD];
+    let end = first + delivery.blocks.len() as u32;
+    let params = json!({
+        "block_range_begin": first, "block_range_end": end, "filter": filter(&WANTED),
+        "limit": (reply_bytes / ENTRY_BYTES).clamp(1, MAX_PAGE), "include_reversible": true,
+    });
+    let reply = client.call(METHOD, params, MAX_REPLY_BYTES)?;
+    let result = reply.result()?;
+    // With a filter, a cut promises no further operation, so a next page could not be told from a stale one.
+    let cut = Some(result.get("next_block_range_begin")?.parse()?).filter(|next| (first..end).contains(next));
+    let whole = (cut.unwrap_or(end) - first) as usize;
+    delivery.blocks.truncate(whole.max(1));
+    delivery.reply_bytes += reply.bytes();
+    let facts: Vec<Facts> = delivery.blocks.iter().map(|block| Facts::of(block)).collect::<Result<_>>()?;
+    let mut packed = Vec::new();
+    for (entry, op_in_trx) in result.get("ops")?.items()?.zip(1..) {
+        let number: u32 = entry.get("block")?.parse()?;
+        ensure!(
+            (first..end).contains(&number),
+            "it sent operations of block {number}, which were not asked for"
+        );
+        let place = (number - first) as usize;
+        if place < whole {
+            let moved = Some((OUTSIDE_TRANSACTIONS, op_in_trx));
+            append(entry, &facts[place], moved, &mut packed, &mut delivery.blocks[place])
+                .with_context(|| format!("block {number}"))?;
+        }
+    }
+    Ok(whole > 0)
+}
+
+pub fn filter(type_ids: &[u8]) -> u64 {
+    type_ids.iter().map(|type_id| 1 << (type_id - type_id::FIRST_VIRTUAL)).sum()
+}
+
+/// `moved` is a transaction and a number in it, in place of the entry's own.
+fn append(
+    entry: Json<'_>,
+    facts: &Facts,
+    moved: Option<(i16, u32)>,
+    packed: &mut Vec<u8>,
+    out: &mut Vec<u8>,
+) -> Result<()> {
     let operation = entry.get("op")?;
     packed.clear();
     Packer { form: Form::Legacy, out: packed }
@@ -102,7 +153,7 @@ fn append(entry: Json<'_>, facts: &Facts, packed: &mut Vec<u8>, out: &mut Vec<u8
         return Err(anyhow!("an operation has another time or transaction").context(Unbelievable));
     }
     let extras = extras(packed[0], operation.get("value")?)?;
-    let op_in_trx = entry.get("op_in_trx")?.parse()?;
+    let (trx_in_block, op_in_trx) = moved.unwrap_or((trx_in_block, entry.get("op_in_trx")?.parse()?));
     let placed = Placed { trx_in_block, op_in_trx, bytes: packed, extras: extras.as_bytes() };
     if !is_empty_withdrawal(&placed)? {
         placed.append(out);
@@ -158,7 +209,7 @@ mod tests {
                 "trx_id": "0".repeat(40), "timestamp": "1970-01-01T00:00:00",
             });
             let entry = Document::parse(entry.to_string().into()).unwrap();
-            append(entry.root(), &facts, &mut Vec::new(), &mut bytes).unwrap();
+            append(entry.root(), &facts, None, &mut Vec::new(), &mut bytes).unwrap();
         }
         let operations = Execution::read(&bytes).unwrap().operations;
         assert!(operations.iter().map(|each| (each.trx_in_block, each.op_in_trx)).eq(places));

@@ -13,7 +13,9 @@ impl State {
             return Response::new(503, "Service temporarily unavailable: Loading block index...\r\n");
         }
         match rest_hash(path).and_then(|hash| self.find(hash)?.bytes.clone()) {
-            Some(body) => Response { status: 200, body, streamed: false, cut: self.cuts_body() },
+            Some(body) => {
+                Response { status: 200, body, streamed: false, cut: self.cuts_body(), retry_after: None }
+            }
             None => Response::new(404, "not found\r\n"),
         }
     }
@@ -33,7 +35,7 @@ impl State {
             // Mainnet's magic on every network, and a size that is not to be trusted.
             body = Arc::new([&MAINNET_MAGIC[..], &80u32.to_le_bytes(), &body].concat());
         }
-        Response { status: 200, body, streamed: true, cut: self.cuts_body() }
+        Response { status: 200, body, streamed: true, cut: self.cuts_body(), retry_after: None }
     }
 }
 

@@ -7,6 +7,7 @@ mod rpc;
 mod tests;
 
 use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -28,6 +29,8 @@ pub enum Trouble {
     Busy,
     /// HTTP 502 and a page, from a proxy.
     BadGateway,
+    /// This HTTP status, and perhaps a `Retry-After` in seconds.
+    Overloaded(u16, Option<u32>),
     HangUp,
     /// Half of the reply, then the connection ends.
     CutShort,
@@ -35,6 +38,14 @@ pub enum Trouble {
     Behind(u32),
     /// A proxy passes the call to a node on this branch.
     OnBranch(Vec<Arc<Block>>),
+}
+
+/// A call for virtual operations.
+#[derive(Clone, Debug)]
+pub struct HistoryCall {
+    pub at: Instant,
+    pub blocks: Range<u64>,
+    pub is_filtered: bool,
 }
 
 type Omission = dyn Fn(&Block, &Applied) -> bool + Send + Sync;
@@ -60,6 +71,7 @@ struct State {
     /// A chain to switch to, after so many more calls of a method.
     pending: Option<(String, usize, Vec<Arc<Block>>)>,
     calls: HashMap<String, usize>,
+    history_calls: Vec<HistoryCall>,
     first_seen: Option<Instant>,
     open_requests: usize,
     most_open_requests: usize,
@@ -93,6 +105,7 @@ impl MockNode {
             troubles: Vec::new(),
             pending: None,
             calls: HashMap::new(),
+            history_calls: Vec::new(),
             first_seen: None,
             open_requests: 0,
             most_open_requests: 0,
@@ -188,6 +201,10 @@ impl MockNode {
     pub fn calls(&self, method: &str) -> usize {
         let state = self.state.lock();
         state.calls.iter().filter(|(name, _)| name.starts_with(method)).map(|(_, count)| count).sum()
+    }
+
+    pub fn history_calls(&self) -> Vec<HistoryCall> {
+        self.state.lock().history_calls.clone()
     }
 
     /// When the first call came that could see its present chain.

@@ -1,9 +1,11 @@
 //! The JSON-RPC envelope, and hived's way of reading parameters.
 
+use std::time::Instant;
+
 use parking_lot::Mutex;
 use serde_json::{Value as Json, json};
 
-use super::{BLOCK_RANGE, PROPERTIES, State, Trouble, VIRTUAL_OPS, View};
+use super::{BLOCK_RANGE, HistoryCall, PROPERTIES, State, Trouble, VIRTUAL_OPS, View};
 use crate::hive::value::write_joined;
 use crate::http::{Request, Response};
 
@@ -55,6 +57,17 @@ pub(super) fn respond(state: &Mutex<State>, request: &Request) -> Option<Respons
     std::thread::sleep(latency);
     let (mut body, mut troubles) = (Vec::new(), Vec::new());
     let mut reply_to = |call: &Json, out: &mut Vec<u8>| {
+        if call["method"] == VIRTUAL_OPS {
+            let params = &call["params"];
+            let [begin, end] =
+                ["block_range_begin", "block_range_end"].map(|name| params[name].as_u64().unwrap_or(0));
+            let noted = HistoryCall {
+                at: Instant::now(),
+                blocks: begin..end,
+                is_filtered: !params["filter"].is_null(),
+            };
+            state.lock().history_calls.push(noted);
+        }
         let (view, trouble) = state.lock().admit(call["method"].as_str().unwrap_or_default());
         write_reply(&call["id"], out, |out| match trouble {
             Some(Trouble::Busy) => Err(Failure(FAILED_CHECK, "Unable to acquire database lock".to_owned())),
@@ -71,6 +84,9 @@ pub(super) fn respond(state: &Mutex<State>, request: &Request) -> Option<Respons
     troubles.iter().try_fold(Response::new(200, body), |response, trouble| match trouble {
         Trouble::HangUp => None,
         Trouble::BadGateway => Some(Response::new(502, "<html><body>502 Bad Gateway</body></html>")),
+        &Trouble::Overloaded(status, retry_after) => {
+            Some(Response { retry_after, ..Response::new(status, "") })
+        }
         Trouble::CutShort => Some(Response { cut: true, ..response }),
         _ => Some(response),
     })

@@ -129,12 +129,25 @@ impl<'a> Json<'a> {
 
     /// None, unless this is an object.
     pub fn entries(self) -> impl Iterator<Item = (Self, Self)> {
-        itertools::Itertools::tuples((self.raw()[0] == b'{').then(|| self.children()).into_iter().flatten())
+        let (mut place, end) = (self.place + 1, if self.raw()[0] == b'{' { self.token().next } else { 0 });
+        std::iter::from_fn(move || {
+            // A key is one token.
+            let (key, value) =
+                (place < end).then_some((Self { place, ..self }, Self { place: place + 1, ..self }))?;
+            place = value.token().next;
+            Some((key, value))
+        })
     }
 
     /// `null` counts as absent.
+    #[inline]
     pub fn find(self, name: &str) -> Option<Self> {
-        let (_, value) = self.entries().find(|(key, _)| key.plain() == name.as_bytes())?;
+        // Most keys can be told from it without reading their text.
+        let quoted_length = name.len() as u32 + 2;
+        let is_it = |key: Self| {
+            key.token().end - key.token().start == quoted_length && key.plain() == name.as_bytes()
+        };
+        let (_, value) = self.entries().find(|(key, _)| is_it(*key))?;
         (value.raw() != b"null").then_some(value)
     }
 

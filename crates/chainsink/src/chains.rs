@@ -66,3 +66,30 @@ impl Synced {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_schema_references_are_up_to_date() {
+        const DIFFERENCES: &str = " See also the [differences from cardano-db-sync](coming-from-db-sync.md#differences-in-the-data).";
+        let with_every_table = chainsink_hive::Profile { prune_blocks: Some(1), ..Default::default() };
+        for (name, file, schema, more) in [
+            ("Cardano", "schema", chainsink_cardano::tables::schema(), DIFFERENCES),
+            ("Bitcoin", "bitcoin-schema", chainsink_bitcoin::tables::schema(), ""),
+            ("Hive", "hive-schema", chainsink_hive::tables::schema(&with_every_table), ""),
+            ("Flow", "flow-schema", chainsink_flow::tables::schema(&Default::default()), ""),
+        ] {
+            let mut page = format!(
+                "# {name}'s schema\n\nGenerated from the declarations in `crates/{}/src/tables`. An arrow names the \
+                 table whose ids a column holds.{more}\n",
+                name.to_lowercase()
+            );
+            schema.write_reference(&mut page).unwrap();
+            let path = format!("{}/../../docs/{file}.md", env!("CARGO_MANIFEST_DIR"));
+            if std::env::var_os("UPDATE_DOCS").is_some() {
+                std::fs::write(&path, &page).unwrap();
+            }
+            assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
+        }
+    }
+}

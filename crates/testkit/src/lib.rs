@@ -8,7 +8,7 @@ pub mod dolos;
 pub mod flow;
 pub mod gate;
 pub mod hive;
-mod http;
+pub mod http;
 pub mod node;
 pub mod outside;
 pub mod postgres;

@@ -32,20 +32,3 @@ pub fn schema() -> Schema {
         ])
     }
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_schema_reference_is_up_to_date() {
-        let mut page =
-            "# Bitcoin's schema\n\nGenerated from the declarations in `crates/bitcoin/src/tables`. An arrow \
-                        names the table whose ids a column holds.\n"
-                .to_owned();
-        super::schema().write_reference(&mut page).unwrap();
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/bitcoin-schema.md");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(path, &page).unwrap();
-        }
-        assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
-    }
-}

@@ -170,19 +170,3 @@ fn storage(layout: &Layout, finality: u64) -> Storage {
         }),
     }
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_schema_reference_is_up_to_date() {
-        let mut page = "# Schema\n\nGenerated from the declarations in `crates/cardano/src/tables`. An arrow names the \
-                        table whose ids a column holds. See also the [differences from cardano-db-sync](coming-from-db-sync.md#differences-in-the-data).\n"
-            .to_owned();
-        super::schema().write_reference(&mut page).unwrap();
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/schema.md");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(path, &page).unwrap();
-        }
-        assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
-    }
-}

@@ -7,8 +7,9 @@ use bitcoin::consensus::serialize;
 use chainsink_testkit::bitcoin::{BlockFiles, forge};
 use chainsink_testkit::cardano::{BlockPlan, Cbor, Era, ImmutableWriter, Network, TxParts};
 use chainsink_testkit::command::{Chainsink, Invocation};
-use chainsink_testkit::hive;
+use chainsink_testkit::http::{Response, Server};
 use chainsink_testkit::postgres::TestDatabase;
+use chainsink_testkit::{flow, hive};
 
 const MOST_BYTES: u64 = 400 << 20;
 
@@ -180,4 +181,21 @@ fn a_hive_record_that_unpacks_past_the_largest_block_is_refused() {
     let log =
         hive::BlockLog { compressed: true, ..Default::default() }.write(capped.0.home(), [block]).unwrap();
     capped.sync("hive --no-virtual-ops --block-log").arg(log).is_refused("cannot be decompressed", "restore");
+}
+
+#[test]
+fn a_hive_reply_that_is_too_long_or_too_deep_is_refused() {
+    for (byte, length, cause) in [(b' ', 65 << 20, "too long"), (b'[', 1 << 20, "not JSON")] {
+        let body = Response::new(200, vec![byte; length]).body;
+        let node =
+            Server::start(move |_| Some(Response { body: body.clone(), ..Response::new(200, []) })).unwrap();
+        Capped::new().sync("hive --once --api").arg(format!("http://{}", node.address)).is_refused(cause, "");
+    }
+}
+
+#[test]
+fn a_flow_message_past_an_eighth_of_the_memory_is_refused() {
+    let chain = flow::Chain::new(flow::Spec { heavy_heights: vec![1003], ..flow::Spec::new(8) }).grown(10);
+    let node = flow::node::MockNode::new(&chain);
+    Capped::new().sync("flow --once --access").arg(node.url()).is_refused("", "--memory");
 }

@@ -7,5 +7,6 @@ mod documents;
 mod flow;
 mod hive;
 mod limits;
+mod settings;
 mod stored;
 mod support;

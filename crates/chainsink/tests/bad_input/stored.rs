@@ -1,7 +1,8 @@
-//! What chainsink itself has stored: the journal, and the manifest of Parquet files.
+//! What chainsink itself has stored: the journal, and the manifest and checkpoint of Parquet files.
 
 use std::fs;
 
+use anyhow::ensure;
 use chainsink_engine::journal;
 use chainsink_parquet::{Manifest, Target};
 use chainsink_testkit::cardano::ImmutableWriter;
@@ -9,7 +10,7 @@ use chainsink_testkit::command::{Chainsink, Invocation};
 use chainsink_testkit::postgres::TestDatabase;
 
 use crate::cardano::SAMPLE;
-use crate::support::{fuzz, overwrite};
+use crate::support::{fuzz, overwrite, said_by};
 
 fn sync(chainsink: &Chainsink) -> Invocation {
     let (db, (network, blocks)) = (chainsink.home().join("db"), &*SAMPLE);
@@ -49,5 +50,25 @@ fn manifests() {
     fuzz("parquet-manifest", 200, vec![fs::read(&path).unwrap()], move |bytes, _| {
         overwrite(&path, bytes)?;
         Manifest::read(&target).map(|manifest| _ = (manifest.tip(), manifest.totals()))
+    });
+}
+
+/// The damage is inside a sound zstd frame, so that it reaches the keys and the ledger's snapshot.
+#[test]
+fn checkpoints() {
+    let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
+    sync(&chainsink).args(["--parquet", "files"]).succeeds();
+    let books = chainsink.home().join("files/_chainsink");
+    let files = fs::read_dir(&books).unwrap().map(|entry| entry.unwrap().path());
+    let path = { files }.find(|path| path.extension().is_some_and(|extension| extension == "zst")).unwrap();
+    let (sound, manifest) =
+        (zstd::decode_all(&fs::read(&path).unwrap()[..]).unwrap(), books.join("manifest.json"));
+    let listed = fs::read(&manifest).unwrap();
+    fuzz("parquet-checkpoint", 20, vec![sound], move |bytes, _| {
+        overwrite(&manifest, &listed).and_then(|()| overwrite(&path, &zstd::encode_all(bytes, 1)?))?;
+        let said =
+            said_by(chainsink.sync("config.json".as_ref(), "db".as_ref()).args(["--parquet", "files"]));
+        ensure!(said.contains("going on with what is new") && !said.contains("checkpoint"), said);
+        Ok(())
     });
 }

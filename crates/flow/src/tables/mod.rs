@@ -52,20 +52,3 @@ pub fn text(bytes: &[u8]) -> Cow<'_, str> {
         _ => String::from_utf8_lossy(bytes).replace('\0', "\u{fffd}").into(),
     }
 }
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn the_schema_reference_is_up_to_date() {
-        let mut page =
-            "# Flow's schema\n\nGenerated from the declarations in `crates/flow/src/tables`. An arrow \
-                        names the table whose ids a column holds.\n"
-                .to_owned();
-        super::schema(&Default::default()).write_reference(&mut page).unwrap();
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/flow-schema.md");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(path, &page).unwrap();
-        }
-        assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
-    }
-}

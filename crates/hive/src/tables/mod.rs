@@ -68,23 +68,3 @@ pub(crate) fn write(hive: &Hive, block: &Decoded<'_>, rows: &mut Rows) -> Result
     accounts.finish(rows);
     Ok(())
 }
-
-#[cfg(test)]
-mod tests {
-    use crate::Profile;
-
-    #[test]
-    fn the_schema_reference_is_up_to_date() {
-        let mut page =
-            "# Hive's schema\n\nGenerated from the declarations in `crates/hive/src/tables`. An arrow \
-                        names the table whose ids a column holds.\n"
-                .to_owned();
-        let with_every_table = Profile { prune_blocks: Some(1), ..Profile::default() };
-        super::schema(&with_every_table).write_reference(&mut page).unwrap();
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/hive-schema.md");
-        if std::env::var_os("UPDATE_DOCS").is_some() {
-            std::fs::write(path, &page).unwrap();
-        }
-        assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
-    }
-}

@@ -13,6 +13,7 @@ use std::{env, fs, thread};
 use anyhow::Result;
 use cap::Cap;
 use chainsink_engine::describe;
+use chainsink_testkit::command::Invocation;
 use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
@@ -31,6 +32,13 @@ fn setting(name: &str) -> u64 {
 pub fn overwrite(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     let mut file = fs::File::options().write(true).create(true).truncate(false).open(path)?;
     file.write_all(bytes).and_then(|()| file.set_len(bytes.len() as u64))
+}
+
+/// For a parser that only the command reaches. It may succeed or refuse, but not crash.
+pub fn said_by(command: Invocation) -> String {
+    let outcome = command.run();
+    assert!(matches!(outcome.status.code(), Some(0 | 1)), "{}:\n{}", outcome.status, outcome.stderr);
+    outcome.stderr
 }
 
 /// Tries `count` inputs for each of `FUZZ_ROUNDS`, chosen by `FUZZ_SEED`. Each is in a file too, where it

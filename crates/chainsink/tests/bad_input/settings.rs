@@ -28,7 +28,7 @@ fn db_syncs() {
     let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
     fuzz("db-sync-config", 40, vec![JSON.into(), YAML.into()], move |_, file| {
         // It ends for want of a pgpass file, before anything is opened.
-        let said = said_by(chainsink.command(["db-sync", "--socket-path", "none", "--config"]).arg(file));
+        let said = said_by(chainsink.command(["db-sync", "--socket-path", "none"]).arg("--config").arg(file));
         ensure!(said.contains("PGPASSFILE"), said);
         Ok(())
     });

@@ -21,10 +21,9 @@ fn teranodes() {
 
 #[test]
 fn db_syncs() {
-    const JSON: &str = r#"{"NodeConfigFile": "none.json", "PrometheusPort": 0, "insert_options": {"preset": "full",
+    const JSON: &str = r#"{"NodeConfigFile": ".", "PrometheusPort": 0, "insert_options": {"preset": "full",
         "tx_out": {"value": "prune", "force_tx_in": true}, "metadata": {"enable": true, "keys": [721]}}}"#;
-    const YAML: &str =
-        "NodeConfigFile: none.json\ninsert_options:\n  ledger: enable\n  tx_out: {value: consumed}\n";
+    const YAML: &str = "NodeConfigFile: .\ninsert_options:\n  ledger: enable\n  tx_out: {value: consumed}\n";
     let chainsink = Chainsink::new(env!("CARGO_BIN_EXE_chainsink"));
     fuzz("db-sync-config", 40, vec![JSON.into(), YAML.into()], move |_, file| {
         // It ends for want of a pgpass file, before anything is opened.

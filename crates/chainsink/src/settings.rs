@@ -100,7 +100,10 @@ fn as_flags(arg: &Arg, value: &Value, file: &Path) -> Result<Vec<OsString>> {
     let is_path =
         matches!(arg.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath);
     let text = |value: &Value| match value {
-        Value::String(path) if is_path => Ok(file.parent().unwrap_or(file).join(path).into_os_string()),
+        // --parquet takes a folder or a URL.
+        Value::String(path) if is_path && !path.contains("://") => {
+            Ok(file.parent().unwrap_or(file).join(path).into_os_string())
+        }
         Value::String(text) => Ok(text.into()),
         Value::Integer(number) => Ok(number.to_string().into()),
         _ => refuse!("it cannot be a {}", value.type_str(); "write it as you would after {flag}, in quotes"),
@@ -117,4 +120,23 @@ fn as_flags(arg: &Arg, value: &Value, file: &Path) -> Result<Vec<OsString>> {
         (_, value) => vec![text(value)?],
     };
     Ok(values.into_iter().map(|value| [flag.clone().into(), value].join("=".as_ref())).collect())
+}
+
+#[cfg(test)]
+mod tests {
+    use clap::CommandFactory;
+
+    #[test]
+    fn a_path_starts_at_the_files_folder_and_a_url_does_not() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = folder.path().join("settings.toml");
+        std::fs::write(&file, "parquet = 's3://lake/hive'\nblock_log = 'log'").unwrap();
+        let given =
+            ["chainsink", "sync", "hive", "--settings"].map(Into::into).into_iter().chain([file.into()]);
+        let added = super::arguments(crate::Cli::command(), given.collect()).unwrap().split_off(5);
+        assert_eq!(
+            added,
+            [&*format!("--block-log={}/log", folder.path().display()), "--parquet=s3://lake/hive"]
+        );
+    }
 }

@@ -15,7 +15,7 @@ use crate::location;
 use crate::monitor::Monitor;
 
 /// More threads than this seldom help, and a server has only so many connections to give.
-const MOST_BY_DEFAULT: usize = 16;
+pub const MOST_BY_DEFAULT: usize = 16;
 /// After a try that lasted this long, the pauses start short again.
 const LONG_TRY: Duration = Duration::from_secs(10);
 
@@ -43,6 +43,10 @@ pub struct Options {
     pub connections: Option<NonZeroUsize>,
 }
 
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZeroUsize::get)
+}
+
 pub struct Run<'a> {
     pub console: &'a Console,
     pub budget: Budget,
@@ -58,7 +62,7 @@ impl<'a> Run<'a> {
         console: &'a Console,
         stop: &'a Stop,
     ) -> Result<Self> {
-        let cores = std::thread::available_parallelism().map_or(1, NonZeroUsize::get);
+        let cores = cores();
         // With little memory the defaults shrink, so that they are never the reason for a refusal.
         let most = MOST_BY_DEFAULT.min(Budget::threads_for(options.memory.as_u64()) / 2);
         let jobs = options.jobs.map_or(cores.min(most), NonZeroUsize::get);

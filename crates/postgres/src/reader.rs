@@ -181,9 +181,11 @@ impl Reader {
         let (snapshot,): (String,) = self.connection.one("SELECT pg_export_snapshot()", args![])?;
         let join = || {
             let mut connection = target.connect(stop)?;
+            // The checks keep every core busy, and splitting one among workers only adds to its work.
             connection.run(&format!(
                 "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET TRANSACTION SNAPSHOT '{snapshot}';
-                 SET statement_timeout = 0; SET jit = off; SET search_path = {}",
+                 SET statement_timeout = 0; SET jit = off; SET max_parallel_workers_per_gather = 0;
+                 SET search_path = {}",
                 ddl::search_path(schema.namespace)
             ))?;
             Ok(connection)

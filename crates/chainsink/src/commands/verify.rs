@@ -7,14 +7,14 @@ use anyhow::Result;
 use chainsink_engine::{Stop, refuse};
 use chainsink_postgres::{Digest, Reader};
 
-use crate::{chains, location};
+use crate::{chains, location, run};
 
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Connections that check at once
-    #[arg(long, value_name = "N", default_value = "4")]
-    connections: NonZeroUsize,
+    /// Connections that check at once [default: one for each core, from 4 to 16]
+    #[arg(long, value_name = "N")]
+    connections: Option<NonZeroUsize>,
 
     #[command(flatten)]
     choice: location::Choice,
@@ -24,7 +24,12 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
     let location = location.existing(&options.choice, stop)?;
     let target = location.target()?;
     let mut reader = Reader::open(&target, stop)?;
-    let report = reader.verify(&chains::schema_in(&reader)?, &target, options.connections.get(), stop)?;
+    let report = reader.verify(
+        &chains::schema_in(&reader)?,
+        &target,
+        options.connections.map_or(run::cores().clamp(4, run::MOST_BY_DEFAULT), NonZeroUsize::get),
+        stop,
+    )?;
     for Digest { table, rows, sum } in &report.digests {
         writeln!(std::io::stdout(), "{table:26} {rows:>12} {sum:032x}")?;
     }

@@ -90,7 +90,11 @@ impl<'a> Timings<'a> {
     /// A load into each sink, and then the commands that every chain has.
     fn all_commands(&mut self, source: &str, sync: &Line) -> Result<Database<'a>> {
         let folder = tempfile::tempdir_in(self.bench.folder.path())?;
-        let to_files = sync::run_on(self.bench, sync.and("--parquet").and(folder.path()).words(), None)?;
+        let to_files = sync::run_on(
+            self.bench,
+            sync.and("--finality=0").and("--parquet").and(folder.path()).words(),
+            None,
+        )?;
         self.seconds.push((format!("Load {source} to Parquet"), to_files.seconds));
         drop(folder);
 

@@ -20,7 +20,7 @@ pub struct Options {
     database: Option<String>,
 
     /// The folder for the private server and for temporary files
-    /// [default: ~/.local/share/chainsink, or /var/lib/chainsink for root]
+    /// [default: ~/.local/share/chainsink]
     #[arg(long, global = true, value_name = "DIR", env = "CHAINSINK_DATA_DIR")]
     data_dir: Option<PathBuf>,
 }

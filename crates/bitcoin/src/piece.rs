@@ -51,14 +51,9 @@ impl<'a> Piece<'a> {
 }
 
 /// Context for a transaction that memory has no room for.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("a transaction is too large")]
 pub struct TooLarge;
-
-impl std::fmt::Display for TooLarge {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("a transaction is too large")
-    }
-}
 
 /// Cuts a stream of one block into pieces. The last comes only if the merkle root holds.
 pub struct Cutter<R> {

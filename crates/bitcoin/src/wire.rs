@@ -1,18 +1,9 @@
 //! The integers and byte strings of Bitcoin's serialisation.
 
-use std::fmt;
-
 /// The bytes end too soon. More of a stream may cure that.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it is cut short")]
 pub struct Short;
-
-impl fmt::Display for Short {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("it is cut short")
-    }
-}
-
-impl std::error::Error for Short {}
 
 /// What is left to read.
 #[derive(Clone, Copy)]

@@ -2,13 +2,11 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use chainsink_engine::{Backoff, Budget, Importer, Progress, Stop, describe};
+use chainsink_engine::{Budget, Importer, Progress, Retries, Stop, describe};
 use chainsink_postgres::is_transient;
-use tracing::warn;
 
 use crate::console::Console;
 use crate::location;
@@ -16,8 +14,6 @@ use crate::monitor::Monitor;
 
 /// More threads than this seldom help, and a server has only so many connections to give.
 pub const MOST_BY_DEFAULT: usize = 16;
-/// After a try that lasted this long, the pauses start short again.
-const LONG_TRY: Duration = Duration::from_secs(10);
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -88,10 +84,9 @@ impl<'a> Run<'a> {
         waits_for_first: bool,
         mut work: impl FnMut(&mut bool) -> Result<()>,
     ) -> Result<()> {
-        let (mut backoff, mut has_opened) = (Backoff::default(), false);
+        let (mut retries, mut has_opened) = (Retries::default(), false);
         self.console.show(&self.progress, || {
             loop {
-                let began = Instant::now();
                 let error = match work(&mut has_opened) {
                     Err(error)
                         if (is_transient(&error) || error.is::<Passing>())
@@ -101,25 +96,14 @@ impl<'a> Run<'a> {
                     }
                     outcome => return outcome,
                 };
-                if self.progress.set_trouble(Some(describe(&error))) {
-                    warn!("will try again: {}", describe(&error));
-                }
-                if began.elapsed() > LONG_TRY {
-                    backoff = Backoff::default();
-                }
-                backoff.failed(true);
-                backoff.wait(self.stop)?;
+                self.progress.set_trouble(Some(describe(&error)));
+                retries.wait(format!("will try again: {}", describe(&error)), self.stop)?;
             }
         })
     }
 }
 
 /// Context for an error of the private server's that may pass by itself.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the private server is down")]
 pub struct Passing;
-
-impl std::fmt::Display for Passing {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("the private server is down")
-    }
-}

@@ -1,31 +1,26 @@
 //! Adding groups to a synced database. A second sink, with a cursor of its own, goes the way of every load
 //! until it stands at the same block as the first, which follows the tip meanwhile.
 
-use std::fmt;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow};
 use itertools::Itertools;
 use tracing::{info, warn};
 
+use crate::backoff::Backoff;
 use crate::load::{BadBlock, Limit, Resolver};
 use crate::sync::open;
 use crate::{
-    Backoff, Chain, History, Live, Located, Phase, Position, Sink, Stage, Stop, Stopped, Syncer, WithHint,
-    describe, name_of, pause, refuse,
+    Chain, History, Live, Located, Phase, Position, Sink, Stage, Stop, Stopped, Syncer, WithHint, describe,
+    name_of, pause, refuse,
 };
 
-const WAY_OUT: &str = "give --node-db or a node that has all of this database's blocks";
+const WAY_OUT: &str = "give files, as with --node-db for Cardano, or a node with all of this database's blocks";
 
 /// Context for a back-fill's batch whose blocks the other groups do not have, or have no more.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("the source and the database are on different forks")]
 pub struct Diverged;
-
-impl fmt::Display for Diverged {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the source and the database are on different forks")
-    }
-}
 
 #[derive(Clone, Copy)]
 pub struct Sources<'a> {

@@ -3,11 +3,14 @@
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use tracing::warn;
 
 use crate::{Stop, check_stop};
 
 const FIRST: Duration = Duration::from_millis(50);
 const LONGEST: Duration = Duration::from_secs(5);
+/// After a try that lasted this long, the pauses start short again.
+const LONG_TRY: Duration = Duration::from_secs(10);
 
 /// Sleeps, unless a stop comes first.
 pub fn pause(duration: Duration, stop: &Stop) -> Result<()> {
@@ -37,5 +40,34 @@ impl Backoff {
         }
         self.last = (2 * self.last).clamp(FIRST, LONGEST);
         pause(self.last, stop)
+    }
+}
+
+/// For work that is started over until it succeeds. After a long try, a failure counts as the first.
+pub struct Retries {
+    backoff: Backoff,
+    began: Instant,
+    last_warning: String,
+}
+
+impl Default for Retries {
+    fn default() -> Self {
+        Self { backoff: Backoff::default(), began: Instant::now(), last_warning: String::new() }
+    }
+}
+
+impl Retries {
+    /// Logs the warning, unless the last try ended with the same, and waits for the next try.
+    pub fn wait(&mut self, warning: String, stop: &Stop) -> Result<()> {
+        if self.began.elapsed() > LONG_TRY {
+            *self = Self::default();
+        }
+        if warning != self.last_warning {
+            warn!("{warning}");
+        }
+        self.backoff.failed(true);
+        self.backoff.wait(stop)?;
+        (self.began, self.last_warning) = (Instant::now(), warning);
+        Ok(())
     }
 }

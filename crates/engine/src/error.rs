@@ -1,6 +1,6 @@
 //! Errors that say what happened and what to do about it.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use anyhow::{Error, Result};
 
@@ -8,30 +8,18 @@ use anyhow::{Error, Result};
 pub type Stop = tokio_util::sync::CancellationToken;
 
 /// The error with which work ends when its [`Stop`] fires.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("stopped on request")]
 pub struct Stopped;
-
-impl Display for Stopped {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("stopped on request")
-    }
-}
-
-impl std::error::Error for Stopped {}
 
 pub fn check_stop(stop: &Stop) -> Result<()> {
     if stop.is_cancelled() { Err(Stopped.into()) } else { Ok(()) }
 }
 
 /// The way out of an error. It travels as context, and [`describe`] prints it last.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("hint: {0}")]
 pub struct Hint(pub String);
-
-impl Display for Hint {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "hint: {}", self.0)
-    }
-}
 
 pub trait WithHint<T> {
     /// Adds a way out, unless the error has a more specific one already.

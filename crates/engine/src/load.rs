@@ -15,14 +15,9 @@ pub const MISSING_BLOCKS: &str =
     "blocks are missing from the source, or it is damaged: restore it and run again";
 
 /// Context for an error that lies in a block, not in the machine.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("bad block")]
 pub struct BadBlock;
-
-impl std::fmt::Display for BadBlock {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("bad block")
-    }
-}
 
 /// Where a pass over the source ends, if the source does not end first.
 #[derive(Clone, Copy, Default)]

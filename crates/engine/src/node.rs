@@ -1,6 +1,6 @@
 //! Live sources: nodes whose newest blocks can still change.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -73,11 +73,6 @@ pub enum News<'a> {
 }
 
 /// Context for a node's error that trying again will not cure.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it cannot be followed")]
 pub struct Unusable;
-
-impl Display for Unusable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("it cannot be followed")
-    }
-}

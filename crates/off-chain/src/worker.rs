@@ -5,9 +5,9 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
-use chainsink_engine::{Backoff, Stop, Stopped, check_stop, describe, pause};
+use chainsink_engine::{Retries, Stop, Stopped, check_stop, describe, pause};
 use chainsink_postgres::{SideConnection, Target, is_transient};
-use tracing::{info, warn};
+use tracing::info;
 
 use crate::download::Downloader;
 use crate::failure::Failure;
@@ -65,19 +65,14 @@ impl Worker<'_> {
 
     /// While the sync runs, no trouble here ends it.
     fn keep_trying(&self, is_synced: &AtomicBool, stop: &Stop) -> Result<()> {
-        let (mut backoff, mut last_trouble) = (Backoff::default(), String::new());
+        let mut retries = Retries::default();
         loop {
             let is_last_try = is_synced.load(Ordering::Acquire);
             let trouble = match Shift::begin(self, stop).and_then(|shift| shift.run(is_synced, stop)) {
                 Err(error) if !is_last_try && !error.is::<Stopped>() => describe(&error),
                 outcome => return outcome.context("cannot store off-chain metadata"),
             };
-            if trouble != last_trouble {
-                warn!("off-chain downloads will go on later: {trouble}");
-            }
-            last_trouble = trouble;
-            backoff.failed(true);
-            backoff.wait(stop)?;
+            retries.wait(format!("off-chain downloads will go on later: {trouble}"), stop)?;
         }
     }
 

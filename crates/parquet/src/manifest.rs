@@ -17,7 +17,7 @@ pub struct Manifest {
     pub(crate) format: u32,
     pub chain: String,
     pub network: String,
-    #[serde(with = "as_hex")]
+    #[serde(with = "hex")]
     pub(crate) genesis: Hash,
     /// Random, and part of every file's name.
     pub(crate) data_set: String,
@@ -66,7 +66,7 @@ pub struct Cursor {
     blocks: u64,
     tip: Option<Tip>,
     next_ids: Vec<u64>,
-    #[serde(with = "as_hex")]
+    #[serde(with = "hex")]
     state: Vec<u8>,
 }
 
@@ -74,7 +74,7 @@ pub struct Cursor {
 struct Tip {
     height: u64,
     slot: u64,
-    #[serde(with = "as_hex")]
+    #[serde(with = "hex")]
     hash: Hash,
 }
 
@@ -146,21 +146,5 @@ impl Manifest {
             *sums = [sums[0] + 1, sums[1].saturating_add(*rows), sums[2].saturating_add(*bytes)];
         }
         totals
-    }
-}
-
-mod as_hex {
-    use hex::FromHex;
-    use serde::de::Error;
-    use serde::{Deserialize, Deserializer, Serializer};
-
-    pub fn serialize<S: Serializer>(bytes: impl AsRef<[u8]>, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(&hex::encode(bytes))
-    }
-
-    pub fn deserialize<'de, D: Deserializer<'de>, T: FromHex<Error = hex::FromHexError>>(
-        from: D,
-    ) -> Result<T, D::Error> {
-        T::from_hex(String::deserialize(from)?).map_err(D::Error::custom)
     }
 }

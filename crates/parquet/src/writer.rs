@@ -224,14 +224,9 @@ impl Drop for Writer {
     }
 }
 
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("another chainsink has started to write there")]
 struct Overtaken;
-
-impl std::fmt::Display for Overtaken {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("another chainsink has started to write there")
-    }
-}
 
 fn overtaken<T>() -> Result<T> {
     Err(anyhow::Error::msg(Overtaken)).hint("run one at a time: the other goes on from what was published")

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use anyhow::Result;
-use chainsink_engine::{Stage, Stop, describe, pause};
+use chainsink_engine::{Stage, Stop, beside, describe, pause};
 use tracing::warn;
 
 use crate::roster::Lane;
@@ -17,22 +17,18 @@ impl Database<'_> {
         if self.schema.scripts.chore.is_empty() {
             return load();
         }
-        let stop = stop.child_token();
-        std::thread::scope(|scope| {
-            scope.spawn(|| {
-                while pause(PERIOD, &stop).is_ok() {
-                    match self.do_chore(&stop) {
-                        Ok(true) => {}
-                        Err(error) if !stop.is_cancelled() => {
-                            warn!("a resume of this load may be slow: {}", describe(&error))
-                        }
-                        _ => break,
+        let chore = |stop: &Stop| {
+            while pause(PERIOD, stop).is_ok() {
+                match self.do_chore(stop) {
+                    Ok(true) => {}
+                    Err(error) if !stop.is_cancelled() => {
+                        warn!("a resume of this load may be slow: {}", describe(&error))
                     }
+                    _ => break,
                 }
-            });
-            let _ends_chore = stop.clone().drop_guard();
-            load()
-        })
+            }
+        };
+        beside(stop, chore, load)
     }
 
     /// False once the first load is over.

@@ -37,6 +37,12 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
     let run = Run::start(&options.run, location, console, stop)?;
     let existing = location.existing(&Choice { network: options.source.network.clone() }, stop)?;
     let synced = Synced::read(&existing.target()?, stop)?;
+    if synced.identity.chain != "cardano" {
+        refuse!(
+            "rebuild is for Cardano, and this database holds {}", synced.identity.chain;
+            "drop a group of your own and sync again, or load everything again with sync --resync-from-genesis"
+        );
+    }
     let group = synced.group(&options.group)?;
     for (is_given, flag, owner) in [
         (options.outputs.is_some(), "outputs", &UTXO),

@@ -33,6 +33,7 @@ fn a_rollback_hides_the_unsealed_blocks_and_a_sync_then_gives_the_same_rows() {
     let (before, verified) = (scene.digests(), scene.command(&["verify"]).succeeds().stdout);
     assert_ne!(scene.query("SELECT count(*) FROM tx_timing"), "0");
 
+    scene.command(&["rebuild", "core"]).is_refused("rebuild is for Cardano", "--resync-from-genesis");
     scene.command(&["rollback", "--to-height", "1010"]).succeeds();
     assert_eq!(scene.query("SELECT *, (SELECT count(*) FROM tx_timing) FROM heights"), "1010|1010|1010|0");
     assert_eq!(

@@ -6,10 +6,12 @@ use anyhow::{Error, Result, anyhow};
 use tracing::{info, warn};
 
 use super::recent::{Recent, Verdict};
+use crate::backoff::Backoff;
+use crate::failover::IF_NO_NODE_ANSWERS;
 use crate::sync::is_worth_dropping_indexes;
 use crate::{
-    Backoff, Feed, Hint, Live, News, Progress, RawBlocks, Sink, Source, Stop, Stopped, Unusable, WithHint,
-    check_stop, describe,
+    Feed, Hint, Live, News, Progress, RawBlocks, Sink, Source, Stop, Stopped, Unusable, WithHint, check_stop,
+    describe,
 };
 
 /// How long a node may be quiet before the blocks so far are committed.
@@ -142,8 +144,7 @@ impl<'a> Follower<'a> {
         self.failed_rounds += u32::from(is_last);
         let has_answered = self.progress.snapshot().node_height.is_some();
         if self.live.once && is_last && (!has_answered || self.failed_rounds > ROUNDS_FOR_ONCE) {
-            return Err(error)
-                .hint("check the address, and that the node is up; without --once, chainsink waits for it");
+            return Err(error).hint(IF_NO_NODE_ANSWERS);
         }
         if self.live.once && self.lasting.iter().all(Option::is_some) {
             self.end = Some(End::Tip);

@@ -18,14 +18,9 @@ const IN_BULK: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin 
     SET LOCAL enable_mergejoin = on";
 
 /// Context for rows that no further run can index.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("bad snapshot")]
 pub struct RepeatedKey;
-
-impl std::fmt::Display for RepeatedKey {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("bad snapshot")
-    }
-}
 
 pub fn run(pool: &Pool, layout: &Layout, progress: &Progress) -> Result<()> {
     let began = Instant::now();

@@ -1,4 +1,4 @@
-//! JSON-RPC over HTTP. No message quotes a URL as it was given, since it may hold a password.
+//! JSON-RPC over HTTP.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -6,16 +6,16 @@ use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chainsink_engine::{Hint, Unusable, WithHint, refuse};
+use chainsink_engine::{Hint, NodeUrl, Unusable, WithHint};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use ureq::http::Response;
 use ureq::{Agent, Body};
-use url::Url;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
+/// Also for a silence within an answer.
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
 /// Long enough for a block of several gigabytes.
 const BODY_TIMEOUT: Duration = Duration::from_secs(3600);
@@ -24,24 +24,17 @@ const NOT_FOUND: [i64; 2] = [-5, -8];
 
 /// An HTTP server, shown without its password.
 pub struct Server {
-    pub url: Url,
+    pub url: NodeUrl,
     login: Option<Vec<u8>>,
 }
 
 impl Server {
     pub fn parse(text: &str, flag: &str) -> Result<Self> {
-        let form = format!(
-            "write {flag} as http://USER:PASSWORD@HOST:PORT, with special characters percent-encoded"
-        );
-        let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-        let mut url = Url::parse(&text).with_context(|| format!("{flag} is not a valid URL")).hint(&form)?;
-        if !matches!(url.scheme(), "http" | "https") || url[url::Position::BeforePath..].contains('@') {
-            refuse!("{flag} is not an HTTP URL, or has a bare /, ? or # in its password"; "{form}");
-        }
+        let NodeUrl(mut url) = NodeUrl::parse(text, flag)?;
         let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
         let login = (login != ":").then(|| percent_decode_str(&login).collect());
         _ = url.set_password(None).and(url.set_username(""));
-        Ok(Self { url, login })
+        Ok(Self { url: NodeUrl(url), login })
     }
 
     pub fn has_login(&self) -> bool {
@@ -50,17 +43,16 @@ impl Server {
 
     /// The same host at another port, with no login.
     pub fn at_port(&self, port: u16) -> Self {
-        let mut url = self.url.clone();
+        let mut url = self.url.0.clone();
         _ = url.set_port(Some(port));
         url.set_path("");
-        Self { url, login: None }
+        Self { url: NodeUrl(url), login: None }
     }
 }
 
-/// A hosted node's key is often its path, so that is left out too.
 impl fmt::Display for Server {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.url.origin().ascii_serialization())
+        self.url.fmt(f)
     }
 }
 
@@ -112,6 +104,7 @@ impl Client {
             .max_redirects(0)
             .timeout_connect(Some(CONNECT_TIMEOUT))
             .timeout_recv_response(Some(ANSWER_TIMEOUT))
+            .timeout_per_read(Some(ANSWER_TIMEOUT))
             .timeout_recv_body(Some(BODY_TIMEOUT))
             .max_idle_connections_per_host(super::BLOCKS_IN_FLIGHT + 1);
         Self { agent: config.build().into(), server, cookie }
@@ -131,7 +124,7 @@ impl Client {
     }
 
     pub fn post(&self, method: &str, params: Value) -> Result<Response<Body>> {
-        let (mut request, login) = (self.agent.post(self.server.url.as_str()), self.login()?);
+        let (mut request, login) = (self.agent.post(self.server.url.0.as_str()), self.login()?);
         if let Some(login) = &login {
             request = request.header("Authorization", basic(login));
         }
@@ -156,7 +149,7 @@ impl Client {
     }
 
     pub fn get(&self, server: &Server, path: &str) -> Result<Response<Body>> {
-        let mut request = self.agent.get(format!("{}/{path}", server.url.as_str().trim_end_matches('/')));
+        let mut request = self.agent.get(format!("{}/{path}", server.url.0.as_str().trim_end_matches('/')));
         if let Some(login) = &server.login {
             request = request.header("Authorization", basic(login));
         }

@@ -69,8 +69,11 @@ impl Downloader<'_> {
             Way::Asset => {
                 let usual = self.client.server.at_port(ASSET_PORT);
                 let server = self.asset.unwrap_or(&usual);
-                let api =
-                    if server.url.path().trim_end_matches('/').ends_with("/api/v1") { "" } else { "api/v1/" };
+                let api = if server.url.0.path().trim_end_matches('/').ends_with("/api/v1") {
+                    ""
+                } else {
+                    "api/v1/"
+                };
                 let got = self.get(server, &format!("{api}block_legacy/{hex}?wire=1"), &mut block);
                 chainsink_engine::WithHint::hint(
                     got.with_context(|| {

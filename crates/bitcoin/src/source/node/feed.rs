@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use chainsink_engine::{Feed, News, Point, Unusable, WithHint};
+use anyhow::{Context, Result, anyhow, ensure};
+use chainsink_engine::{Feed, News, Overlap, Point, Unusable, WithHint, overlap};
 use tempfile::SpooledTempFile;
 
 use super::download::{Downloader, Found};
@@ -71,16 +71,10 @@ impl NodeFeed {
         }
         (self.idle_at, self.compared) = (None, Instant::now());
         self.node_height = self.node.height_of(&best)?.context("it lacks its own tip")?;
-        let shared = self.ours.partition_point(|ours| ours.height <= self.node_height);
-        let mut kept = shared;
-        while let Some(ours) = kept.checked_sub(1).map(|last| self.ours[last]) {
-            match self.node.hash_at(ours.height)? {
-                Some(hash) if reversed(&hash) == ours.hash => break,
-                Some(_) => kept -= 1,
-                None => bail!("its chain has just become shorter"),
-            }
-        }
-        if kept == 0 && shared > 0 {
+        let hash_at = |height| Ok(self.node.hash_at(height)?.as_ref().map(reversed));
+        let Overlap { reached, kept } =
+            overlap(&self.ours, self.node_height, hash_at)?.context("its chain has just become shorter")?;
+        if kept == 0 && reached > 0 {
             let error = anyhow!(
                 "its chain lacks {}, and chainsink does not go back past a snapshot, or {DEEPEST_FORK} blocks",
                 self.ours[0]
@@ -92,7 +86,7 @@ impl NodeFeed {
         }
         // A node that is only behind undoes nothing.
         if let Some(lost) = self.ours.get(kept).filter(|_| kept > 0)
-            && (kept < shared || self.node.rejects(lost.height, &reversed(&lost.hash))?)
+            && (kept < reached || self.node.rejects(lost.height, &reversed(&lost.hash))?)
         {
             self.ours.truncate(kept);
             return Ok(Some(News::Back(self.ours[kept - 1])));

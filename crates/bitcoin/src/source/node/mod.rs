@@ -12,7 +12,6 @@ use anyhow::{Context, Result};
 use chainsink_engine::{Budget, Feed, Live, Node, Point, Stop, Unusable};
 use serde::Deserialize;
 use serde_json::json;
-use url::Host;
 
 use self::client::{Client, Cookie, Server};
 use self::feed::NodeFeed;
@@ -61,12 +60,7 @@ struct ChainTip {
 
 /// A node's cookie is found by itself only for a node on this machine.
 fn usual_cookies(server: &Server, blocks_dir: Option<&Path>, network: &Network) -> Vec<PathBuf> {
-    let is_local = server.url.host().is_some_and(|host| match host {
-        Host::Domain(name) => name == "localhost",
-        Host::Ipv4(address) => address.is_loopback(),
-        Host::Ipv6(address) => address.is_loopback(),
-    });
-    if !is_local || server.has_login() {
+    if !server.url.is_local() || server.has_login() {
         return Vec::new();
     }
     let beside_blocks = blocks_dir

@@ -2,11 +2,10 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::Profile;
-use chainsink_engine::{Backoff, Chain, Stopped, Unusable, WithHint, describe, refuse};
+use chainsink_engine::{Chain, Failover, refuse};
 use chainsink_flow::source::{AccessNodes, Settings};
 use chainsink_flow::{Agreement, EventFilter, Flow};
 use clap::builder::RangedU64ValueParser;
-use tracing::warn;
 
 use super::job::Job;
 use super::{Terms, flow_unsealed};
@@ -106,24 +105,10 @@ impl Options {
 
 /// Only a node can say which network this is, and so which database is meant.
 fn await_network(nodes: &AccessNodes, once: bool, run: &Run<'_>) -> Result<Flow> {
-    let mut backoff = Backoff::default();
-    loop {
-        match nodes.chain_id(run.stop) {
-            Ok(chain_id) => return Ok(Flow::new(chain_id, EventFilter::default())),
-            Err(error) if error.is::<Stopped>() || error.is::<Unusable>() => return Err(error),
-            Err(error) if once => {
-                return Err(error).hint(
-                    "check the address, and that the node is up; without --once, chainsink waits for it",
-                );
-            }
-            Err(error) if run.progress.set_trouble(Some(describe(&error))) => {
-                warn!("waiting for a node: {}", describe(&error));
-            }
-            Err(_) => {}
-        }
-        backoff.failed(true);
-        backoff.wait(run.stop)?;
-    }
+    let (all, rounds) = (std::slice::from_ref(nodes), once.then_some(1));
+    let chain_id =
+        Failover::default().run(all, rounds, &run.progress, run.stop, |_| nodes.chain_id(run.stop))?;
+    Ok(Flow::new(chain_id, EventFilter::default()))
 }
 
 /// Another filter would leave the stored blocks with other events than the new ones.

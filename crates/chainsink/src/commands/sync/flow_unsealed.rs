@@ -4,11 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use chainsink_engine::{Backoff, Stop, Stopped, check_stop, describe, pause};
+use chainsink_engine::{Retries, Stop, Stopped, check_stop, describe, pause};
 use chainsink_flow::{Board, EventFilter, Unsealed};
 use chainsink_postgres::{SideConnection, SideRows, Target, args};
 use itertools::Itertools;
-use tracing::warn;
 
 const PERIOD: Duration = Duration::from_millis(50);
 /// Changes that come close together are written together.
@@ -50,23 +49,17 @@ pub fn beside(
     stop: &Stop,
     load: &dyn Fn() -> Result<()>,
 ) -> Result<()> {
-    let stop = stop.child_token();
-    std::thread::scope(|scope| {
-        let _stop_on_leaving = stop.clone().drop_guard();
-        scope.spawn(|| -> Result<()> {
-            let (mut backoff, mut last_trouble) = (Backoff::default(), String::new());
-            loop {
-                let Err(error) = mirror(board, events, target, &stop, &mut backoff);
-                let trouble = if error.is::<Stopped>() { return Ok(()) } else { describe(&error) };
-                if std::mem::replace(&mut last_trouble, trouble) != last_trouble {
-                    warn!("the provisional views are out of date for now: {last_trouble}");
-                }
-                backoff.failed(true);
-                backoff.wait(&stop)?;
+    let keep_mirroring = |stop: &Stop| {
+        let mut retries = Retries::default();
+        loop {
+            let Err(error) = mirror(board, events, target, stop, &mut retries);
+            let warning = format!("the provisional views are out of date for now: {}", describe(&error));
+            if error.is::<Stopped>() || retries.wait(warning, stop).is_err() {
+                break;
             }
-        });
-        load()
-    })
+        }
+    };
+    chainsink_engine::beside(stop, keep_mirroring, load)
 }
 
 fn mirror(
@@ -74,7 +67,7 @@ fn mirror(
     events: &EventFilter,
     target: &Target,
     stop: &Stop,
-    backoff: &mut Backoff,
+    retries: &mut Retries,
 ) -> Result<std::convert::Infallible> {
     let mut connection = SideConnection::open(target, "public", stop)?;
     while !connection.is_indexed()? {
@@ -87,7 +80,7 @@ fn mirror(
         let latest = board.read(&written, PERIOD);
         if *latest != *written {
             write(&mut connection, &written, &latest, events)?;
-            (written, *backoff) = (latest, Backoff::default());
+            (written, *retries) = (latest, Retries::default());
             pause(REST, stop)?;
         }
     }

@@ -1,16 +1,15 @@
-//! JSON-RPC over HTTP. No message quotes a URL as it was given, since it may hold a password.
+//! JSON-RPC over HTTP.
 
 use std::fmt;
 use std::io::Read;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
-use chainsink_engine::{Hint, Unusable, refuse};
+use chainsink_engine::{Hint, NodeUrl, Unusable};
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::StatusCode;
 use ureq::http::response::Parts;
-use url::Url;
 
 use super::pace::{IN_FLIGHT, Pace, retry_after};
 use crate::Genesis;
@@ -32,29 +31,19 @@ pub const PAUSES: [Duration; 4] = [
 
 pub struct Client {
     agent: Agent,
-    url: Url,
+    url: NodeUrl,
     pub(super) pace: Pace,
 }
 
 /// The error for a reply that is longer than it may be.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("its reply is too long")]
 pub struct TooLong;
 
-impl fmt::Display for TooLong {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("its reply is too long")
-    }
-}
-
 /// Context for an error that a smaller order may cure.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it is overloaded")]
 pub struct Overloaded;
-
-impl fmt::Display for Overloaded {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("it is overloaded")
-    }
-}
 
 /// Where a node stands.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -89,22 +78,15 @@ impl Reply {
     }
 }
 
-/// A hosted node's key is often its path, so that is left out too.
 impl fmt::Display for Client {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "the node at {}", self.url.origin().ascii_serialization())
+        write!(f, "the node at {}", self.url)
     }
 }
 
 impl Client {
     pub fn new(text: &str) -> Result<Self> {
-        let text = if text.contains("://") { text.to_owned() } else { format!("http://{text}") };
-        let is_fit = |url: &Url| {
-            matches!(url.scheme(), "http" | "https") && !url[url::Position::BeforePath..].contains('@')
-        };
-        let Some(url) = Url::parse(&text).ok().filter(is_fit) else {
-            refuse!("--api is not an HTTP URL"; "write it as http://HOST:PORT or https://HOST");
-        };
+        let url = NodeUrl::parse(text, "--api")?;
         let config = Agent::config_builder()
             .http_status_as_error(false)
             .proxy(None)
@@ -118,13 +100,12 @@ impl Client {
 
     /// A public node limits how often it may be asked.
     pub(super) fn poll_period(&self) -> Duration {
-        let is_local = matches!(self.url.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"));
-        Duration::from_millis(if is_local { 100 } else { 500 })
+        Duration::from_millis(if self.url.is_local() { 100 } else { 500 })
     }
 
     /// Of the body, at most one byte too many is read.
     fn exchange(&self, call: &str, most_bytes: usize) -> Result<(Parts, Vec<u8>), ureq::Error> {
-        let response = self.agent.post(self.url.as_str()).content_type("application/json").send(call)?;
+        let response = self.agent.post(self.url.0.as_str()).content_type("application/json").send(call)?;
         let (head, body) = response.into_parts();
         let mut text = Vec::new();
         if head.status == StatusCode::OK {

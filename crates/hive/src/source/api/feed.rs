@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
-use chainsink_engine::{Feed, News, Point, Unusable, WithHint};
+use chainsink_engine::{Feed, News, Overlap, Point, Unusable, WithHint, overlap};
 
 use super::ApiNode;
 use super::client::Head;
@@ -92,17 +92,15 @@ impl NodeFeed {
 
     fn find_fork(&mut self) -> Result<Option<News<'static>>> {
         let head = self.head;
-        let shared = self.ours.partition_point(|ours| ours.height <= head.number.into());
-        let mut kept = shared;
-        while let Some(ours) = kept.checked_sub(1).map(|last| self.ours[last]) {
-            let number = ours.height as u32;
-            match if number == head.number { Some(head.id) } else { self.node.client().id_at(number)? } {
-                Some(id) if widen(&id) == ours.hash => break,
-                Some(_) => kept -= 1,
-                None => return self.miss().map(|()| Some(News::Nothing)),
-            }
-        }
-        let Some(&lost) = self.ours.get(kept).filter(|_| kept < shared) else { return Ok(None) };
+        let hash_at = |height| {
+            let number = height as u32;
+            let id = if number == head.number { Some(head.id) } else { self.node.client().id_at(number)? };
+            Ok(id.as_ref().map(widen))
+        };
+        let Some(Overlap { reached, kept }) = overlap(&self.ours, head.number.into(), hash_at)? else {
+            return self.miss().map(|()| Some(News::Nothing));
+        };
+        let Some(&lost) = self.ours.get(kept).filter(|_| kept < reached) else { return Ok(None) };
         let is_settled = u64::from(head.irreversible) >= lost.height;
         if head.number < self.height() && !is_settled {
             // A shorter branch is a stale node's, unless the witnesses have confirmed it.

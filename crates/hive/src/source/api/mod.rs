@@ -1,7 +1,6 @@
 //! Nodes' JSON-RPC API.
 
 mod client;
-mod failover;
 mod feed;
 mod fetch;
 mod omissions;
@@ -15,11 +14,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use chainsink_engine::{Budget, Feed, Live, Node, Point, Progress, Stop, Thresholds, Unusable, WithHint};
+use chainsink_engine::{
+    Budget, Failover, Feed, Live, Node, Point, Progress, Stop, Thresholds, Unusable, WithHint,
+};
 
 pub use self::client::Client;
 use self::client::{Overloaded, PAUSES};
-use self::failover::Failover;
 use self::feed::NodeFeed;
 use self::fetch::Fetcher;
 use self::omissions::{Late, Unbelievable};

@@ -1,8 +1,6 @@
 //! A node leaves out, without a word, the virtual operations that its own filters drop or that it has not
 //! indexed yet. Each rule here holds for every block that hived can make.
 
-use std::fmt;
-
 use anyhow::{Context, Result, anyhow, ensure};
 use serde_json::json;
 
@@ -18,24 +16,14 @@ const MAX_RANGE: u32 = 2000;
 const MAINNET_HARDFORK_BLOCK: u32 = 905_693;
 
 /// Context for an error that says that a node's virtual operations cannot be those of the block.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("it leaves out virtual operations, or has those of another chain")]
 pub struct Unbelievable;
 
-impl fmt::Display for Unbelievable {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("it leaves out virtual operations, or has those of another chain")
-    }
-}
-
 /// Further context, for a block so new that the node's history may only be late.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("at its head")]
 pub struct Late;
-
-impl fmt::Display for Late {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("at its head")
-    }
-}
 
 pub fn check(client: &Client, network: Network, head: Option<Head>, blocks: &[Vec<u8>]) -> Result<()> {
     let (mut votes, mut effective_votes, mut last) = (0, 0, 0);

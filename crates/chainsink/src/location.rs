@@ -32,6 +32,18 @@ pub struct Choice {
     /// Which of the private server's databases, if it has several
     #[arg(long, value_name = "NAME")]
     pub network: Option<String>,
+
+    #[command(flatten)]
+    pub files: Files,
+}
+
+/// Every command knows of them, so that none acts on a database when files were meant.
+#[derive(clap::Args, Clone)]
+#[group(skip)]
+pub struct Files {
+    /// Parquet files in this folder or s3://BUCKET/PREFIX, in place of a database. Only status reads them
+    #[arg(long, value_name = "DIR", env = "CHAINSINK_PARQUET", hide_env_values = true)]
+    pub parquet: Option<PathBuf>,
 }
 
 /// A database, and the private server for as long as it must stay up.
@@ -85,6 +97,12 @@ impl Options {
     }
 
     pub fn existing(&self, choice: &Choice, stop: &Stop) -> Result<Location> {
+        if choice.files.parquet.is_some() && self.database.is_none() {
+            refuse!(
+                "this command needs a database, and Parquet files are named";
+                "pass --database, or leave out --parquet, CHAINSINK_PARQUET and the setting parquet"
+            );
+        }
         let choice = choice.network.as_deref();
         if let Some(external) = self.external()? {
             return Ok(external);

@@ -16,6 +16,8 @@ use crate::monitor::Monitor;
 pub const MOST_BY_DEFAULT: usize = 16;
 
 #[derive(clap::Args)]
+// After the flags of a chain.
+#[command(next_display_order = 100)]
 #[group(skip)]
 pub struct Options {
     /// Serve a status page, /metrics and /health on this port of loopback, or on HOST:PORT
@@ -24,6 +26,7 @@ pub struct Options {
 
     /// Also serve CPU profiles there, at /debug/pprof/profile
     #[arg(long, global = true, requires = "listen", env = "CHAINSINK_PPROF")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub pprof: bool,
 
     /// The most memory that chainsink uses, not counting the server's

@@ -74,7 +74,7 @@ fn rivals<'a>(command: &'a Command, arg: &'a Arg) -> impl Iterator<Item = &'a Ar
 fn read(path: &Path, program: &Command) -> Result<Vec<(String, Value)>> {
     let text = std::fs::read_to_string(path)
         .with_context(|| format!("cannot read {}", path.display()))
-        .hint("check the path in --settings or CHAINSINK_SETTINGS")?;
+        .hint("check the path in --settings or CHAINSINK_SETTINGS, and that the file is saved as UTF-8")?;
     // The parser's own message quotes the line, which may hold a password.
     let table = text.parse::<Table>().map_err(|error| {
         let before = text.as_bytes().iter().take(error.span().map_or(0, |span| span.start));
@@ -95,24 +95,48 @@ fn read(path: &Path, program: &Command) -> Result<Vec<(String, Value)>> {
     checked.collect()
 }
 
+/// No shell has expanded a `~` here.
+fn place(path: &Path, file: &Path) -> Result<PathBuf> {
+    if path.as_os_str().is_empty() {
+        refuse!("it is empty"; "give a path, or remove the line");
+    }
+    Ok(match path.strip_prefix("~") {
+        Ok(rest) => std::env::home_dir().context("this user has no home folder")?.join(rest),
+        Err(_) => file.parent().unwrap_or(file).join(path),
+    })
+}
+
 fn as_flags(arg: &Arg, value: &Value, file: &Path) -> Result<Vec<OsString>> {
     let flag = format!("--{}", arg.get_long().unwrap_or_default());
     let is_path =
         matches!(arg.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath);
     let text = |value: &Value| match value {
-        // --parquet takes a folder or a URL.
-        Value::String(path) if is_path && !path.contains("://") => {
-            Ok(file.parent().unwrap_or(file).join(path).into_os_string())
+        // --parquet takes a folder or a URL, and Bitcoin's --network a name or a file.
+        Value::String(path) if (is_path || path.ends_with(".toml")) && !path.contains("://") => {
+            place(Path::new(path), file).map(PathBuf::into_os_string)
         }
         Value::String(text) => Ok(text.into()),
         Value::Integer(number) => Ok(number.to_string().into()),
         _ => refuse!("it cannot be a {}", value.type_str(); "write it as you would after {flag}, in quotes"),
     };
+    let is_range = arg.get_value_names().is_some_and(|names| names == ["FROM,TO"]);
     let values: Vec<OsString> = match (arg.get_action(), value) {
         (ArgAction::SetTrue, Value::Boolean(is_set)) => {
             return Ok(is_set.then(|| flag.into()).into_iter().collect());
         }
         (ArgAction::SetTrue, _) => refuse!("it is a switch"; "write true or false, without quotes"),
+        // HAF writes one range in this way.
+        (ArgAction::Append, Value::Array(values))
+            if is_range
+                && let [Value::String(from), Value::String(to)] = &values[..]
+                && !from.contains(',')
+                && !to.contains(',') =>
+        {
+            refuse!(
+                "two names may mean a range, or only those two";
+                "write \"{from},{to}\" for the range, or [\"{from},{from}\", \"{to},{to}\"] for the two"
+            )
+        }
         (ArgAction::Append, Value::Array(values)) => values.iter().map(text).try_collect()?,
         (_, Value::Array(values)) => {
             vec![values.iter().map(text).collect::<Result<Vec<_>>>()?.join(",".as_ref())]
@@ -124,19 +148,37 @@ fn as_flags(arg: &Arg, value: &Value, file: &Path) -> Result<Vec<OsString>> {
 
 #[cfg(test)]
 mod tests {
+    use chainsink_engine::describe;
     use clap::CommandFactory;
 
-    #[test]
-    fn a_path_starts_at_the_files_folder_and_a_url_does_not() {
-        let folder = tempfile::tempdir().unwrap();
+    use super::*;
+
+    /// The flags that these settings add, with the file's folder as `HERE`.
+    fn added(chain: &str, settings: &str) -> Result<String> {
+        let folder = tempfile::tempdir()?;
         let file = folder.path().join("settings.toml");
-        std::fs::write(&file, "parquet = 's3://lake/hive'\nblock_log = 'log'").unwrap();
+        std::fs::write(&file, settings)?;
         let given =
-            ["chainsink", "sync", "hive", "--settings"].map(Into::into).into_iter().chain([file.into()]);
-        let added = super::arguments(crate::Cli::command(), given.collect()).unwrap().split_off(5);
-        assert_eq!(
-            added,
-            [&*format!("--block-log={}/log", folder.path().display()), "--parquet=s3://lake/hive"]
-        );
+            ["chainsink", "sync", chain, "--settings"].map(Into::into).into_iter().chain([file.into()]);
+        let added = arguments(crate::Cli::command(), given.collect())?.split_off(5).join(" ".as_ref());
+        Ok(added.to_string_lossy().replace(&*folder.path().to_string_lossy(), "HERE"))
+    }
+
+    #[test]
+    fn a_path_starts_at_the_files_folder_or_at_home_and_a_url_does_not() {
+        let found = added("hive", "parquet = 's3://lake/hive'\nblock_log = 'log'").unwrap();
+        assert_eq!(found, "--block-log=HERE/log --parquet=s3://lake/hive");
+        let found = added("bitcoin", "network = 'mine.toml'\nblocks_dir = '~/blocks'").unwrap();
+        let home = std::env::home_dir().unwrap();
+        assert_eq!(found, format!("--blocks-dir={} --network=HERE/mine.toml", home.join("blocks").display()));
+        assert!(describe(&added("hive", "parquet = ''").unwrap_err()).contains("it is empty"));
+    }
+
+    #[test]
+    fn two_names_are_not_guessed_to_be_a_range_or_a_list() {
+        let said = describe(&added("hive", "track_account_range = ['alice', 'bob']").unwrap_err());
+        assert!(said.contains("write \"alice,bob\" for the range"), "{said}");
+        let found = added("hive", "track_account_range = ['alice,bob', 'zoe']").unwrap();
+        assert_eq!(found, "--track-account-range=alice,bob --track-account-range=zoe");
     }
 }

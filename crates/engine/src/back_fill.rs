@@ -15,7 +15,8 @@ use crate::{
     name_of, pause, refuse,
 };
 
-const WAY_OUT: &str = "give files, as with --node-db for Cardano, or a node with all of this database's blocks";
+const WAY_OUT: &str =
+    "give files, as with --node-db for Cardano, or a node with all of this database's blocks";
 
 /// Context for a back-fill's batch whose blocks the other groups do not have, or have no more.
 #[derive(Debug, thiserror::Error)]

@@ -24,6 +24,9 @@ pub struct Hint(pub String);
 pub trait WithHint<T> {
     /// Adds a way out, unless the error has a more specific one already.
     fn hint(self, hint: impl Display) -> Result<T>;
+
+    /// Replaces a way out that names any of `closed`, which are not open to this caller.
+    fn hint_in_place_of(self, closed: &[&str], hint: &str) -> Result<T>;
 }
 
 impl<T, E: Into<Error>> WithHint<T> for Result<T, E> {
@@ -31,6 +34,18 @@ impl<T, E: Into<Error>> WithHint<T> for Result<T, E> {
         self.map_err(|error| match error.into() {
             error if error.is::<Hint>() => error,
             error => error.context(Hint(hint.to_string())),
+        })
+    }
+
+    fn hint_in_place_of(self, closed: &[&str], hint: &str) -> Result<T> {
+        self.map_err(|error| {
+            let mut error: Error = error.into();
+            if let Some(Hint(given)) = error.downcast_mut()
+                && closed.iter().any(|way| given.contains(way))
+            {
+                hint.clone_into(given);
+            }
+            error
         })
     }
 }

@@ -16,13 +16,21 @@ use crate::{books, bulk, finality, orphans, pooled, prepare};
 pub const FOREIGN_KEY_VIOLATION: &str = "23503";
 
 /// To be run in a transaction. Returns how many blocks it undid. A back-fill never stays ahead.
-pub fn run(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result<Option<(u64, Position)>> {
+pub fn run(connection: &mut Connection, course: &Course<'_>, asked: Back) -> Result<Option<(u64, Position)>> {
     course.take_turn(connection)?;
     let Some((from, (page, to))) =
-        books::stored(connection, Lane::Main)?.zip(pages::find(connection, course, to)?)
+        books::stored(connection, Lane::Main)?.zip(pages::find(connection, course, asked)?)
     else {
         return Ok(None);
     };
+    if let (Back::ToHeight(height), Some(first)) = (asked, to.tip)
+        && first.height > height
+    {
+        refuse!(
+            "the database starts at {first}, and has no block {height}";
+            "go back to that block at most, or load again with chainsink sync --resync-from-genesis"
+        );
+    }
     if to.blocks < from.pruned_to {
         const AFRESH: &str = "or load again with chainsink sync --resync-from-genesis";
         match pages::find(connection, course, Back::ToBlocks(from.pruned_to))? {

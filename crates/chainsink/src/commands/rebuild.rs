@@ -1,6 +1,7 @@
 //! `chainsink rebuild`
 
 use anyhow::Result;
+use chainsink_cardano::config::NETWORKS;
 use chainsink_cardano::profile::{MetadataKeys, Outputs, Wishes};
 use chainsink_cardano::tables::groups::{METADATA, UTXO};
 use chainsink_engine::{Chain, Stop, refuse};
@@ -9,10 +10,13 @@ use super::sync::Terms;
 use super::sync::cardano::Source;
 use crate::chains::Synced;
 use crate::console::Console;
-use crate::location::{self, Choice};
+use crate::location::{self, Choice, Files};
 use crate::run::{self, Run};
 
+const NETWORK: &str = "Which of the private server's databases, if it has several; or a public network, in place of --node-config";
+
 #[derive(clap::Args)]
+#[command(mut_arg("network", |arg| arg.value_parser(clap::value_parser!(String)).help(NETWORK)))]
 #[group(skip)]
 pub struct Options {
     /// One of the groups that chainsink status lists
@@ -27,6 +31,9 @@ pub struct Options {
     metadata_keys: Option<MetadataKeys>,
 
     #[command(flatten)]
+    files: Files,
+
+    #[command(flatten)]
     run: run::Options,
 
     #[command(flatten, next_help_heading = "Blocks [default: where the last sync got them]")]
@@ -35,7 +42,8 @@ pub struct Options {
 
 pub fn run(options: &Options, location: &location::Options, console: &Console, stop: &Stop) -> Result<()> {
     let run = Run::start(&options.run, location, console, stop)?;
-    let existing = location.existing(&Choice { network: options.source.network.clone() }, stop)?;
+    let choice = Choice { network: options.source.network.clone(), files: options.files.clone() };
+    let existing = location.existing(&choice, stop)?;
     let synced = Synced::read(&existing.target()?, stop)?;
     if synced.identity.chain != "cardano" {
         refuse!(
@@ -52,7 +60,8 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
             refuse!("--{flag} is not for the group {}", group.name; "pass it to chainsink rebuild {}", owner.name);
         }
     }
-    let source = options.source.clone().or_remembered(synced.source.as_deref());
+    let network = choice.network.filter(|name| NETWORKS.iter().any(|public| public.name == name));
+    let source = Source { network, ..options.source.clone() }.or_remembered(synced.source.as_deref());
     let wishes = Wishes {
         outputs: options.outputs,
         metadata_keys: options.metadata_keys.clone(),

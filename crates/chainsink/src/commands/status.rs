@@ -19,16 +19,12 @@ pub struct Options {
     #[arg(long)]
     json: bool,
 
-    /// Show the Parquet files in this folder or s3://BUCKET/PREFIX, in place of a database
-    #[arg(long, value_name = "DIR", env = "CHAINSINK_PARQUET", hide_env_values = true)]
-    parquet: Option<std::path::PathBuf>,
-
     #[command(flatten)]
     choice: location::Choice,
 }
 
 pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Result<()> {
-    if let Some(place) = &options.parquet {
+    if let Some(place) = &options.choice.files.parquet {
         return Ok(
             std::io::stdout().write_all(super::status_of_files::describe(place, options.json)?.as_bytes())?
         );

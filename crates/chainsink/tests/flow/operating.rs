@@ -33,6 +33,11 @@ fn a_rollback_hides_the_unsealed_blocks_and_a_sync_then_gives_the_same_rows() {
     let (before, verified) = (scene.digests(), scene.command(&["verify"]).succeeds().stdout);
     assert_ne!(scene.query("SELECT count(*) FROM tx_timing"), "0");
 
+    scene.command(&["rollback", "--to-height", "101"]).is_refused("starts at block 1000", "at most");
+    let resync = |height| scene.once().arg("--resync-from-genesis").option("--from-height", height);
+    resync(999).is_refused("no node serves block 999", "--access");
+    resync(5000).is_refused("past the newest block", "lower height");
+    assert_same(&scene.digests(), &before);
     scene.command(&["rebuild", "core"]).is_refused("rebuild is for Cardano", "--resync-from-genesis");
     scene.command(&["rollback", "--to-height", "1010"]).succeeds();
     assert_eq!(scene.query("SELECT *, (SELECT count(*) FROM tx_timing) FROM heights"), "1010|1010|1010|0");
@@ -47,6 +52,10 @@ fn a_rollback_hides_the_unsealed_blocks_and_a_sync_then_gives_the_same_rows() {
 
     scene.once().arg("--resync-from-genesis").succeeds();
     assert_same(&scene.digests(), &before);
+    let filtered = || scene.once().args(["--resync-from-genesis", "--events", "flow"]);
+    filtered().is_refused("keeps the events", "start one sync without it");
+    scene.once().succeeds();
+    filtered().succeeds();
 }
 
 #[test]

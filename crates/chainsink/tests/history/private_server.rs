@@ -21,6 +21,9 @@ fn each_network_gets_a_database_that_sql_and_serve_open() {
     assert!(!pid_file(chainsink).exists(), "the server stops with the command");
     assert!(tip().succeeds().stdout.contains("height 39"));
 
+    let rollback = chainsink.command(["rollback", "--to-height", "5"]);
+    rollback.env("CHAINSINK_PARQUET", "lake").is_refused("needs a database", "--database");
+
     chainsink.sync(&second.config, &second.db).option("--stop-at-height", 7).succeeds();
     let mut serving = chainsink.command(["serve"]).spawn();
     serving.wait_until("it printed two URLs", |serving| serving.stdout().matches('\n').count() == 2);
@@ -33,6 +36,7 @@ fn each_network_gets_a_database_that_sql_and_serve_open() {
         assert_eq!(tip().option("--database", url).succeeds().stdout, by_name);
         heights.extend(["height 7", "height 39"].into_iter().filter(|height| by_name.contains(height)));
         assert!(!chainsink.command(["sql", "SELECT nonsense", "--network", name]).run().status.success());
+        chainsink.command(["rebuild", "metadata", "--network", name]).succeeds();
     }
     heights.sort_unstable();
     assert_eq!(heights, ["height 39", "height 7"]);

@@ -24,7 +24,8 @@ fn only_irreversible_blocks_are_written_and_a_killed_run_goes_on() {
 
     node.switch_to(chain.up_to(100));
     node.hold_irreversible_at(90);
-    lake.fill(sync()).arg("--once").succeeds();
+    lake.fill(sync()).env("CHAINSINK_ONCE", "1").succeeds();
+    lake.fill(sync()).args(["--once", "--first-block=9"]).is_refused("without --first-block", "a new folder");
     let rows = lake.assert_equals(&database_of(sync().args(["--once", "--stop-at-height=90"])));
     assert!(rows["blocks"] == 90 && rows["account_operations"] > rows["transactions"], "{rows:?}");
 }

@@ -9,7 +9,7 @@ mod write_only;
 use std::io::Read;
 use std::time::{Duration, Instant};
 
-use anyhow::{Error, Result};
+use anyhow::Result;
 use tracing::{info, warn};
 
 pub(crate) use self::checkpoint::write_checkpoint;
@@ -20,7 +20,7 @@ use crate::follow::{End, Follower, Recent};
 use crate::load::{Limit, Resolver};
 use crate::sync::Nothing;
 use crate::{
-    Budget, Chain, Hint, History, Live, Located, Phase, Position, Progress, Source, Stop, Store, Syncer,
+    Budget, Chain, History, Live, Located, Phase, Position, Progress, Source, Stop, Store, Syncer, WithHint,
     name_of, pause, refuse,
 };
 
@@ -120,7 +120,9 @@ impl<C: Chain> Pass<'_, '_, C> {
         let mut last = None;
         if let Some(count) = history.count_after(tip.as_ref()) {
             let finality = self.archiver.finality.unwrap_or(history.finality());
-            info!("the newest {finality} blocks of the files are not final, and are left out");
+            info!(
+                "the newest {finality} blocks of the files are not final, and are left out; --finality sets how many"
+            );
             last = Some(blocks + count.saturating_sub(finality));
         }
         self.syncer.progress.begin(Phase::Loading, bytes);
@@ -136,7 +138,8 @@ impl<C: Chain> Pass<'_, '_, C> {
             let recent = Recent::new(vec![tip], blocks, 0, &budget.spill_folder);
             let mut follower = Follower::new(&live, self.syncer.sink, progress, recent, None);
             (follower.history_only, follower.is_catching_up) = (true, true);
-            self.load(&mut follower, None).map_err(without_rollback)?;
+            // A node's advice on a deep fork is for a database.
+            self.load(&mut follower, None).hint_in_place_of(&["rollback"], AFTER_A_FORK)?;
             let (end, has_taken) = (follower.end, self.resolver.rows.position.blocks > blocks);
             drop(follower);
             if self.is_at_limit() {
@@ -209,16 +212,6 @@ impl<C: Chain> Pass<'_, '_, C> {
         self.checkpoint_due = Instant::now() + WORK_FOR_A_CHECKPOINT * began.elapsed();
         Ok(())
     }
-}
-
-/// A node's advice on a deep fork is for a database.
-fn without_rollback(mut error: Error) -> Error {
-    if let Some(Hint(hint)) = error.downcast_mut()
-        && hint.contains("rollback")
-    {
-        AFTER_A_FORK.clone_into(hint);
-    }
-    error
 }
 
 fn is_due(archive: &dyn Archive, due: Instant) -> bool {

@@ -23,7 +23,9 @@ use std::sync::{Arc, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
-use chainsink_engine::{Budget, Feed, Hint, Live, Node, Point, Progress, Stop, Stopped, Unusable, describe};
+use chainsink_engine::{
+    Budget, Feed, Hint, Live, Node, Point, Progress, Stop, Stopped, Unusable, WithHint, describe,
+};
 use futures_util::future::join_all;
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -67,6 +69,15 @@ struct Shared {
 }
 
 impl Shared {
+    fn check_start(&self, from: u64) -> Result<()> {
+        let head = self.nodes.heads().finalized;
+        if from > head + 1 {
+            let error = anyhow!("--from-height {from} is past the newest block, {head}").context(Unusable);
+            return Err(error).hint("give a lower height, or let the node catch up");
+        }
+        self.nodes.check_served(from)
+    }
+
     fn check_network(&self) -> Result<()> {
         for node in &self.nodes.access {
             let Some(theirs) = node.known.lock().facts.as_ref().map(|facts| facts.chain_id.clone()) else {
@@ -164,6 +175,21 @@ impl AccessNodes {
         Ok(self.shared.chain_id.get().context("no node names its network")?)
     }
 
+    /// For an empty database, before anything is dropped to make it so: fails if the nodes can never give its first block.
+    pub fn start_check(&self, stop_at_height: Option<u64>) -> impl Fn() -> Result<()> + use<> {
+        let shared = self.shared.clone();
+        move || {
+            let root = shared.nodes.facts().iter().map(|facts| facts.root).min();
+            let below_root = stop_at_height.filter(|&height| Some(height) < root);
+            let checked = shared
+                .settings
+                .from_height
+                .or(below_root)
+                .map_or(Ok(()), |height| shared.check_start(height));
+            checked.or_else(|error| if error.is::<Unusable>() { Err(error) } else { Ok(()) })
+        }
+    }
+
     pub fn live(self) -> Live {
         let once = self.shared.settings.once;
         Live { nodes: vec![Box::new(self)], finality: 0, tip_blocks: 0, once, thresholds: None }
@@ -186,13 +212,7 @@ impl AccessNodes {
                 }
                 Ok(tip.height + 1)
             }
-            (None, Some(from)) if from > self.shared.nodes.heads().finalized + 1 => {
-                let head = self.shared.nodes.heads().finalized;
-                let error =
-                    anyhow!("--from-height {from} is past the newest block, {head}").context(Unusable);
-                Err(error.context(Hint("give a lower height, or let the node catch up".to_owned())))
-            }
-            (None, Some(from)) => Ok(from),
+            (None, Some(from)) => self.shared.check_start(from).map(|()| from),
             (None, None) => {
                 let root = self
                     .shared

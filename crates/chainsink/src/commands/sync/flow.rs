@@ -88,9 +88,12 @@ impl Options {
         let nodes = AccessNodes::new(settings, &run.budget, run.progress.clone())?;
         nodes.metrics().register(&mut run.monitor.registry.lock());
         let chain = await_network(&nodes, terms.once, run)?.keeping(events.clone().unwrap_or_default());
-        let board = nodes.board();
+        let (board, check_start) = (nodes.board(), nodes.start_check(terms.stop_at_height));
         Ok(Job {
             tailor: Some(Box::new(move |chain, profile, has_rows| {
+                if !has_rows {
+                    check_start()?;
+                }
                 let chain = chain.keeping(kept_events(events.as_ref(), profile.filter(|_| has_rows))?);
                 let groups = chain.schema().default_groups();
                 Ok((chain, groups))

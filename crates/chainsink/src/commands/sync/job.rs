@@ -6,7 +6,8 @@ use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
 use chainsink_engine::schema::{Group, Profile};
 use chainsink_engine::{
-    Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, name_of,
+    Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, WithHint,
+    name_of,
 };
 use chainsink_postgres::{Claim, Database, Opening, Settings, Target, Wanted, table_sizes};
 use tracing::info;
@@ -15,6 +16,8 @@ use super::{Terms, advice, off_chain};
 use crate::location::{self, Location};
 use crate::run::{Passing, Run};
 use crate::{chains, own};
+
+const RESYNC_HAS_ACTED: &str = "--resync-from-genesis acts once, and has: to arm it again, start one sync without it and without the changed option";
 
 /// What a chain's own options come to.
 pub struct Job<C> {
@@ -80,7 +83,10 @@ impl<C: Chain + 'static> Job<C> {
 
     pub fn sync(self, terms: &Terms, named: &location::Options, run: &Run<'_>) -> Result<()> {
         if let Some(target) = terms.parquet_target(named, run)? {
-            return self.sync_files(&target, terms, run);
+            return self.sync_files(&target, terms, run).hint_in_place_of(
+                &["--resync-from-genesis", "chainsink drop"],
+                "Parquet files keep the options of their first run: use those, or write to a new folder",
+            );
         }
         let began = Instant::now();
         let identity = self.chain.identity();
@@ -112,7 +118,11 @@ impl<C: Chain + 'static> Job<C> {
         let (profile, keeps_rows) = (claim.profile(), claim.keeps_rows(terms.resync_from_genesis));
         // Before a resync drops anything.
         let start = self.snapshot.as_ref().filter(|_| !keeps_rows).map(|open| open()).transpose()?;
-        let (tailored, groups) = self.tailored(profile, keeps_rows)?;
+        let mut tailored = self.tailored(profile, keeps_rows);
+        if terms.resync_from_genesis && keeps_rows {
+            tailored = tailored.hint_in_place_of(&["--resync-from-genesis"], RESYNC_HAS_ACTED);
+        }
+        let (tailored, groups) = tailored?;
         let chain = tailored.as_ref().unwrap_or(&self.chain);
         let places = claim.own_places();
         let chain = &Extended::new(chain, own::for_chain(), if keeps_rows { places } else { &[] })?;

@@ -36,6 +36,7 @@ pub struct Options {
 pub struct Terms {
     /// Exit at the node's tip
     #[arg(long, global = true, env = "CHAINSINK_ONCE")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     pub once: bool,
 
     /// Load no block above this height, then exit

@@ -17,6 +17,7 @@ pub struct Options {
 
     /// Let links on the chain lead to private and local addresses. Only for a test network of your own
     #[arg(long, env = "CHAINSINK_ALLOW_PRIVATE_OFFCHAIN_URLS")]
+    #[arg(value_parser = clap::builder::BoolishValueParser::new())]
     allow_private_offchain_urls: bool,
 }
 

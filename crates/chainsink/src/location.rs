@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use chainsink_engine::{Identity, Stop, refuse};
-use chainsink_postgres::Target;
+use chainsink_postgres::{Reader, Target};
 use chainsink_server::PrivateServer;
 
 /// Any of these names a database, as it would for `psql`.
@@ -29,7 +29,7 @@ pub struct Options {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Choice {
-    /// Which of the private server's databases, if it has several
+    /// Which of the private server's databases, if it has several. Any other database must hold this network
     #[arg(long, value_name = "NAME")]
     pub network: Option<String>,
 
@@ -56,6 +56,10 @@ impl Location {
     pub fn target(&self) -> Result<Target> {
         Target::from_url(&self.url)
     }
+}
+
+fn database_name(chain: &str, network: &str) -> String {
+    format!("{chain}_{network}")
 }
 
 impl Options {
@@ -91,26 +95,37 @@ impl Options {
         }
         let server = PrivateServer::start(&self.data_dir()?)?;
         Ok(Location {
-            url: server.url(&format!("{}_{}", identity.chain, identity.network)),
+            url: server.url(&database_name(&identity.chain, &identity.network)),
             server: Some(server),
         })
     }
 
     pub fn existing(&self, choice: &Choice, stop: &Stop) -> Result<Location> {
-        if choice.files.parquet.is_some() && self.database.is_none() {
+        if choice.files.parquet.is_some() {
             refuse!(
                 "this command needs a database, and Parquet files are named";
-                "pass --database, or leave out --parquet, CHAINSINK_PARQUET and the setting parquet"
+                "leave out --parquet, CHAINSINK_PARQUET and the setting parquet"
             );
         }
-        let choice = choice.network.as_deref();
-        if let Some(external) = self.external()? {
-            return Ok(external);
-        }
-        let (server, names) = self.private_databases(stop)?;
+        // A settings file for Bitcoin may name its network by a file.
+        let choice = choice.network.as_deref().filter(|name| !name.ends_with(".toml"));
         let matches = |name: &&String| {
             choice.is_none_or(|choice| *name == choice || name.split('_').any(|part| part == choice))
         };
+        if let Some(external) = self.external()? {
+            if let Some(choice) = choice {
+                let reader = Reader::open(&external.target()?, stop)?;
+                let held = database_name(reader.chain(), reader.network());
+                if !matches(&&held) {
+                    refuse!(
+                        "{} holds {held}, not {choice}", external.target()?;
+                        "check --network, and --database, CHAINSINK_DATABASE and the PG* variables"
+                    );
+                }
+            }
+            return Ok(external);
+        }
+        let (server, names) = self.private_databases(stop)?;
         match (&names.iter().filter(matches).collect::<Vec<_>>()[..], choice) {
             ([name], _) => Ok(Location { url: server.url(name), server: Some(server) }),
             ([], Some(choice)) => {

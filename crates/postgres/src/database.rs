@@ -7,7 +7,7 @@ use anyhow::Result;
 use chainsink_engine::schema::{Group, Schema};
 use chainsink_engine::{Back, Identity, Stop, roll_back};
 use parking_lot::Mutex;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::books::{self, Books, Requests};
 use crate::connection::{Connection, args};
@@ -80,7 +80,7 @@ impl<'a> Database<'a> {
             && (books.profile.layout != database.schema.storage.layout
                 || books.own != database.schema.own_places());
         if (asked.resync && !books.done.resync) || has_unfit_empty_tables {
-            return database.resync(opening).map(|()| database);
+            return database.resync(opening, &books).map(|()| database);
         }
         // A run that was never meant for this database must not arm the flags again.
         claim::check_network(&books, database.schema, &database.identity)?;
@@ -127,13 +127,17 @@ impl<'a> Database<'a> {
         Ok(())
     }
 
-    fn resync(&self, opening: &Opening<'_>) -> Result<()> {
+    fn resync(&self, opening: &Opening<'_>, former: &Books) -> Result<()> {
         let connection = &mut *self.pool.lease()?;
         reset::begin(connection, opening.former, self.schema, opening.confirm)?;
         self.begin_books(connection)?;
         books::add_event(connection, None, None)?;
         connection.run("COMMIT")?;
-        info!("dropped chainsink's tables, to load them again");
+        info!("dropped chainsink's tables of {}, to load them again", former.identity.network);
+        let (old, new) = (&former.profile.layout, &self.schema.storage.layout);
+        if former.started && old != new {
+            warn!("they had the options {old}, and the new ones have {new}");
+        }
         Ok(())
     }
 

@@ -40,24 +40,27 @@ fn signed(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-/// The page with the block, cut after it.
-pub fn find(
-    connection: &mut Connection,
-    &Course { schema, lane, .. }: &Course<'_>,
-    to: Back,
-) -> Result<Option<(Page, Position)>> {
-    let (column, bound) = match to {
-        Back::ToBlocks(blocks) => ("blocks", blocks),
-        Back::ToHeight(height) => ("height", height),
+/// The height that is meant, if a height or a slot is.
+pub fn height_of(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result<Option<u64>> {
+    Ok(match to {
+        Back::ToBlocks(_) => None,
+        Back::ToHeight(height) => Some(height),
         Back::ToSlot(slot) => {
-            match connection.all::<(i64,)>(schema.height_at_slot, args![signed(slot)])?.pop() {
-                Some((height,)) => ("height", height as u64),
-                None => return Ok(None),
-            }
+            let found = connection.all::<(i64,)>(course.schema.height_at_slot, args![signed(slot)])?.pop();
+            found.map(|(height,)| height as u64)
         }
+    })
+}
+
+/// The page with the block, cut after it.
+pub fn find(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result<Option<(Page, Position)>> {
+    let (column, bound) = match (to, height_of(connection, course, to)?) {
+        (Back::ToBlocks(blocks), _) => ("blocks", blocks),
+        (_, Some(height)) => ("height", height),
+        (_, None) => return Ok(None),
     };
     let first = format!("{column} >= $1 ORDER BY {column}, blocks LIMIT 1");
-    let Some((mut bytes, steps)) = pages(connection, lane, &first, signed(bound))?.pop() else {
+    let Some((mut bytes, steps)) = pages(connection, course.lane, &first, signed(bound))?.pop() else {
         return Ok(None);
     };
     let is_reached = |Step { position, .. }: &Step| match to {

@@ -15,6 +15,7 @@ use crate::{Target, books, bulk, ddl, drift, finality, migrate, own, pages};
 pub struct Reader {
     connection: Connection,
     chain: String,
+    network: String,
     layout: Option<String>,
     source: Option<String>,
     own: Vec<OwnPlace>,
@@ -60,15 +61,20 @@ impl Reader {
         let Some(chain) = books::read_chain(&mut connection)? else {
             refuse!("nothing has been synced into {target}"; "run chainsink sync first, or name the database that it used");
         };
-        // The first format has neither column.
-        let sql = "SELECT to_jsonb(s) ->> 'layout', to_jsonb(s) ->> 'source' FROM chainsink.state AS s";
-        let (layout, source) = connection.one(sql, args![])?;
+        // The first format has no layout and no source.
+        let sql =
+            "SELECT network, to_jsonb(s) ->> 'layout', to_jsonb(s) ->> 'source' FROM chainsink.state AS s";
+        let (network, layout, source) = connection.one(sql, args![])?;
         let own = own::read(&mut connection)?;
-        Ok(Self { connection, chain, layout, source, own })
+        Ok(Self { connection, chain, network, layout, source, own })
     }
 
     pub fn chain(&self) -> &str {
         &self.chain
+    }
+
+    pub fn network(&self) -> &str {
+        &self.network
     }
 
     pub fn layout(&self) -> &str {

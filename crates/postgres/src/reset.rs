@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use chainsink_engine::refuse;
-use chainsink_engine::schema::Schema;
+use chainsink_engine::schema::{Schema, Table};
 use itertools::Itertools;
 
-use crate::connection::Connection;
+use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
 
 const HAS_DEPENDENTS: &str = "2BP01";
@@ -49,11 +49,32 @@ pub fn begin(
             "drop them yourself, or run the command on a terminal and answer yes"
         );
     }
+    let kept =
+        schema.filled_by_hand.iter().map(|table| rows_of(connection, table)).collect::<Result<Vec<_>>>()?;
     let cascade = if dependents.is_empty() { "" } else { " CASCADE" };
     connection.run(&format!(
         "BEGIN; {}",
         drop_statements(former).iter().map(|drop| format!("{drop}{cascade}")).join("; ")
     ))?;
     let types = ddl::existing_types(connection, schema)?;
-    connection.run(&ddl::create_schema(schema, &types)).map(drop)
+    connection.run(&ddl::create_schema(schema, &types))?;
+    for (table, rows) in schema.filled_by_hand.iter().zip(kept) {
+        let (name, columns) =
+            (quote(table.name), table.columns.iter().map(|column| quote(column.name)).join(", "));
+        let sql = format!(
+            "INSERT INTO {name} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{name}, $1::json)"
+        );
+        connection.execute(&sql, args![rows])?;
+    }
+    Ok(())
+}
+
+/// As JSON. The table may be missing: a resync is also the way to mend that.
+fn rows_of(connection: &mut Connection, table: &Table) -> Result<Option<String>> {
+    let name = quote(table.name);
+    let (exists,): (bool,) = connection.one("SELECT to_regclass($1) IS NOT NULL", args![&name])?;
+    if !exists {
+        return Ok(None);
+    }
+    connection.one(&format!("SELECT json_agg(kept)::text FROM {name} AS kept"), args![]).map(|(rows,)| rows)
 }

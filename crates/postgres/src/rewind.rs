@@ -23,11 +23,14 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, asked: Back) -> Res
     else {
         return Ok(None);
     };
-    if let (Back::ToHeight(height), Some(first)) = (asked, to.tip)
-        && first.height > height
+    let height_at = |position: &Position| position.tip.map_or(0, |tip| tip.height);
+    let first = height_at(&to).max(course.schema.first_height);
+    if let Some(height) = pages::height_of(connection, course, asked)?
+        && height < first
+        && first <= height_at(&from.position)
     {
         refuse!(
-            "the database starts at {first}, and has no block {height}";
+            "the database starts at block {first}, and has no block {height}";
             "go back to that block at most, or load again with chainsink sync --resync-from-genesis"
         );
     }

@@ -128,6 +128,8 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
         network_named_by: "the config",
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         height_at_slot: "SELECT block_no::bigint FROM block WHERE slot_no >= $1 ORDER BY slot_no LIMIT 1",
+        first_height: 0,
+        filled_by_hand: vec![meta::DelistedPool::table(), meta::ReservedPoolTicker::table()],
         migrations: &[
             epoch::REPLACE_CURRENT,
             ADD_TX_IN,

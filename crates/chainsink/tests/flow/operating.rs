@@ -33,13 +33,18 @@ fn a_rollback_hides_the_unsealed_blocks_and_a_sync_then_gives_the_same_rows() {
     let (before, verified) = (scene.digests(), scene.command(&["verify"]).succeeds().stdout);
     assert_ne!(scene.query("SELECT count(*) FROM tx_timing"), "0");
 
-    scene.command(&["rollback", "--to-height", "101"]).is_refused("starts at block 1000", "at most");
+    for flag in ["--to-height=101", "--to-slot=101"] {
+        scene.command(&["rollback", flag]).is_refused("starts at block 1000", "at most");
+    }
+    let rollback = |flag| scene.command(&["rollback", "--to-height=1010", flag]);
+    rollback("--network=hive").is_refused("holds flow_emulator, not hive", "--database");
+    rollback("--parquet=lake").is_refused("needs a database", "leave out --parquet");
     let resync = |height| scene.once().arg("--resync-from-genesis").option("--from-height", height);
     resync(999).is_refused("no node serves block 999", "--access");
     resync(5000).is_refused("past the newest block", "lower height");
     assert_same(&scene.digests(), &before);
     scene.command(&["rebuild", "core"]).is_refused("rebuild is for Cardano", "--resync-from-genesis");
-    scene.command(&["rollback", "--to-height", "1010"]).succeeds();
+    scene.command(&["rollback", "--to-height", "1010", "--network", "flow"]).succeeds();
     assert_eq!(scene.query("SELECT *, (SELECT count(*) FROM tx_timing) FROM heights"), "1010|1010|1010|0");
     assert_eq!(
         scene.query("SELECT kind, height FROM chainsink.event ORDER BY id DESC LIMIT 1"),

@@ -10,7 +10,7 @@ fn from_height_starts_an_empty_database_and_never_leaves_a_gap() {
     let scene = Scene::new(1, 60);
     let from = |height: u64| scene.once().option("--from-height", height);
     from(999).is_refused("no node serves block 999", "--access");
-    scene.once().args(["--stop-at-height", "10"]).is_refused("no node serves block 10", "--access");
+    scene.once().args(["--stop-at-height", "10"]).is_refused("below the first block", "higher");
     from(5000).is_refused("past the newest block", "lower height");
     from(1020).args(["--stop-at-height", "1010"]).is_refused("below --from-height", "higher");
     from(1020).args(["--stop-at-height", "1030"]).succeeds();

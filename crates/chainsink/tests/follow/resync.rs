@@ -26,6 +26,23 @@ fn it_mends_drift_and_leaves_the_users_tables_alone() {
 }
 
 #[test]
+fn it_drops_nothing_without_a_node_and_keeps_what_an_operator_has_entered() {
+    const ENTERED: &str = "SELECT hash_raw = pool_hash, name FROM delisted_pool, reserved_pool_ticker";
+    let (scene, node, gone) = (Scene::holding(up_to(100)), Node::new(up_to(3)), Node::new(up_to(3)));
+    let without_node = scene.once(&gone, Via::Socket).arg(RESYNC);
+    drop(gone);
+    without_node.is_refused("nothing was dropped", "check the address");
+    scene.assert_holds(up_to(100));
+
+    scene.database.query(
+        "INSERT INTO delisted_pool (hash_raw) VALUES (sha224('pool'));
+         INSERT INTO reserved_pool_ticker (name, pool_hash) VALUES ('O''K', sha224('pool'))",
+    );
+    scene.once(&node, Via::Socket).arg(RESYNC).succeeds();
+    assert_eq!((height(&scene.database), &*scene.database.query(ENTERED)), (Some(3), "t|O'K"));
+}
+
+#[test]
 fn it_acts_once_until_a_run_without_it_arms_it_again() {
     let (scene, node) = (Scene::new(), Node::new(up_to(100)));
     let run = |flags: &[&str]| {

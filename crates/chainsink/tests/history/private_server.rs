@@ -22,7 +22,7 @@ fn each_network_gets_a_database_that_sql_and_serve_open() {
     assert!(tip().succeeds().stdout.contains("height 39"));
 
     let rollback = chainsink.command(["rollback", "--to-height", "5"]);
-    rollback.env("CHAINSINK_PARQUET", "lake").is_refused("needs a database", "--database");
+    rollback.env("CHAINSINK_PARQUET", "lake").is_refused("needs a database", "CHAINSINK_PARQUET");
 
     chainsink.sync(&second.config, &second.db).option("--stop-at-height", 7).succeeds();
     let mut serving = chainsink.command(["serve"]).spawn();

@@ -92,6 +92,7 @@ fn filters_keep_ids_and_sequence_numbers_and_all_blocks_and_accounts() {
 fn before_the_first_block_only_accounts_are_kept_and_histories_count_from_it() {
     let chain = Chain::new(12, 50, 6);
     let (full, scene) = (Scene::holding(&chain.blocks), load_roughly(&chain, &["--first-block=30"]));
+    scene.command(&["rollback", "--to-height=15"]).is_refused("starts at block 30", "at most");
     let whole = format!("{BLOCKS} WHERE num >= 30 ORDER BY num; {ACCOUNTS}");
     assert_eq!(scene.database.query(&whole), full.database.query(&whole));
     assert_eq!(scene.database.query("SELECT min(num) FROM hive.blocks_view"), "30");

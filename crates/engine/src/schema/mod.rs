@@ -86,6 +86,10 @@ pub struct Schema {
     pub tip_time: &'static str,
     /// Selects the height, as a `bigint`, of the first block at or after the slot `$1`.
     pub height_at_slot: &'static str,
+    /// The blocks below this height are applied, and not kept.
+    pub first_height: u64,
+    /// Tables that an operator fills, whose rows no sync could bring back. A resync keeps those.
+    pub filled_by_hand: Vec<&'static Table>,
     /// SQL that takes the tables from each version to the next, starting at version 1. It alters in place, so
     /// that what users have built on the tables stays.
     pub migrations: &'static [&'static str],
@@ -112,6 +116,8 @@ impl Schema {
             network_named_by: "--network",
             tip_time: "SELECT NULL::timestamp",
             height_at_slot: "SELECT $1::bigint",
+            first_height: 0,
+            filled_by_hand: Vec::new(),
             migrations: &[],
             predecessor: None,
         }

@@ -23,9 +23,7 @@ use std::sync::{Arc, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
-use chainsink_engine::{
-    Budget, Feed, Hint, Live, Node, Point, Progress, Stop, Stopped, Unusable, WithHint, describe,
-};
+use chainsink_engine::{Budget, Feed, Hint, Live, Node, Point, Progress, Stop, Stopped, Unusable, describe};
 use futures_util::future::join_all;
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -48,6 +46,7 @@ pub struct Settings {
     pub access: Vec<String>,
     pub execution_data: Vec<String>,
     pub from_height: Option<u64>,
+    pub stop_at_height: Option<u64>,
     pub agreement: Agreement,
     /// The forest's bound.
     pub forest_blocks: u64,
@@ -69,15 +68,6 @@ struct Shared {
 }
 
 impl Shared {
-    fn check_start(&self, from: u64) -> Result<()> {
-        let head = self.nodes.heads().finalized;
-        if from > head + 1 {
-            let error = anyhow!("--from-height {from} is past the newest block, {head}").context(Unusable);
-            return Err(error).hint("give a lower height, or let the node catch up");
-        }
-        self.nodes.check_served(from)
-    }
-
     fn check_network(&self) -> Result<()> {
         for node in &self.nodes.access {
             let Some(theirs) = node.known.lock().facts.as_ref().map(|facts| facts.chain_id.clone()) else {
@@ -175,21 +165,6 @@ impl AccessNodes {
         Ok(self.shared.chain_id.get().context("no node names its network")?)
     }
 
-    /// For an empty database, before anything is dropped to make it so: fails if the nodes can never give its first block.
-    pub fn start_check(&self, stop_at_height: Option<u64>) -> impl Fn() -> Result<()> + use<> {
-        let shared = self.shared.clone();
-        move || {
-            let root = shared.nodes.facts().iter().map(|facts| facts.root).min();
-            let below_root = stop_at_height.filter(|&height| Some(height) < root);
-            let checked = shared
-                .settings
-                .from_height
-                .or(below_root)
-                .map_or(Ok(()), |height| shared.check_start(height));
-            checked.or_else(|error| if error.is::<Unusable>() { Err(error) } else { Ok(()) })
-        }
-    }
-
     pub fn live(self) -> Live {
         let once = self.shared.settings.once;
         Live { nodes: vec![Box::new(self)], finality: 0, tip_blocks: 0, once, thresholds: None }
@@ -212,7 +187,13 @@ impl AccessNodes {
                 }
                 Ok(tip.height + 1)
             }
-            (None, Some(from)) => self.shared.check_start(from).map(|()| from),
+            (None, Some(from)) if from > self.shared.nodes.heads().finalized + 1 => {
+                let head = self.shared.nodes.heads().finalized;
+                let error =
+                    anyhow!("--from-height {from} is past the newest block, {head}").context(Unusable);
+                Err(error.context(Hint("give a lower height, or let the node catch up".to_owned())))
+            }
+            (None, Some(from)) => Ok(from),
             (None, None) => {
                 let root = self
                     .shared
@@ -224,6 +205,11 @@ impl AccessNodes {
                     .context("no node has answered")?;
                 let finding = stop.run_until_cancelled(self.shared.nodes.first_whole_height(root));
                 let first = self.runtime.block_on(finding).ok_or(Stopped)??;
+                if let Some(last) = self.shared.settings.stop_at_height.filter(|&last| last < first) {
+                    let error =
+                        anyhow!("--stop-at-height {last} is below the first block that is served, {first}");
+                    return Err(error.context(Unusable).context(Hint("give a higher one".to_owned())));
+                }
                 if first == root {
                     info!("no --from-height is given: starting at the node's root, block {root}");
                 } else {

@@ -47,6 +47,7 @@ pub fn schema(profile: &Profile) -> Schema {
         checks: if hides { &checks::ALL[1..] } else { &checks::ALL },
         network_named_by: "the source",
         tip_time: "SELECT created_at FROM blocks ORDER BY num DESC LIMIT 1",
+        first_height: profile.first_block.map_or(0, u64::from),
         predecessor: Some(("HAF", ("operations", "body_binary"))),
         ..Schema::of_tables(tables)
     }

@@ -77,6 +77,7 @@ impl Options {
             access: self.access.clone(),
             execution_data: self.execution_data.clone(),
             from_height: self.from_height,
+            stop_at_height: terms.stop_at_height,
             agreement: Agreement {
                 executors: self.agreeing_executors,
                 required: self.required_executor.clone(),
@@ -88,12 +89,9 @@ impl Options {
         let nodes = AccessNodes::new(settings, &run.budget, run.progress.clone())?;
         nodes.metrics().register(&mut run.monitor.registry.lock());
         let chain = await_network(&nodes, terms.once, run)?.keeping(events.clone().unwrap_or_default());
-        let (board, check_start) = (nodes.board(), nodes.start_check(terms.stop_at_height));
+        let board = nodes.board();
         Ok(Job {
             tailor: Some(Box::new(move |chain, profile, has_rows| {
-                if !has_rows {
-                    check_start()?;
-                }
                 let chain = chain.keeping(kept_events(events.as_ref(), profile.filter(|_| has_rows))?);
                 let groups = chain.schema().default_groups();
                 Ok((chain, groups))

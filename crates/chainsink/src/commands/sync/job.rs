@@ -6,8 +6,8 @@ use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
 use chainsink_engine::schema::{Group, Profile};
 use chainsink_engine::{
-    Chain, Extended, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer, WithHint,
-    name_of,
+    Chain, Extended, Failover, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer,
+    WithHint, name_of,
 };
 use chainsink_postgres::{Claim, Database, Opening, Settings, Target, Wanted, table_sizes};
 use tracing::info;
@@ -123,6 +123,9 @@ impl<C: Chain + 'static> Job<C> {
             tailored = tailored.hint_in_place_of(&["--resync-from-genesis"], RESYNC_HAS_ACTED);
         }
         let (tailored, groups) = tailored?;
+        if terms.resync_from_genesis && profile.is_some() && !keeps_rows && start.is_none() {
+            self.await_first_block(run).context("nothing was dropped")?;
+        }
         let chain = tailored.as_ref().unwrap_or(&self.chain);
         let places = claim.own_places();
         let chain = &Extended::new(chain, own::for_chain(), if keeps_rows { places } else { &[] })?;
@@ -170,6 +173,15 @@ impl<C: Chain + 'static> Job<C> {
             }
             None => load(),
         }
+    }
+
+    /// Files have been opened by now, but a node may be down, or lack the start of the chain.
+    fn await_first_block(&self, Run { progress, stop, .. }: &Run<'_>) -> Result<()> {
+        let Some(Live { nodes, once, .. }) = self.live.as_ref().filter(|_| self.history.is_none()) else {
+            return Ok(());
+        };
+        let connect = |place: usize| nodes[place].connect(&[None], stop).map(drop);
+        Failover::default().run(nodes, once.then_some(1), progress, stop, connect)
     }
 
     fn sources(&self) -> Sources<'_> {

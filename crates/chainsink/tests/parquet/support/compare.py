@@ -12,7 +12,7 @@ from datetime import datetime
 from decimal import Decimal
 from pathlib import Path
 
-from readers import READERS
+from readers import READERS, DuckDb
 
 MANUAL = Path(__file__).parents[5] / "docs/parquet.md"
 # What the clock said.
@@ -70,6 +70,8 @@ def check_layout(reader, folder, manifest):
     step = manifest["partition_blocks"]
     misplaced = f"SELECT {height} FROM {table} WHERE height_bucket NOT IN (-1, {height} - {height} % {step})"
     assert not reader.rows(misplaced), "blocks are in the wrong folder"
+    if isinstance(reader, DuckDb):
+        reader.check_statistics(f"{folder}/{table}/*/*.parquet", height)
 
     last = max(bucket for (bucket,) in reader.rows(f"SELECT height_bucket FROM {table}"))
     in_last = sum(path.startswith(f"{table}/height_bucket={last}/") for path in listed)

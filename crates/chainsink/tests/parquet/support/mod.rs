@@ -1,5 +1,8 @@
 //! What the tests share.
 
+#[allow(dead_code, reason = "shared with the tests of following")]
+#[path = "../../follow/support/http.rs"]
+pub mod http;
 pub mod sample;
 pub mod seaweed;
 

@@ -23,6 +23,13 @@ class DuckDb:
         ((_, plan),) = self.rows(f"EXPLAIN (ANALYZE, FORMAT JSON) {sql}")
         return int(re.search(r'"Total Files Read": "(\d+)"', plan)[1])
 
+    def check_statistics(self, files, column):
+        stated = f"""SELECT file_name, min(stats_min_value::bigint), max(stats_max_value::bigint)
+            FROM parquet_metadata('{files}') WHERE path_in_schema = '{column}' GROUP BY 1 ORDER BY 1"""
+        # The sum keeps DuckDB from answering out of the statistics.
+        found = f"SELECT filename, min({column} + 0), max({column} + 0) FROM '{files}' GROUP BY 1 ORDER BY 1"
+        assert self.rows(stated) == self.rows(found), f"the statistics of {column} are missing or wrong"
+
     def close(self):
         self.connection.close()
 

@@ -1,5 +1,6 @@
 //! Cardano chains to load.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -17,6 +18,7 @@ pub struct Chain {
     pub label: String,
     pub config: PathBuf,
     pub db: PathBuf,
+    pub has_ledger: bool,
     _generated: Option<TempDir>,
 }
 
@@ -44,7 +46,7 @@ impl Chain {
             "{} holds no chain\n  hint: name a folder with a node's config.json and db/",
             folder.display(),
         );
-        Ok(Self { label, config, db, _generated: None })
+        Ok(Self { label, config, db, has_ledger: true, _generated: None })
     }
 }
 
@@ -55,7 +57,9 @@ impl Input for Chain {
 
     fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun> {
         warm(&self.db)?;
-        sync_from(database, &self.config, &["--node-db".as_ref(), self.db.as_ref()], memory)
+        let mut args = vec!["--node-db".as_ref(), self.db.as_os_str()];
+        args.extend((!self.has_ledger).then_some(OsStr::new("--without=ledger")));
+        sync_from(database, &self.config, &args, memory)
     }
 
     fn checksum(&self) -> &'static str {

@@ -117,7 +117,10 @@ pub fn run(options: &Options) -> Result<()> {
         load::print(&results, runs);
     }
     if options.only.contains(&Part::Memory) {
-        let chain = Chain::generate(&bench, options.seed, options.memory_transactions, Some("many-keys"))?;
+        let mut chain =
+            Chain::generate(&bench, options.seed, options.memory_transactions, Some("many-keys"))?;
+        // Its memory is outside the limit.
+        chain.has_ledger = false;
         memory::report(&bench, &chain, options.memory)?;
     }
     if options.only.contains(&Part::Lookups) {

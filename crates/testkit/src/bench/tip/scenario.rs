@@ -95,7 +95,10 @@ impl<'a> Scenario<'a> {
         figures.full_by_row = Replay::of(&ours, &baseline, &self.row_counts)?.write(&baseline)?;
         let catching_up = figures.full_by_row.split_off(2 * self.options.full_blocks as usize);
         figures.catch_up_by_row = catching_up.iter().sum();
-        Contents::of(&ours, SPENT_MARKS)?.expect_in(&baseline)?;
+        // Rewards have no ids to tell the new ones by, so the baseline is spared them.
+        let replayed =
+            Contents::of(&ours, SPENT_MARKS)?.without("public.reward").without("public.reward_rest");
+        replayed.expect_in(&baseline)?;
         drop(baseline);
 
         figures.deep = (0..runs).map(|_| self.deep_rollback(&ours)).collect::<Result<_>>()?;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result, anyhow, ensure};
 use chainsink_engine::schema::Table;
-use chainsink_engine::{Back, Batch, Diverged, journal, name_of};
+use chainsink_engine::{Batch, Diverged, journal, name_of};
 use itertools::Itertools;
 
 use crate::connection::Connection;
@@ -45,7 +45,8 @@ pub fn apply(connection: &mut Connection, course: &Course<'_>, batch: &Batch) ->
 pub fn check_chain(connection: &mut Connection, course: &Course<'_>, batch: &Batch) -> Result<()> {
     let page = batch.journal.last().context("a batch has no block")?;
     let (ours, main) = (journal::last_position(&page.bytes, page.blocks)?, course.of_lane(Lane::Main));
-    let theirs = pages::find(connection, &main, Back::ToBlocks(batch.blocks))?.map(|(_, position)| position);
+    let theirs =
+        pages::find(connection, &main, pages::Place::Blocks(batch.blocks))?.map(|(_, position)| position);
     let Some(theirs) = theirs.filter(|theirs| theirs.tip == ours.tip) else {
         return Err(anyhow!("the database lacks {}", name_of(ours.tip)).context(Diverged));
     };

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::journal::{self, Marked, Page, Step};
-use chainsink_engine::{Back, Point, Position, refuse};
+use chainsink_engine::{Back, Point, Position};
 use itertools::Itertools;
 
 use crate::connection::{Connection, args};
@@ -40,42 +40,40 @@ fn signed(number: u64) -> i64 {
     number.try_into().unwrap_or(i64::MAX)
 }
 
-/// The height that is meant, if a height or a slot is.
-pub fn height_of(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result<Option<u64>> {
+/// What the journal knows a block by. It has no slots.
+#[derive(Clone, Copy)]
+pub enum Place {
+    Blocks(u64),
+    Height(u64),
+}
+
+/// `None` if no block is at or after the slot.
+pub fn place_of(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result<Option<Place>> {
     Ok(match to {
-        Back::ToBlocks(_) => None,
-        Back::ToHeight(height) => Some(height),
+        Back::ToBlocks(blocks) => Some(Place::Blocks(blocks)),
+        Back::ToHeight(height) => Some(Place::Height(height)),
         Back::ToSlot(slot) => {
             let found = connection.all::<(i64,)>(course.schema.height_at_slot, args![signed(slot)])?.pop();
-            found.map(|(height,)| height as u64)
+            found.map(|(height,)| Place::Height(height as u64))
         }
     })
 }
 
-/// The page with the block, cut after it.
-pub fn find(connection: &mut Connection, course: &Course<'_>, to: Back) -> Result<Option<(Page, Position)>> {
-    let (column, bound) = match (to, height_of(connection, course, to)?) {
-        (Back::ToBlocks(blocks), _) => ("blocks", blocks),
-        (_, Some(height)) => ("height", height),
-        (_, None) => return Ok(None),
+/// The page with the first block at or after that place, cut after it.
+pub fn find(connection: &mut Connection, course: &Course<'_>, to: Place) -> Result<Option<(Page, Position)>> {
+    let (column, bound) = match to {
+        Place::Blocks(blocks) => ("blocks", blocks),
+        Place::Height(height) => ("height", height),
     };
     let first = format!("{column} >= $1 ORDER BY {column}, blocks LIMIT 1");
     let Some((mut bytes, steps)) = pages(connection, course.lane, &first, signed(bound))?.pop() else {
         return Ok(None);
     };
     let is_reached = |Step { position, .. }: &Step| match to {
-        Back::ToBlocks(_) => position.blocks >= bound,
-        _ => position.tip.is_some_and(|tip| tip.height >= bound),
+        Place::Blocks(_) => position.blocks >= bound,
+        Place::Height(_) => position.tip.is_some_and(|tip| tip.height >= bound),
     };
     let Some(step) = steps.into_iter().find(is_reached) else { return Ok(None) };
-    if let Some(base) =
-        step.position.tip.filter(|tip| step.position.blocks == 0 && column == "height" && tip.height > bound)
-    {
-        refuse!(
-            "the database starts from a snapshot at {base}, and has nothing earlier to go back to";
-            "go back to that block at most, or load again with chainsink sync --resync-from-genesis"
-        );
-    }
     bytes.truncate(step.end);
     Ok(Some((Page { blocks: step.position.blocks, tip: step.position.tip, bytes }, step.position)))
 }

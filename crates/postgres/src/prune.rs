@@ -1,8 +1,8 @@
 //! Deletes the outputs whose spends are final. The journal lists them, so no table is searched.
 
 use anyhow::Result;
+use chainsink_engine::Batch;
 use chainsink_engine::schema::{Pruning, Table};
-use chainsink_engine::{Back, Batch};
 use itertools::Itertools;
 
 use crate::connection::{Connection, args};
@@ -24,7 +24,7 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, height: u64, depth:
     let Some(height) = height.checked_sub(depth).filter(|_| course.scope.writes(outputs) && !waits) else {
         return Ok(());
     };
-    let Some((_, to)) = pages::find(connection, course, Back::ToHeight(height))? else { return Ok(()) };
+    let Some((_, to)) = pages::find(connection, course, pages::Place::Height(height))? else { return Ok(()) };
     let from = books::pruned_to(connection)?;
     if to.blocks <= from {
         return Ok(());

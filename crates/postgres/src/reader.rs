@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::{self, OwnPlace, Schema};
-use chainsink_engine::{Back, Identity, Point, Scope, Stage, Stop, Stored, refuse};
+use chainsink_engine::{Identity, Point, Scope, Stage, Stop, Stored, refuse};
 
 use crate::connection::{Connection, args};
 use crate::ddl::quote;
@@ -141,7 +141,7 @@ impl Reader {
         let floor = match stored.as_ref().map_or(0, |stored| stored.pruned_to) {
             0 => None,
             blocks => {
-                pages::find(connection, &main, Back::ToBlocks(blocks))?.and_then(|(_, floor)| floor.tip)
+                pages::find(connection, &main, pages::Place::Blocks(blocks))?.and_then(|(_, floor)| floor.tip)
             }
         };
         let Roster { main: groups, back_fill, waiting } = books.roster;

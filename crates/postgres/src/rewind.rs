@@ -9,15 +9,17 @@ use itertools::Itertools;
 
 use crate::connection::{Connection, args, sql_state};
 use crate::ddl::quote;
-use crate::pages::{self, next_id};
+use crate::pages::{self, Place, next_id};
 use crate::roster::{Course, Lane};
 use crate::{books, bulk, finality, orphans, pooled, prepare};
 
 pub const FOREIGN_KEY_VIOLATION: &str = "23503";
+const AFRESH: &str = "or load again with chainsink sync --resync-from-genesis";
 
 /// To be run in a transaction. Returns how many blocks it undid. A back-fill never stays ahead.
 pub fn run(connection: &mut Connection, course: &Course<'_>, asked: Back) -> Result<Option<(u64, Position)>> {
     course.take_turn(connection)?;
+    let Some(asked) = pages::place_of(connection, course, asked)? else { return Ok(None) };
     let Some((from, (page, to))) =
         books::stored(connection, Lane::Main)?.zip(pages::find(connection, course, asked)?)
     else {
@@ -25,18 +27,20 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, asked: Back) -> Res
     };
     let height_at = |position: &Position| position.tip.map_or(0, |tip| tip.height);
     let first = height_at(&to).max(course.schema.first_height);
-    if let Some(height) = pages::height_of(connection, course, asked)?
+    if let Place::Height(height) = asked
         && height < first
         && first <= height_at(&from.position)
     {
-        refuse!(
-            "the database starts at block {first}, and has no block {height}";
-            "go back to that block at most, or load again with chainsink sync --resync-from-genesis"
-        );
+        if let Some(base) = to.tip.filter(|_| to.blocks == 0) {
+            refuse!(
+                "the database starts from a snapshot at {base}, and has nothing earlier to go back to";
+                "go back to that block at most, {AFRESH}"
+            );
+        }
+        refuse!("the database starts at block {first}, and has no block {height}"; "go back to that block at most, {AFRESH}");
     }
     if to.blocks < from.pruned_to {
-        const AFRESH: &str = "or load again with chainsink sync --resync-from-genesis";
-        match pages::find(connection, course, Back::ToBlocks(from.pruned_to))? {
+        match pages::find(connection, course, Place::Blocks(from.pruned_to))? {
             Some((_, floor)) if course.schema.scripts.retention.is_some() => {
                 refuse!("the blocks up to {} are pruned", name_of(floor.tip); "go back to that block at most, {AFRESH}")
             }
@@ -64,7 +68,7 @@ fn run_on_back_fill(connection: &mut Connection, course: &Course<'_>, blocks: u6
     let Some(from) = books::stored(connection, course.lane)? else { return Ok(()) };
     if from.position.blocks > blocks {
         let (page, to) =
-            pages::find(connection, course, Back::ToBlocks(blocks))?.context("the journal has a gap")?;
+            pages::find(connection, course, Place::Blocks(blocks))?.context("the journal has a gap")?;
         undo(connection, course, &from, page, &to)?;
     } else if from.horizon.is_some_and(|horizon| horizon.blocks > blocks) {
         drop_horizon(connection, course, &from.position)?;

@@ -110,11 +110,12 @@ fn as_flags(arg: &Arg, value: &Value, file: &Path) -> Result<Vec<OsString>> {
     let flag = format!("--{}", arg.get_long().unwrap_or_default());
     let is_path =
         matches!(arg.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath);
+    // --parquet takes a folder or a URL, and Bitcoin's --network a name or a file.
+    let names_file = |text: &str| {
+        (is_path || (arg.get_id() == "network" && text.ends_with(".toml"))) && !text.contains("://")
+    };
     let text = |value: &Value| match value {
-        // --parquet takes a folder or a URL, and Bitcoin's --network a name or a file.
-        Value::String(path) if (is_path || path.ends_with(".toml")) && !path.contains("://") => {
-            place(Path::new(path), file).map(PathBuf::into_os_string)
-        }
+        Value::String(path) if names_file(path) => place(Path::new(path), file).map(PathBuf::into_os_string),
         Value::String(text) => Ok(text.into()),
         Value::Integer(number) => Ok(number.to_string().into()),
         _ => refuse!("it cannot be a {}", value.type_str(); "write it as you would after {flag}, in quotes"),
@@ -171,6 +172,8 @@ mod tests {
         let found = added("bitcoin", "network = 'mine.toml'\nblocks_dir = '~/blocks'").unwrap();
         let home = std::env::home_dir().unwrap();
         assert_eq!(found, format!("--blocks-dir={} --network=HERE/mine.toml", home.join("blocks").display()));
+        let found = added("hive", "track_body_operations = 'comment=Cargo.toml'").unwrap();
+        assert_eq!(found, "--track-body-operations=comment=Cargo.toml");
         assert!(describe(&added("hive", "parquet = ''").unwrap_err()).contains("it is empty"));
     }
 

@@ -51,6 +51,47 @@ fn a_rate_limit_only_slows_it() {
     );
 }
 
+/// A new block's execution data, outcomes and transactions are asked for in that order, and one call is let through
+/// at a time. The first node lacks the outcomes, so the call to the second queues behind the one for the
+/// transactions, which the execution data has made needless.
+#[test]
+fn a_call_that_is_no_longer_needed_holds_up_no_other() {
+    let chain = history();
+    let (first, second) = (MockNode::new(&chain), MockNode::new(&chain));
+    let mut scene = Scene::start(&[&first, &second], &["--requests=1"]);
+    scene.reach(&chain);
+    scene.wait_for("SELECT last_full FROM heights", chain.finalized());
+    first.set(|node| node.missing_collections = EVERYWHERE);
+    let watched = chain.finalized();
+    chain.grow(BURSTS.iter().sum());
+    scene.wait_for(&format!("SELECT count(*) > 0 FROM tx WHERE failed AND height > {watched}"), "t");
+    scene.ends_as(&[&chain], &STRAIGHT);
+}
+
+/// Grows the chain until `node` has been asked for a stream and for a block's contents.
+fn await_turn_of(node: &MockNode, scene: &mut Scene, chain: &Chain) {
+    let calls = || ["Subscribe", "GetExecutionData"].map(|prefix| node.calls(prefix));
+    let before = calls();
+    scene.running.wait_until("the node is asked", |_| {
+        chain.grow(1);
+        std::thread::sleep(Duration::from_millis(200));
+        calls().iter().zip(before).all(|(now, before)| *now > before)
+    });
+}
+
+#[test]
+fn it_leaves_a_preferred_node_that_is_slow_and_goes_back_when_that_has_recovered() {
+    let chain = history();
+    let (preferred, backup) = (MockNode::new(&chain), MockNode::new(&chain));
+    let mut scene = Scene::start(&[&preferred, &backup], &[]);
+    scene.reach(&chain);
+    preferred.set(|node| node.latency = Duration::from_millis(1100));
+    await_turn_of(&backup, &mut scene, &chain);
+    preferred.set(|node| node.latency = Duration::ZERO);
+    await_turn_of(&preferred, &mut scene, &chain);
+    scene.ends_well(&[&chain]);
+}
+
 #[test]
 fn failed_calls_are_made_again_whatever_else_goes_wrong() {
     survives(|node| {

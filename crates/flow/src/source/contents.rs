@@ -85,6 +85,9 @@ impl Nodes {
         }
     }
 
+    /// Three calls may be under way here at once, and each has a place in the queues of `Nodes::call`. Those queues
+    /// are fair, so a call that is neither polled nor dropped holds up every call behind it, for ever. At each
+    /// `await`, all unfinished calls must therefore be among those that are awaited.
     pub async fn contents(&self, wanted: &Wanted) -> Result<Contents> {
         let (block, height) = (&*wanted.block, wanted.block.height);
         let count = |found| wanted.evidence.lock().check_count(found);
@@ -100,7 +103,7 @@ impl Nodes {
         let mut told = pin!(maybe_done(self.outcomes(block, wire::TRANSACTION_SEALED, is_whole)));
         let all_of = |all: Transactions| count(all.transactions.len()).map(|()| all.transactions);
         let listed = self.ask(height, endpoint::TRANSACTIONS, by_block(block), all_of);
-        let mut listed = pin!(maybe_done(listed));
+        let mut listed = Box::pin(maybe_done(listed));
         let data = tokio::select! {
             biased;
             data = &mut data => data,
@@ -110,6 +113,8 @@ impl Nodes {
         let mut contents = match data {
             Ok(contents) if !contents.outcomes.iter().any(Outcome::has_failed) => contents,
             Ok(mut contents) => {
+                // Only the error messages are missing, so the call for the transactions must leave the queues.
+                drop(listed);
                 (&mut told).await;
                 let first = told.take_output().context("no outcomes")??;
                 let (told, _) =
@@ -130,7 +135,7 @@ impl Nodes {
                     return Err(error);
                 }
                 let (outcomes, collection_sizes) = self.vet(wanted, first).await?;
-                let listed = listed.take_output().and_then(Result::ok).unwrap_or_default();
+                let listed = listed.as_mut().take_output().and_then(Result::ok).unwrap_or_default();
                 let contents = Contents { collection_sizes, transactions: Vec::new(), outcomes };
                 self.add_transactions(block, contents, listed, &wanted.held_collections).await?
             }

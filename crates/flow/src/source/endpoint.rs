@@ -20,6 +20,9 @@ use url::Url;
 use super::pace::Pace;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// A connection that is silent for so long is pinged, and replaced if no answer comes. Otherwise every later call
+/// would go into it, since a proxy can keep a dead connection open. Go's servers hang up on more frequent pings.
+const SILENCE: Duration = Duration::from_secs(15);
 /// For so long after a server has failed, the others are asked first.
 const SHUNNED: Duration = Duration::from_secs(5);
 /// After so long, a method that a server lacked is tried again.
@@ -135,11 +138,13 @@ impl Endpoint {
         let mut server = Channel::from_shared(format!("{scheme}://{name}"))?
             .connect_timeout(CONNECT_TIMEOUT)
             .tcp_keepalive(Some(CONNECT_TIMEOUT))
+            .http2_keep_alive_interval(SILENCE)
+            .keep_alive_timeout(CONNECT_TIMEOUT)
             .initial_stream_window_size(WINDOW_BYTES)
             .initial_connection_window_size(4 * WINDOW_BYTES);
         if scheme == "https" {
-            server =
-                server.tls_config(ClientTlsConfig::new().with_native_roots()).context("cannot set up TLS")?;
+            let tls = ClientTlsConfig::new().with_native_roots().timeout(CONNECT_TIMEOUT);
+            server = server.tls_config(tls).context("cannot set up TLS")?;
         }
         let login = url.password().or((!url.username().is_empty()).then_some("")).map(|password| {
             let pair: Vec<u8> =

@@ -1,6 +1,6 @@
 //! An access node, and what it says of itself: its network, its spork and its heads.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use parking_lot::Mutex;
@@ -12,6 +12,8 @@ use crate::forest::Heads;
 use crate::wire::{ByHeight, Empty, HeaderReply, Latest, NetworkReply, VersionReply};
 
 const PATIENCE: Duration = Duration::from_secs(10);
+/// A node that takes longer than this to name its two heads is slow.
+const SLOW: Duration = Duration::from_secs(2);
 const RATE_LIMIT_PAUSE: Duration = Duration::from_millis(50);
 const SMALL_ANSWER_BYTES: usize = 1 << 20;
 
@@ -29,6 +31,8 @@ pub struct Known {
     pub heads: Heads,
     /// How many checks in a row it has failed, and why the last did.
     pub failures: (u32, String),
+    /// Whether it was slow at the last check that it passed.
+    is_slow: bool,
 }
 
 pub struct AccessNode {
@@ -37,13 +41,19 @@ pub struct AccessNode {
 }
 
 impl AccessNode {
+    /// Whether the other nodes should be asked first. That lasts until it passes a check in good time.
+    pub fn is_unhealthy(&self) -> bool {
+        let known = self.known.lock();
+        known.failures.0 > 0 || known.is_slow || self.endpoint.is_shunned()
+    }
+
     /// These few calls do not queue behind the downloads.
     async fn call<Q: Message + Clone + 'static, A: Message + Default + 'static>(
         &self,
         method: Method,
         message: Q,
     ) -> Result<A, Refusal> {
-        let began = std::time::Instant::now();
+        let began = Instant::now();
         loop {
             match self.endpoint.call(method, message.clone(), SMALL_ANSWER_BYTES, PATIENCE).await {
                 Err(refusal) if refusal.is_rate_limit() && began.elapsed() < 3 * PATIENCE => {
@@ -100,17 +110,20 @@ impl AccessNode {
     pub async fn check(&self, with_facts: bool) -> Result<()> {
         let asked = async {
             let facts = if with_facts { Some(self.facts().await?) } else { None };
+            let began = Instant::now();
             // In this order, the block with the last seal is among the finalized ones.
-            anyhow::Ok((facts, Heads { sealed: self.head(true).await?, finalized: self.head(false).await? }))
+            let heads = Heads { sealed: self.head(true).await?, finalized: self.head(false).await? };
+            anyhow::Ok((facts, heads, began.elapsed()))
         };
         let answer = asked.await.with_context(|| self.endpoint.to_string());
         let known = &mut *self.known.lock();
-        let (facts, heads) =
+        let (facts, heads, took) =
             answer.inspect_err(|error| known.failures = (known.failures.0 + 1, format!("{error:#}")))?;
         if facts.is_some() && facts != known.facts {
             *known = Known { facts, ..Known::default() };
         }
         known.failures.0 = 0;
+        known.is_slow = took > SLOW;
         known.heads.sealed = known.heads.sealed.max(heads.sealed);
         known.heads.finalized = known.heads.finalized.max(heads.finalized);
         Ok(())

@@ -53,6 +53,8 @@ impl Nodes {
         self.access.iter().filter_map(root).sorted().dedup().collect()
     }
 
+    /// The nodes that have this height, best first: healthy ones before others, and then in the order given.
+    ///
     /// An old spork's node may have finalized blocks past the next root, which are no part of the chain.
     pub fn serving(&self, height: u64) -> Vec<&AccessNode> {
         let spork = self.sporks().into_iter().rfind(|&root| root <= height);
@@ -61,7 +63,7 @@ impl Nodes {
         let is_behind =
             |node: &AccessNode| node.known.lock().heads.finalized.saturating_add(FAR_BEHIND) < height;
         // The keys are worked out once, since they may change meanwhile.
-        nodes.sorted_by_cached_key(|node| (node.endpoint.is_shunned(), is_behind(node))).collect()
+        nodes.sorted_by_cached_key(|node| (node.is_unhealthy(), is_behind(node))).collect()
     }
 
     pub fn heads(&self) -> Heads {

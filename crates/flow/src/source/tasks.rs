@@ -139,12 +139,14 @@ impl Tasks {
         Task::spawn(async move {
             let mut pause = FIRST_PAUSE;
             loop {
-                for node in tasks.nodes.serving(u64::MAX) {
-                    let mut blocks = 0;
-                    if !node.endpoint.lacks(BLOCK_STREAM) {
-                        tasks.read_stream(node, &mut blocks).await;
+                let nodes = tasks.nodes.serving(u64::MAX);
+                for node in nodes.iter().filter(|node| !node.endpoint.lacks(BLOCK_STREAM)) {
+                    if tasks.read_stream(node, nodes[0]).await > 1 {
+                        pause = FIRST_PAUSE;
                     }
-                    pause = if blocks > 1 { FIRST_PAUSE } else { pause };
+                    if !tasks.is_best(nodes[0]) {
+                        break;
+                    }
                 }
                 sleep(pause).await;
                 pause = LONGEST_PAUSE.min(2 * pause);
@@ -152,16 +154,25 @@ impl Tasks {
         })
     }
 
-    async fn read_stream(&self, node: &AccessNode, blocks: &mut u64) -> Option<()> {
+    fn is_best(&self, node: &AccessNode) -> bool {
+        self.nodes.serving(u64::MAX).first().is_some_and(|best| std::ptr::eq(*best, node))
+    }
+
+    /// Reads until the stream fails, or until `best` is no longer the best node, as when a preferred one has
+    /// returned. Returns how many blocks came.
+    async fn read_stream(&self, node: &AccessNode, best: &AccessNode) -> u64 {
         // A node refuses to start at a block that it does not have yet.
         let start_height = node.known.lock().heads.finalized;
         let request = Subscription { start_height, block_status: wire::BLOCK_FINALIZED, full_block: true };
         let opening = node.endpoint.stream(BLOCK_STREAM, request, self.nodes.most_bytes);
-        let mut stream = timeout(STREAM_SILENCE, opening).await.ok()?.ok()?;
-        loop {
-            let reply = timeout(STREAM_SILENCE, stream.message()).await.ok()?.ok()??;
-            self.send(Arrival::Block(self.nodes.streamed_block(reply).await.ok()?.into()));
-            *blocks += 1;
+        let Ok(Ok(mut stream)) = timeout(STREAM_SILENCE, opening).await else { return 0 };
+        let mut blocks = 0;
+        while self.is_best(best) {
+            let Ok(Ok(Some(reply))) = timeout(STREAM_SILENCE, stream.message()).await else { break };
+            let Ok(block) = self.nodes.streamed_block(reply).await else { break };
+            self.send(Arrival::Block(block.into()));
+            blocks += 1;
         }
+        blocks
     }
 }

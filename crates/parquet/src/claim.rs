@@ -1,6 +1,6 @@
 //! Becoming a target's one writer, if it holds what this run would write.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::num::NonZeroU64;
 use std::sync::Arc;
 
@@ -99,6 +99,7 @@ impl<'a> Claim<'a> {
             }
             Some((held, version)) => {
                 check_same(self.target, &held, &fresh)?;
+                held.check_files(&*place)?;
                 (
                     Manifest { run: held.run + 1, writer: fresh.writer, counters: fresh.counters, ..held },
                     Some(version),
@@ -172,14 +173,9 @@ pub fn sweep(place: &dyn Place, manifest: &Manifest, is_over: impl Fn(u64) -> bo
     for folder in folders {
         present.extend(place.list(folder)?);
     }
-    let listed: HashMap<&str, u64> = manifest.files().map(|file| (&file.path[..], file.bytes)).collect();
-    if let Some(path) =
-        listed.iter().filter(|(path, bytes)| present.get(**path) != Some(bytes)).map(|(path, _)| path).min()
-    {
-        warn!("the manifest lists files that are gone or have another size, such as {path}");
-    }
+    let listed: HashSet<&str> = manifest.files().map(|file| &file.path[..]).collect();
     let is_listed = |path: &str| {
-        listed.contains_key(path)
+        listed.contains(path)
             || manifest.checkpoint.as_ref().is_some_and(|checkpoint| checkpoint.path == path)
     };
     present

@@ -1,6 +1,6 @@
 //! The manifest: which files are whole, and where to go on. It is written last, and all at once.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::num::NonZeroU64;
 
 use anyhow::{Context, Result};
@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Target;
 use crate::names::MANIFEST;
+use crate::place::Place;
 
 pub const FORMAT: u32 = 1;
 
@@ -110,6 +111,35 @@ impl Manifest {
                 refuse!("nothing has been synced into {target}"; "pass the --parquet that chainsink sync was given")
             }
         }
+    }
+
+    /// Like [`read`](Self::read), but fails unless all the files that it lists are there.
+    pub fn read_checked(target: &Target) -> Result<Self> {
+        let manifest = Self::read(target)?;
+        manifest.check_files(&*target.place)?;
+        Ok(manifest)
+    }
+
+    /// Fails if a listed file is missing or has another size. Readers would silently get too few rows.
+    pub(crate) fn check_files(&self, place: &dyn Place) -> Result<()> {
+        let mut sizes = HashMap::new();
+        for table in self.tables.keys() {
+            sizes.extend(place.list(table)?);
+        }
+        let mut damaged = self.files().filter(|file| sizes.get(&file.path) != Some(&file.bytes));
+        let Some(File { path, bytes, .. }) = damaged.next() else { return Ok(()) };
+        let fault = match sizes.get(path) {
+            Some(found) => format!("has {found} bytes in place of {bytes}"),
+            None => "is missing".to_owned(),
+        };
+        let others = match damaged.count() {
+            0 => String::new(),
+            count => format!(", and {count} more of its files are missing or have another size"),
+        };
+        refuse!(
+            "{place} is incomplete: {path} {fault}{others}";
+            "restore what {MANIFEST} lists from a copy, or write to a new folder"
+        )
     }
 
     pub(crate) fn parse(bytes: &[u8]) -> Result<Self> {

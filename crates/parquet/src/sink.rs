@@ -107,7 +107,11 @@ impl Archive for Parquet {
     }
 
     fn publish(&self) -> Result<()> {
-        self.writer.lock().publish().map(|has_published| self.note(has_published))
+        let mut writer = self.writer.lock();
+        let has_published = writer.publish()?;
+        self.note(has_published);
+        // A run can follow a node for months, so a check at its start is not enough.
+        if has_published { writer.check_files() } else { Ok(()) }
     }
 }
 

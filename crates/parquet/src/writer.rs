@@ -130,6 +130,10 @@ impl Writer {
         Ok(has_blocks)
     }
 
+    pub fn check_files(&self) -> Result<()> {
+        self.manifest.check_files(&*self.place)
+    }
+
     /// A checkpoint can take long to upload, so blocks do not wait for it. A snapshot is of no use without it.
     fn put_all(&mut self) -> Result<()> {
         if let Some(partition) = self.span.as_ref().map(|span| span.partition) {

@@ -67,6 +67,22 @@ fn a_node_goes_on_from_a_snapshot_in_a_later_run() {
 }
 
 #[test]
+fn blocks_that_are_held_back_may_be_large_and_may_lose_to_a_fork() {
+    let (lake, mut chain) = (Lake::new(), Chain::new(1, Flavour::Btc, 140, 2));
+    chain.push(|generator| generator.grow_with_ballast(15, 20_000));
+    let loser = chain.fork_at(141, 1).grown(4, 2);
+    let winner = chain.grown(9, 2);
+    let node = MockNode::new(Program::Core, &loser.blocks);
+    let sync = lake.bitcoin(Flavour::Btc).args(node.password_flags());
+    let mut running = lake.fill(sync).args(["--finality=6", "--publish-minutes=0"]).spawn();
+    lake.await_height(&mut running, 139);
+    node.switch_to(&winner.blocks);
+    lake.await_height(&mut running, 144);
+    running.interrupt().success();
+    lake.assert_equals(&database_of(lake.bitcoin_files(Flavour::Btc, winner.up_to(144))));
+}
+
+#[test]
 fn a_repeated_coinbase_is_found_by_the_documented_join() {
     let reward = || vec![forge::output(5_000_000_000, [0x51])];
     let coinbase = |height| forge::coinbase(height, b"/forged/", reward());

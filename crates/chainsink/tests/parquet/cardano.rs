@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::Value;
 
 use crate::support::sample::{BLOCKS, K, node, rival, up_to};
-use crate::support::{Lake, assert_says, database_of};
+use crate::support::{Lake, assert_says, database_of, http};
 
 #[test]
 fn every_table_is_as_in_postgresql_and_appending_changes_no_file() {
@@ -66,6 +66,23 @@ fn a_killed_run_resumes_from_a_node_alone_and_takes_only_final_blocks() {
     fs::write(lake.checkpoint(), early_bytes).unwrap();
     assert_says(&sync().arg("--once").succeeds().stderr, &format!("the blocks after block {}", 400 - K));
     lake.assert_equals(&database_of(lake.cardano_files(up_to(600 - K))));
+}
+
+#[test]
+fn blocks_that_a_peer_claims_and_does_not_deliver_make_none_final() {
+    let (lake, loser) = (Lake::new(), rival(60, 100));
+    let node = node(&loser);
+    node.spoil_body(loser.iter().find(|block| block.height == 80).map(|block| block.hash));
+    let sync = || lake.fill(lake.cardano_node(&node)).arg("--preset=minimal");
+    let mut running = sync().arg("--listen=0").spawn();
+    http::await_trouble(&mut running, "does not match");
+    http::await_health(&mut running, 503, |health| health["height"].as_u64() >= Some(79 - K));
+    running.interrupt().success();
+    assert_eq!(lake.height(), Some(79 - K));
+
+    node.switch_to(up_to(120));
+    sync().arg("--once").succeeds();
+    lake.assert_equals(&database_of(lake.cardano_files(up_to(120 - K)).arg("--preset=minimal")));
 }
 
 #[test]

@@ -36,6 +36,46 @@ fn a_restart_deletes_its_own_unlisted_files_and_no_others() {
 }
 
 #[test]
+fn a_missing_emptied_or_truncated_file_is_an_error_until_it_is_restored() {
+    let lake = Lake::new();
+    let sync = |height| lake.fill(lake.cardano_files(up_to(height))).arg("--preset=minimal");
+    let status = || lake.fill(lake.command(&["status"]));
+    sync(30).succeeds();
+    let (manifest, (path, bytes)) = (lake.manifest(), lake.files().pop_first().unwrap());
+    let is_refused = |fault: &str| {
+        let cause = format!("{} {fault}", path.file_name().unwrap().display());
+        sync(40).is_refused(&cause, "restore");
+        status().is_refused(&cause, "restore");
+    };
+    for length in [100, 0] {
+        fs::write(&path, &bytes[..length]).unwrap();
+        is_refused(&format!("has {length} bytes"));
+    }
+    fs::remove_file(&path).unwrap();
+    is_refused("is missing");
+    assert_eq!(lake.manifest(), manifest);
+
+    // A link to another disk will do.
+    let moved = lake.chainsink.home().join("moved.parquet");
+    fs::write(&moved, bytes).unwrap();
+    std::os::unix::fs::symlink(moved, &path).unwrap();
+    status().succeeds();
+    sync(40).succeeds();
+    assert_eq!(lake.height(), Some(40));
+}
+
+#[test]
+fn a_file_that_goes_missing_ends_a_run_that_follows_a_node() {
+    let (lake, node) = (Lake::new(), node(up_to(60)));
+    let sync = lake.fill(lake.cardano_node(&node)).args(["--preset=minimal", "--publish-minutes=0"]);
+    let mut running = sync.spawn();
+    lake.await_height(&mut running, 60 - K);
+    fs::remove_file(lake.files().pop_first().unwrap().0).unwrap();
+    node.switch_to(up_to(70));
+    running.wait().refusal("is missing", "restore");
+}
+
+#[test]
 fn a_second_writer_is_refused() {
     let (lake, node) = (Lake::new(), node(up_to(60)));
     let sync = || lake.fill(lake.cardano_node(&node)).args(["--preset=minimal", "--publish-minutes=1"]);

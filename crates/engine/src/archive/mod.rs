@@ -4,6 +4,7 @@
 mod checkpoint;
 mod final_blocks;
 mod leg;
+mod pending;
 mod write_only;
 
 use std::io::Read;
@@ -51,7 +52,7 @@ pub struct Archiver<'a, C> {
     pub progress: &'a Progress,
     pub stop: &'a Stop,
     pub stop_at_height: Option<u64>,
-    /// How far below the tip a block counts as final, in place of what the source says.
+    /// How many blocks must be on top of one for it to be final, in place of what the source says.
     pub finality: Option<u64>,
     /// How long blocks from a node are gathered before they are published.
     pub period: Duration,
@@ -94,7 +95,7 @@ impl<C: Chain> Pass<'_, '_, C> {
             self.load_history(history)?;
         }
         if let Some(live) = live.filter(|_| !self.is_at_limit()) {
-            self.follow(final_blocks(live, self.archiver.finality))?;
+            self.follow(final_blocks(live, self.archiver.finality, &self.archiver.budget.spill_folder))?;
         }
         // Commits genesis, if no block has.
         self.syncer.load(&mut Nothing, &mut self.resolver, Limit::default())?;

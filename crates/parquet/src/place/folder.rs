@@ -96,9 +96,12 @@ impl Place for Folder {
         {
             let entry = entry?;
             let path = format!("{folder}/{}", entry.file_name().display());
-            match entry.metadata()? {
-                found if found.is_dir() => files.extend(self.list(&path)?),
-                found => files.push((path, found.len())),
+            // Links are followed, as readers follow them. A file may also have been deleted just now.
+            let found = if_found(fs::metadata(entry.path()));
+            match found.with_context(|| format!("cannot read {path} in {self}"))? {
+                Some(found) if found.is_dir() => files.extend(self.list(&path)?),
+                Some(found) => files.push((path, found.len())),
+                None => {}
             }
         }
         Ok(files)

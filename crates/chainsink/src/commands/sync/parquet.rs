@@ -41,7 +41,7 @@ pub struct Options {
     #[arg(long, global = true, value_name = "N")]
     publish_minutes: Option<u32>,
 
-    /// Take a block as final once it is so many below the tip of a node, or of Bitcoin's files [default: the chain's own rule]
+    /// Take a block as final once so many have arrived on top of it, from a node or in Bitcoin's files [default: the chain's own rule]
     #[arg(long, global = true, value_name = "N")]
     finality: Option<u64>,
 }

@@ -1,8 +1,9 @@
 //! Waiting, between tries and otherwise.
 
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use tracing::warn;
 
 use crate::{Stop, check_stop};
@@ -19,6 +20,23 @@ pub fn pause(duration: Duration, stop: &Stop) -> Result<()> {
         std::thread::sleep(left.min(FIRST));
     }
     check_stop(stop)
+}
+
+/// Waits for a call that cannot be interrupted, such as a name look-up or an HTTP request, unless a stop comes
+/// first. The call is then left to end by itself on its thread, so it needs a time limit of its own.
+pub fn until_stopped<T: Send + 'static>(
+    stop: &Stop,
+    call: impl FnOnce() -> Result<T> + Send + 'static,
+) -> Result<T> {
+    check_stop(stop)?;
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || _ = sender.send(call())).context("cannot start a thread")?;
+    loop {
+        match receiver.recv_timeout(FIRST) {
+            Err(RecvTimeoutError::Timeout) => check_stop(stop)?,
+            outcome => return outcome?,
+        }
+    }
 }
 
 /// A pause that is nothing until something fails, and doubles with each round of failures.

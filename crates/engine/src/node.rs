@@ -8,7 +8,7 @@ use anyhow::Result;
 use crate::{Header, Point, Stop};
 
 pub struct Live {
-    /// Tried in turn.
+    /// Tried in turn. Of those that work, the earliest is preferred.
     pub nodes: Vec<Box<dyn Node>>,
     /// The most blocks that a fork may undo.
     pub finality: u64,
@@ -31,6 +31,7 @@ pub struct Thresholds {
 
 pub trait Node: Display + Sync {
     /// Starts a feed after the first of `known`, our last blocks from the newest down, that the node has. `None` is genesis.
+    /// It must return soon after `stop` fires. The feed may outlive `stop`.
     fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>>;
 
     /// Whether to take its word on which of two equally long chains is better.
@@ -49,6 +50,12 @@ pub trait Feed: Send {
     /// The next piece of the last block, if it was given only in part. It must not depend on the node.
     fn next_piece(&mut self) -> Result<Option<&[u8]>> {
         Ok(None)
+    }
+
+    /// Asked after [`News::Nothing`]. If a block is on its way, how many bytes have come since the last call.
+    /// Without this, the wait for a large block would look like a stall.
+    fn bytes_arriving(&mut self) -> Option<u64> {
+        None
     }
 
     /// The height that the node last claimed.

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use crate::{Point, Stop};
+use crate::{Point, Sink, Stop};
 
 /// A run is this large only if one of its blocks or pieces is.
 pub(crate) const LARGE_RUN_BYTES: usize = 1 << 20;
@@ -60,6 +60,12 @@ pub trait History {
     /// Finds the blocks that follow `tip`, or all of them for `None`.
     fn after(&self, tip: Option<&Point>) -> Result<Located>;
 
+    /// For a history that is [`Located::Behind`] the database's `tip`: whether its last block is one of the stored
+    /// ones. `None` if that cannot be told, or does not matter.
+    fn is_stored(&self, _sink: &dyn Sink, _tip: &Point) -> Result<Option<bool>> {
+        Ok(None)
+    }
+
     /// How many blocks may be undone when the database ends on a fork that this history has left behind.
     fn finality(&self) -> u64 {
         0
@@ -88,7 +94,7 @@ impl History for NoHistory {
 pub enum Located {
     /// `bytes` is about how much the source will give.
     Found { source: Box<dyn Source>, bytes: u64 },
-    /// The history ends before that point.
+    /// The history ends before that point, on its chain or on another.
     Behind,
     /// The history passes that point by.
     Forked,

@@ -4,14 +4,14 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use bytesize::MB;
-use tracing::info;
+use tracing::{info, warn};
 
 use crate::keys::KeyStore;
 use crate::load::{Limit, Resolver};
-use crate::look_ahead::Foresight;
+use crate::look_ahead::{FirstReading, Foresight, SourceChanged};
 use crate::{
-    Back, Budget, Chain, History, Horizon, Live, Located, Phase, Point, Position, Progress, RawBlocks, Rows,
-    Sink, Source, Stage, Stop, Stored, name_of, refuse, roll_back,
+    Back, Budget, Chain, Diverged, History, Horizon, Live, Located, Phase, Point, Position, Progress,
+    RawBlocks, Rows, Sink, Source, Stage, Stop, Stored, WithHint, describe, name_of, refuse, roll_back,
 };
 
 /// Less than this is quick to add whatever indexes there are.
@@ -55,7 +55,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
     /// The same, if `live` is followed next. Nodes with thresholds may have far more history than the files, so
     /// the indexes are left for [`Self::follow`] to build.
     pub fn sync_before(&self, history: &dyn History, live: Option<&Live>) -> Result<()> {
-        self.leave_lost_fork(history)?;
+        self.compare_chains(history, live.is_some())?;
         let stored = self.sink.stored()?;
         self.progress.start_at(tip_of(&stored));
         let limit = Limit { blocks: None, height: self.stop_at_height };
@@ -88,7 +88,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
         self.sink.prepare(self.progress)
     }
 
-    /// A load does this by the way. Without new blocks, it takes a load of none.
+    /// Every load writes the bulks that stored blocks lack. When there are no new blocks, a load of none does it.
     pub(crate) fn write_missing_bulk(&self) -> Result<()> {
         if !self.sink.lacks_bulk()? {
             return Ok(());
@@ -96,14 +96,50 @@ impl<'a, C: Chain> Syncer<'a, C> {
         self.load(&mut Nothing, &mut self.resolver(self.sink.stored()?, None, None)?, Limit::default())
     }
 
-    /// The database may end with blocks from a node's tip that lost to a fork while we were down.
-    fn leave_lost_fork(&self, history: &dyn History) -> Result<()> {
+    /// Makes sure that the history is of the database's chain.
+    fn compare_chains(&self, history: &dyn History, has_nodes: bool) -> Result<()> {
         let stored = self.sink.stored()?;
         let Some(tip) = tip_of(&stored) else { return Ok(()) };
-        if !matches!(history.after(Some(&tip))?, Located::Forked) {
+        match history.after(Some(&tip))? {
+            Located::Found { .. } => Ok(()),
+            Located::Behind => self.check_shorter_history(history, &stored, tip, has_nodes),
+            Located::Forked => self.leave_lost_fork(history, &stored, tip),
+        }
+    }
+
+    /// A history that adds nothing may be an old copy of the right files, or the wrong files.
+    fn check_shorter_history(
+        &self,
+        history: &dyn History,
+        stored: &Option<Stored>,
+        tip: Point,
+        has_nodes: bool,
+    ) -> Result<()> {
+        let Some(is_stored) = history.is_stored(self.sink, &tip)? else { return Ok(()) };
+        if is_stored {
+            info!("the files end before {tip}, and are an earlier part of the database's chain");
             return Ok(());
         }
-        for (blocks, point) in self.recent(&stored, history.finality())?.all() {
+        // If the chains part where a fork can still reach, either may be the one that has lost.
+        if has_nodes {
+            for (_, point) in self.recent(stored, history.finality())?.all() {
+                if point.is_some() && matches!(history.after(point.as_ref())?, Located::Found { .. }) {
+                    warn!(
+                        "the files end on another fork than {tip}, so they are left out, and the node decides"
+                    );
+                    return Ok(());
+                }
+            }
+        }
+        refuse!(
+            "the database ends with {tip}, and the files are of another chain, which does not reach past it";
+            "point chainsink at the blocks that this database came from; or go back with chainsink rollback"
+        )
+    }
+
+    /// The database may end with blocks from a node's tip that lost to a fork while we were down.
+    fn leave_lost_fork(&self, history: &dyn History, stored: &Option<Stored>, tip: Point) -> Result<()> {
+        for (blocks, point) in self.recent(stored, history.finality())?.all() {
             match history.after(point.as_ref())? {
                 Located::Found { bytes: 0, .. } => return Ok(()),
                 // Every history passes through genesis, also another network's.
@@ -127,14 +163,21 @@ impl<'a, C: Chain> Syncer<'a, C> {
     ) -> Result<Option<Resolver<'a, C>>> {
         let began = Instant::now();
         let stored = self.sink.stored()?;
-        let foresight = match &stored {
+        let foreseen = match &stored {
             // Readers may be using an indexed database, and must not see marks from the future.
-            Some(Stored { stage: Stage::Ready, .. }) => None,
+            Some(Stored { stage: Stage::Ready, .. }) => {
+                self.drop_unmet_horizon()?;
+                None
+            }
             _ => self.foresee(history, &stored, limit)?,
         };
         let (mut source, mut bytes) = open(history, start_of(&stored).and_then(|start| start.tip))?;
+        let (foresight, first_reading) = foreseen.unzip();
         if let Some(foresight) = &foresight {
             (limit.blocks, bytes) = (Some(foresight.horizon.blocks), foresight.bytes);
+        }
+        if let Some(first_reading) = first_reading {
+            source = Box::new(first_reading.read_again(source)?);
         }
         let before = stored.as_ref().map(|stored| stored.position.blocks);
         let height = tip_of(&stored).map(|tip| tip.height);
@@ -144,7 +187,19 @@ impl<'a, C: Chain> Syncer<'a, C> {
 
         let mut resolver = self.resolver(stored, foresight, None)?;
         self.progress.begin(Phase::Loading, bytes);
-        self.load(&mut *source, &mut resolver, limit)?;
+        match self.load(&mut *source, &mut resolver, limit) {
+            // The blocks up to the horizon will never come, unlike after a stop or a lost connection.
+            Err(error) if error.is::<SourceChanged>() || error.is::<Diverged>() => {
+                if let Err(failure) = self.drop_unmet_horizon() {
+                    warn!("marks that point past the last block are left in place: {}", describe(&failure));
+                }
+                if error.is::<SourceChanged>() {
+                    return Err(error).hint("run the same command again, once the files are whole");
+                }
+                return Err(error);
+            }
+            loaded => loaded?,
+        }
         resolver.rows.foresight = None;
         let blocks = resolver.rows.stored_position().blocks - before.unwrap_or(0);
         info!("loaded {blocks} blocks in {:.1?}", began.elapsed());
@@ -160,13 +215,14 @@ impl<'a, C: Chain> Syncer<'a, C> {
         history: &dyn History,
         stored: &Option<Stored>,
         mut limit: Limit,
-    ) -> Result<Option<Foresight>> {
+    ) -> Result<Option<(Foresight, FirstReading)>> {
         let (position, start) = (stored.as_ref().map(|stored| &stored.position), start_of(stored));
         let promised = stored.as_ref().and_then(|stored| stored.horizon);
         limit.blocks = promised.map(|horizon| horizon.blocks).into_iter().chain(limit.blocks).min();
         let pruned_to = stored.as_ref().map(|stored| stored.pruned_to);
-        let (mut source, bytes) = open(history, start.and_then(|start| start.tip))?;
-        let mut foresight = self.look_ahead((&mut *source, bytes), start, limit, pruned_to)?;
+        let (source, bytes) = open(history, start.and_then(|start| start.tip))?;
+        let mut source = FirstReading::new(source, self.budget);
+        let mut foresight = self.look_ahead((&mut source, bytes), start, limit, pruned_to)?;
         if let (Some(promised), Some(position), Some(Foresight { horizon, .. })) =
             (promised, position, &mut foresight)
         {
@@ -176,7 +232,15 @@ impl<'a, C: Chain> Syncer<'a, C> {
                 self.sink.drop_horizon(position)?;
             }
         }
-        Ok(foresight)
+        Ok(foresight.map(|foresight| (foresight, source)))
+    }
+
+    /// Clears the marks that point past the stored blocks, if there are any.
+    fn drop_unmet_horizon(&self) -> Result<()> {
+        match self.sink.stored()? {
+            Some(Stored { horizon: Some(_), position, .. }) => self.sink.drop_horizon(&position),
+            _ => Ok(()),
+        }
     }
 
     /// Picks up after what is stored, or starts with genesis.
@@ -228,9 +292,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
 
     /// For a source that cannot be read twice.
     pub(crate) fn resolver_without_horizon(&self) -> Result<Resolver<'a, C>> {
-        if let Some(Stored { horizon: Some(_), position, .. }) = self.sink.stored()? {
-            self.sink.drop_horizon(&position)?;
-        }
+        self.drop_unmet_horizon()?;
         self.resolver(self.sink.stored()?, None, None)
     }
 }

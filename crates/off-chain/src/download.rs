@@ -111,7 +111,7 @@ impl Resolver for Checked {
 }
 
 fn request(url: &Url, addresses: Vec<SocketAddr>, time: Duration) -> Result<Response<Body>, Failure> {
-    let config = Config::builder()
+    let config = chainsink_engine::http::config()
         // A proxy would resolve the name itself, unchecked.
         .proxy(None)
         .max_redirects(0)

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::thread;
 
 use parking_lot::Mutex;
+use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, DnType, IsCa, KeyPair};
 use socket2::SockRef;
 
 const CHUNK: usize = 1 << 16;
@@ -32,6 +33,30 @@ pub struct Response {
 impl Response {
     pub fn new(status: u16, body: impl Into<Vec<u8>>) -> Self {
         Self { status, body: Arc::new(body.into()), streamed: false, cut: false, retry_after: None }
+    }
+}
+
+/// A certificate for 127.0.0.1, from an authority that no system knows.
+pub struct PrivateCertificate {
+    pub authority_pem: String,
+    pub certificate_der: Vec<u8>,
+    /// PKCS #8.
+    pub key_der: Vec<u8>,
+}
+
+impl PrivateCertificate {
+    pub fn issue() -> anyhow::Result<Self> {
+        let mut authority = CertificateParams::default();
+        authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        authority.distinguished_name.push(DnType::CommonName, "chainsink test authority");
+        let authority = CertifiedIssuer::self_signed(authority, KeyPair::generate()?)?;
+        let key = KeyPair::generate()?;
+        let certificate = CertificateParams::new(["127.0.0.1".to_owned()])?.signed_by(&key, &authority)?;
+        Ok(Self {
+            authority_pem: authority.pem(),
+            certificate_der: certificate.der().to_vec(),
+            key_der: key.serialize_der(),
+        })
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use chainsink_engine::WithHint;
+use chainsink_engine::{NodeUrl, WithHint, http};
 use serde_json::json;
 use tracing::info;
 
@@ -89,11 +89,13 @@ impl PublicNetwork {
         write("checkpoints.json", json!({"checkpoints": checkpoints}).to_string().as_bytes())?;
         write("config.json", self.config().to_string().as_bytes())?;
         Genesis::read(&folder.join("config.json")).or_else(|_| {
+            let NodeUrl(base_url) = NodeUrl::parse(base_url, "--genesis-url")?;
             info!("downloading the genesis files of {}", self.name);
             for name in ERAS.map(file_name) {
-                let bytes = download(&format!("{}/{}/{name}", base_url.trim_end_matches('/'), self.name))
-                    .with_context(|| format!("cannot download {name} of {}", self.name))
-                    .hint("try again, name a mirror with --genesis-url, or pass --node-config")?;
+                let bytes =
+                    download(&format!("{}/{}/{name}", base_url.as_str().trim_end_matches('/'), self.name))
+                        .with_context(|| format!("cannot download {name} of {}", self.name))
+                        .hint("try again, name a mirror with --genesis-url, or pass --node-config")?;
                 write(&name, &bytes)?;
             }
             Genesis::read(&folder.join("config.json"))
@@ -121,11 +123,6 @@ fn file_name(era: &str) -> String {
 
 /// The library refuses a body over 10 MB.
 fn download(url: &str) -> Result<Vec<u8>> {
-    Ok(ureq::get(url)
-        .config()
-        .timeout_global(Some(DOWNLOAD_TIMEOUT))
-        .build()
-        .call()?
-        .body_mut()
-        .read_to_vec()?)
+    let agent = http::config().timeout_global(Some(DOWNLOAD_TIMEOUT)).build().new_agent();
+    Ok(agent.get(url).call()?.body_mut().read_to_vec()?)
 }

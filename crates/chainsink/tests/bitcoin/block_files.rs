@@ -7,8 +7,9 @@ use chainsink_testkit::bitcoin::node::{MockNode, Program};
 use chainsink_testkit::bitcoin::{Chain, Flavour, REGTEST_MAGIC};
 use chainsink_testkit::command::{assert_same, digests};
 
+use crate::support::gate::{Gate, Moment};
 use crate::support::scene::Scene;
-use crate::support::{PAYMENTS, TIP, sample};
+use crate::support::{PAYMENTS, TIP, assert_says, sample};
 
 const KEY: Option<[u8; 8]> = Some(*b"\x9c\x01\x55\xe3\x00\x7a\xb2\x48");
 
@@ -134,4 +135,38 @@ fn a_folder_that_lacks_its_key_a_file_or_genesis_is_refused() {
     scene.load_folder(&scene.folder()).is_refused("blk00000.dat", "--blocks-dir");
     scene.sync().is_refused("no source", "--blocks-dir");
     assert_eq!(scene.height(), None);
+}
+
+#[test]
+fn shorter_files_are_refused_unless_they_are_of_the_stored_chain() {
+    let chain = sample(Flavour::Btc);
+    let scene = Scene::holding(&chain);
+    assert_says(&scene.load(chain.up_to(60)).succeeds().stderr, "an earlier part of the database's chain");
+    let stale = chain.fork_at(110, 0).grown(2, PAYMENTS);
+    for other in [&Chain::new(7, Flavour::Btc, 60, 0), &Chain::new(7, Flavour::Btc, TIP, 0), &stale] {
+        scene.load(&other.blocks).is_refused("another chain", "blocks that this database came from");
+    }
+    let node = MockNode::new(Program::Core, &chain.blocks);
+    let outcome = scene.load(&stale.blocks).args(node.password_flags()).arg("--once").succeeds();
+    assert_says(&outcome.stderr, "the node decides");
+    scene.assert_holds(&chain.blocks);
+}
+
+#[test]
+fn files_that_change_after_the_look_ahead_end_the_load_and_leave_no_mark_from_the_future() {
+    let chain = sample(Flavour::Btc);
+    let rival = chain.fork_at(110, 0).grown(TIP - 110, PAYMENTS);
+    for replacement in [chain.up_to(110), &rival.blocks] {
+        let scene = Scene::new(Flavour::Btc);
+        let folder = scene.block_files(&chain.blocks);
+        let after_look_ahead = Moment::Defining { command: "CREATE TABLE", object: "block" };
+        let (gate, running) = Gate::hold(scene.load_folder(&folder), &scene.database, after_look_ahead);
+        fs::copy(scene.block_files(replacement).join("blk00000.dat"), folder.join("blk00000.dat")).unwrap();
+        gate.open();
+        running.wait().refusal("the files have changed", "");
+        gate.remove();
+        assert_eq!(scene.database.query("SELECT count(horizon) FROM chainsink.cursor"), "0");
+        scene.load_folder(&folder).succeeds();
+        scene.assert_holds(replacement);
+    }
 }

@@ -93,3 +93,23 @@ fn a_wrong_missing_or_unescaped_password_is_refused_without_quoting_it() {
         assert_keeps_secrets(&sync.is_refused(cause, way_out));
     }
 }
+
+#[test]
+fn both_urls_can_come_from_variables_or_a_file_and_help_shows_neither() {
+    let (chain, scene) = (sample(Flavour::Bsv), Scene::new(Flavour::Bsv));
+    let node = MockNode::new(Program::Teranode, chain.up_to(5));
+    let urls = node.password_flags();
+    let [rpc, asset] = [0, 1].map(|place| urls[place].split_once('=').unwrap().1);
+    let asset = asset.replace("//", &format!("//{USER}:{}@", &PASSWORD[..8]));
+    let by_variables = || scene.sync().env("CHAINSINK_RPC", rpc).env("CHAINSINK_ASSET_URL", &asset);
+    let help = by_variables().arg("--help").succeeds();
+    assert_says(&help.stdout, "CHAINSINK_ASSET_URL");
+    assert_keeps_secrets(&help);
+    assert_keeps_secrets(&by_variables().arg("--once").succeeds());
+    assert_eq!(scene.height(), Some(5));
+
+    node.switch_to(chain.up_to(8));
+    let settings = scene.file("settings.toml", format!("rpc = '{rpc}'\nasset_url = '{asset}'"));
+    assert_keeps_secrets(&scene.sync().arg("--once").arg("--settings").arg(settings).succeeds());
+    assert_eq!(scene.height(), Some(8));
+}

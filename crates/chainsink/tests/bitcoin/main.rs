@@ -2,6 +2,7 @@
 //! mock nodes, and a real node in regtest.
 
 mod block_files;
+mod connections;
 mod damage;
 mod following;
 mod large_blocks;

@@ -3,7 +3,7 @@
 use chainsink_testkit::cardano::{Block, Era};
 use chainsink_testkit::command::Running;
 
-use crate::support::gate::Moment;
+use crate::support::gate::{Gate, Moment};
 use crate::support::http::await_trouble;
 use crate::support::sample::{K, NETWORK, TIP, height_before, rival, up_to};
 use crate::support::scene::Scene;
@@ -194,4 +194,34 @@ fn a_fork_deeper_than_k_stops_us_with_the_way_out_and_deletes_nothing() {
     scene.command(&["rollback"]).option("--to-height", TIP - K - 1).succeeds();
     scene.once(&Node::new(&deep), Via::Peer).succeeds();
     scene.assert_holds(&deep);
+}
+
+#[test]
+fn files_that_change_after_the_look_ahead_end_the_load_and_leave_no_mark_from_the_future() {
+    let other = rival(TIP - 100, TIP);
+    for is_replaced in [false, true] {
+        let scene = Scene::new();
+        let files = scene.files(up_to(TIP));
+        let after_look_ahead = Moment::Defining { command: "CREATE TABLE", object: "tx_out" };
+        let (gate, running) = Gate::hold(scene.sync().files(&files), &scene.database, after_look_ahead);
+        let chunks = files.join("immutable");
+        if is_replaced {
+            std::fs::remove_dir_all(&chunks).unwrap();
+            std::fs::rename(scene.files(&other).join("immutable"), &chunks).unwrap();
+        } else {
+            let paths = chunks.read_dir().unwrap().map(|entry| entry.unwrap().path());
+            let last = paths.filter(|path| path.extension().unwrap() == "chunk").max().unwrap();
+            std::fs::write(last, "").unwrap();
+        }
+        gate.open();
+        running.wait().refusal("the files have changed", "again");
+        gate.remove();
+        let unmet = "SELECT count(*) FROM tx_out WHERE consumed_by_tx_id > (SELECT max(id) FROM tx);
+                     SELECT count(horizon) FROM chainsink.cursor; SELECT stage FROM chainsink.state";
+        assert_eq!(scene.database.query(unmet), "0\n0\nloading");
+
+        let blocks = if is_replaced { &other } else { up_to(TIP) };
+        scene.sync().files(&scene.files(blocks)).succeeds();
+        scene.assert_holds(blocks);
+    }
 }

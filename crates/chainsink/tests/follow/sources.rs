@@ -1,8 +1,14 @@
 //! Blocks from a socket or a peer give the rows that files give, and history hands over to the tip.
 
+#[allow(dead_code, reason = "shared with the tests of Bitcoin")]
+#[path = "../bitcoin/support/tls.rs"]
+mod tls;
+
 use chainsink_testkit::cardano::MAGIC;
+use chainsink_testkit::http::{Response, Server};
 use chainsink_testkit::node::MockNode;
 
+use self::tls::TlsProxy;
 use crate::support::gate::Moment;
 use crate::support::http::{await_health, await_trouble};
 use crate::support::sample::{BLOCKS, K, TIP, block, up_to};
@@ -113,4 +119,34 @@ fn another_peer_takes_over_from_one_that_is_lost() {
     scene.await_tip(&mut running, &second);
     await_health(&mut running, 200, |body| body["height"] == block(TIP).height);
     scene.assert_holds(up_to(TIP));
+}
+
+#[test]
+fn the_users_own_node_is_taken_again_once_it_is_back_and_has_caught_up() {
+    let scene = Scene::holding(up_to(TIP - 5));
+    let (own, peer) = (Node::new(up_to(TIP - 8)), Node::new(up_to(TIP - 5)));
+    own.stop();
+    let mut running = scene.start(scene.sync().node(&own, Via::Socket).node(&peer, Via::Peer), &peer);
+    own.start();
+    running.wait_until("it has probed the node", |_| own.activity().handshakes > 0);
+    peer.switch_to(up_to(TIP - 4));
+    scene.await_tip(&mut running, &peer);
+    assert!(!running.stderr().contains("going back"), "{}", running.stderr());
+
+    own.switch_to(up_to(TIP));
+    scene.await_tip(&mut running, &own);
+    assert_eq!(running.stderr().matches("going back to the node at").count(), 1);
+    scene.assert_holds(up_to(TIP));
+}
+
+#[test]
+fn genesis_files_come_by_https_from_a_mirror_with_a_private_authority() {
+    let (scene, mirror) = (Scene::new(), Server::start(|_| Some(Response::new(200, "{}"))).unwrap());
+    let [proxy, stranger] = [(); 2].map(|()| TlsProxy::start(mirror.address));
+    for (trusted, cause) in [(&stranger, "certificate"), (&proxy, "not the one that chainsink has pinned")] {
+        let sync = scene.command(&["sync", "cardano", "--network", "preview"]).files(scene.chainsink.home());
+        let sync = sync.env("CHAINSINK_GENESIS_URL", format!("https://me:secret@{}", proxy.address));
+        let outcome = sync.env("SSL_CERT_FILE", trusted.authority_file()).is_refused(cause, "");
+        assert!(!outcome.stderr.contains("secret"), "{}", outcome.stderr);
+    }
 }

@@ -10,4 +10,5 @@ mod mainnet;
 mod operating;
 mod protocol;
 mod resuming;
+mod sources;
 mod support;

@@ -5,21 +5,22 @@ use std::time::{Duration, Instant};
 use anyhow::{Error, Result, anyhow};
 use tracing::{info, warn};
 
+use super::probe::{Probe, Prober};
 use super::recent::{Recent, Verdict};
 use crate::backoff::Backoff;
 use crate::failover::IF_NO_NODE_ANSWERS;
 use crate::sync::is_worth_dropping_indexes;
 use crate::{
-    Feed, Hint, Live, News, Progress, RawBlocks, Sink, Source, Stop, Stopped, Unusable, WithHint, check_stop,
-    describe,
+    Feed, Hint, Live, News, Progress, RawBlocks, Sink, Source, Stop, Stopped, Unusable, Watchdog, WithHint,
+    check_stop, describe,
 };
 
 /// How long a node may be quiet before the blocks so far are committed.
 const PATIENCE: Duration = Duration::from_millis(200);
 /// Fewer blocks than this are quick to add whatever indexes there are.
 const LARGE_BACKLOG_BLOCKS: u64 = 50_000;
-/// With the pauses between them, about two minutes.
-const ROUNDS_FOR_ONCE: u32 = 30;
+/// So near to the tip of a chain that grows, the chain sets the pace, and not the node.
+const NEAR_TIP_BLOCKS: u64 = 100;
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
 /// Why the source ended.
@@ -56,8 +57,13 @@ pub struct Follower<'a> {
     /// What each node did last, if that will not pass by itself.
     lasting: Vec<Option<Lasting>>,
     backoff: Backoff,
-    /// How often all nodes have failed since one last worked.
-    failed_rounds: u32,
+    watchdog: Watchdog,
+    /// The node has sent all that it had, so it may be silent until it claims more.
+    has_reached_tip: bool,
+    /// What the node claimed when it sent its last block.
+    node_height_at_last_block: u64,
+    /// Without one, a node is kept for as long as it works.
+    pub prober: Option<Prober>,
     last_heartbeat: Instant,
 }
 
@@ -92,7 +98,10 @@ impl<'a> Follower<'a> {
             in_block: false,
             lasting: vec![None; live.nodes.len()],
             backoff: Backoff::default(),
-            failed_rounds: 0,
+            watchdog: Watchdog::new(live.nodes.len(), live.once),
+            has_reached_tip: false,
+            node_height_at_last_block: 0,
+            prober: None,
             last_heartbeat: Instant::now(),
         }
     }
@@ -110,14 +119,17 @@ impl<'a> Follower<'a> {
 
     /// A node would give up on us during a long pause.
     pub fn hang_up(&mut self) {
-        (self.feed, self.in_block) = (None, false);
+        (self.feed, self.in_block, self.has_reached_tip) = (None, false, false);
     }
 
     fn connect(&mut self, stop: &Stop) -> Result<()> {
-        self.backoff.wait(stop)?;
         self.heartbeat()?;
+        let began = Instant::now();
+        self.backoff.wait(stop)?;
         let node = &self.live.nodes[self.node];
-        match node.connect(&self.recent.all().map(|(_, point)| point).collect::<Vec<_>>(), stop) {
+        let connected = node.connect(&self.recent.all().map(|(_, point)| point).collect::<Vec<_>>(), stop);
+        self.watchdog.waited(began.elapsed());
+        match connected {
             Ok(feed) => {
                 if !self.is_catching_up {
                     info!("connected to {node}, which is at block {}", feed.node_height());
@@ -130,7 +142,7 @@ impl<'a> Follower<'a> {
         }
     }
 
-    /// Moves on to the next node. Fails only when none can ever serve.
+    /// Moves on to the next node. Fails when none can ever serve, or when `--once` has waited long enough.
     pub fn leave_node(&mut self, error: Error, lasting: Option<Lasting>) -> Result<()> {
         if error.is::<Stopped>() {
             return Err(error);
@@ -141,19 +153,50 @@ impl<'a> Follower<'a> {
             return Err(error);
         }
         let is_last = self.node + 1 == self.live.nodes.len();
-        self.failed_rounds += u32::from(is_last);
+        self.watchdog.failed();
         let has_answered = self.progress.snapshot().node_height.is_some();
-        if self.live.once && is_last && (!has_answered || self.failed_rounds > ROUNDS_FOR_ONCE) {
+        if self.live.once && is_last && (!has_answered || self.watchdog.should_give_up()) {
             return Err(error).hint(IF_NO_NODE_ANSWERS);
         }
         if self.live.once && self.lasting.iter().all(Option::is_some) {
             self.end = Some(End::Tip);
         }
         self.report(describe(&error));
-        (self.feed, self.taken, self.in_block) = (None, 0, false);
-        self.node = (self.node + 1) % self.live.nodes.len();
+        self.change_node((self.node + 1) % self.live.nodes.len());
         self.backoff.failed(is_last);
+        if let Some(prober) = &mut self.prober {
+            prober.schedule.node_failed(Instant::now());
+        }
         Ok(())
+    }
+
+    fn change_node(&mut self, place: usize) {
+        self.hang_up();
+        (self.node, self.taken) = (place, 0);
+    }
+
+    /// Goes back to a node that was named before the present one, if a probe has found that it serves again.
+    fn return_to_preferred_node(&mut self) {
+        let (Some(prober), Some(feed), 1..) = (&mut self.prober, &self.feed, self.node) else { return };
+        let probe = Probe { node: self.node, node_height: feed.node_height(), tip: self.recent.tip() };
+        if let Some(place) = prober.poll(probe) {
+            info!("going back to {}, which serves again", self.live.nodes[place]);
+            self.change_node(place);
+            self.watchdog.caught_up();
+        }
+    }
+
+    /// Called when no block has come in time.
+    fn on_silence(&mut self) -> Result<()> {
+        if self.watchdog.should_leave() {
+            return self.leave_node(Watchdog::complaint(), None);
+        }
+        // An earlier failure that is still on show explains a shortfall better.
+        let is_unexplained = self.watchdog.is_slow() && self.progress.snapshot().trouble.is_none();
+        if is_unexplained || self.watchdog.is_connection_slow() {
+            self.report(format!("{}: {}", self.live.nodes[self.node], Watchdog::complaint()));
+        }
+        self.heartbeat()
     }
 
     fn report(&self, trouble: String) {
@@ -164,8 +207,11 @@ impl<'a> Follower<'a> {
 
     fn all_is_well(&mut self) {
         self.lasting[self.node] = None;
-        (self.backoff, self.failed_rounds) = (Backoff::default(), 0);
-        self.progress.set_trouble(None);
+        self.backoff = Backoff::default();
+        self.watchdog.worked();
+        if !self.watchdog.is_slow() {
+            self.progress.set_trouble(None);
+        }
     }
 
     /// While nothing is written, a lost database would otherwise go unnoticed.
@@ -227,6 +273,11 @@ impl<'a> Follower<'a> {
 
     /// A node's claim to be far ahead counts only once it has shown more blocks than a fork could have.
     fn on_block(&mut self, node_height: u64) {
+        // A node that always needs a moment for its newest blocks may keep up, and yet never be at its tip.
+        let has_grown = std::mem::replace(&mut self.node_height_at_last_block, node_height) < node_height;
+        if has_grown && !self.live.once && node_height.saturating_sub(self.height()) <= NEAR_TIP_BLOCKS {
+            self.watchdog.caught_up();
+        }
         self.all_is_well();
         self.take_final_height();
         self.taken += 1;
@@ -247,7 +298,9 @@ impl<'a> Follower<'a> {
     }
 
     fn on_tip(&mut self, node_height: u64) -> Result<()> {
+        self.has_reached_tip = true;
         if node_height >= self.height() {
+            self.watchdog.caught_up();
             self.all_is_well();
             self.take_final_height();
             self.end = (self.live.once || self.history_only || self.is_catching_up)
@@ -262,6 +315,7 @@ impl<'a> Follower<'a> {
 
     /// Takes one piece of news. Says whether more is likely to follow at once.
     fn step(&mut self, blocks: &mut RawBlocks) -> Result<bool> {
+        self.return_to_preferred_node();
         let (ours, backlog) = (self.height(), self.final_backlog());
         let Some(feed) = &mut self.feed else { return Ok(false) };
         let is_near_tip = ours.saturating_add(self.live.tip_blocks) >= feed.node_height();
@@ -270,8 +324,15 @@ impl<'a> Follower<'a> {
             return Ok(false);
         }
         let wins_ties = self.live.nodes[self.node].is_trusted();
-        let verdict = match feed.next(PATIENCE) {
+        let is_idle = self.has_reached_tip && feed.node_height() <= ours;
+        let began = Instant::now();
+        let news = feed.next(PATIENCE);
+        if !is_idle {
+            self.watchdog.waited(began.elapsed());
+        }
+        let verdict = match news {
             Ok(News::Block(header, bytes)) => {
+                self.watchdog.received(1, bytes.len() as u64);
                 self.recent.weigh(header, bytes, wins_ties).inspect(|verdict| {
                     if *verdict == Verdict::Extends {
                         blocks.push(bytes);
@@ -280,7 +341,20 @@ impl<'a> Follower<'a> {
             }
             Ok(News::Back(to)) => Ok(self.recent.go_back(to)),
             Ok(News::NoCommonPoint) => Ok(Verdict::TooDeep),
-            Ok(News::Nothing) => return self.heartbeat().map(|()| false),
+            Ok(News::Nothing) => {
+                match feed.bytes_arriving() {
+                    None if is_idle => return self.heartbeat().map(|()| false),
+                    None => {}
+                    Some(bytes) => {
+                        // A node at its tip owes us the block that it has begun to send.
+                        if is_idle {
+                            self.watchdog.waited(began.elapsed());
+                        }
+                        self.watchdog.received(0, bytes);
+                    }
+                }
+                return self.on_silence().map(|()| false);
+            }
             Ok(News::AtTip) => {
                 let node_height = feed.node_height();
                 self.progress.node_is_at(node_height);
@@ -317,7 +391,12 @@ impl Source for Follower<'_> {
         while (self.end.is_none() || self.in_block) && !blocks.flush && blocks.bytes.len() < bytes {
             check_stop(stop)?;
             if let Some(feed) = self.feed.as_mut().filter(|_| self.in_block) {
-                self.in_block = feed.next_piece()?.map(|piece| blocks.push(piece)).is_some();
+                let piece = feed.next_piece()?;
+                self.in_block = piece.is_some();
+                if let Some(piece) = piece {
+                    self.watchdog.received(0, piece.len() as u64);
+                    blocks.push(piece);
+                }
                 blocks.flush = !self.in_block && !self.expects_more();
             } else if self.recent.adopt_next(blocks)? {
                 blocks.flush = !self.expects_more();

@@ -1,6 +1,7 @@
 //! Following nodes: their history without indexes, then the tip through forks.
 
 mod follower;
+mod probe;
 mod recent;
 
 use std::time::Duration;
@@ -9,6 +10,7 @@ use anyhow::{Context, Result};
 use tracing::info;
 
 pub(crate) use self::follower::{End, Follower};
+use self::probe::Prober;
 pub(crate) use self::recent::Recent;
 use crate::load::{BadBlock, Limit, Resolver};
 use crate::{Back, Chain, Live, Phase, Stage, Stored, Syncer, name_of, pause, roll_back};
@@ -19,6 +21,10 @@ const PAUSE_AFTER_A_BAD_BLOCK: Duration = Duration::from_secs(3);
 impl<'a, C: Chain> Syncer<'a, C> {
     /// Loads from the nodes and stays at their tip. Ends only if `live` or the height limit say so.
     pub fn follow(&self, live: &Live) -> Result<()> {
+        Prober::during(live, self.stop, |prober| self.follow_with(live, prober))
+    }
+
+    fn follow_with(&self, live: &Live, prober: Prober) -> Result<()> {
         let stored = self.sink.stored()?;
         self.progress.start_at(stored.as_ref().and_then(|stored| stored.position.tip));
         match &stored {
@@ -28,6 +34,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
         }
         let recent = self.recent(&stored, live.finality)?;
         let mut follower = Follower::new(live, self.sink, self.progress, recent, self.stop_at_height);
+        follower.prober = Some(prober);
         let mut is_loading = stored.is_none_or(|stored| stored.stage == Stage::Loading);
         loop {
             if is_loading && !self.is_at_limit() {
@@ -55,10 +62,12 @@ impl<'a, C: Chain> Syncer<'a, C> {
     pub(crate) fn fetch(&self, live: &Live, resolver: &mut Resolver<'a, C>, limit: Limit) -> Result<()> {
         let at = &resolver.rows.position;
         let recent = Recent::new(vec![at.tip], at.blocks, live.finality, &self.budget.spill_folder);
-        let mut follower = Follower::new(live, self.sink, self.progress, recent, None);
-        follower.is_catching_up = true;
         self.progress.begin(Phase::Fetching, 0);
-        self.load(&mut follower, resolver, limit)
+        Prober::during(live, self.stop, |prober| {
+            let mut follower = Follower::new(live, self.sink, self.progress, recent, None);
+            (follower.is_catching_up, follower.prober) = (true, Some(prober));
+            self.load(&mut follower, resolver, limit)
+        })
     }
 
     fn is_at_limit(&self) -> bool {

@@ -1,5 +1,6 @@
 //! A first pass over history that finds who spends each output, so that its row is written once.
 
+mod fingerprints;
 mod spenders;
 
 use std::collections::VecDeque;
@@ -7,6 +8,7 @@ use std::collections::VecDeque;
 use anyhow::{Result, anyhow};
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::fingerprints::{FirstReading, SourceChanged};
 use self::spenders::Spenders;
 use crate::in_order::for_each_run;
 use crate::journal::Marked;

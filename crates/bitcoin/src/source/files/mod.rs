@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
 use chainsink_engine::{
-    Budget, History, Located, Point, RawBlocks, Source, Stop, WithHint, check_stop, on_threads, refuse,
+    Budget, History, Located, Point, RawBlocks, Sink, Source, Stop, WithHint, check_stop, on_threads, refuse,
 };
 use itertools::Itertools;
 use tracing::{info, warn};
@@ -220,6 +220,28 @@ impl History for BlockFiles {
         let bytes = blocks.iter().map(|&place| self.index.entries[place as usize].length).sum();
         let source = Blocks { files: self.clone(), left: (height..).zip(blocks), open: None, block: None };
         Ok(Located::Found { source: Box::new(source), bytes })
+    }
+
+    fn is_stored(&self, sink: &dyn Sink, tip: &Point) -> Result<Option<bool>> {
+        // The files may have the database's tip on a branch that is as good as their best.
+        if self.index.after(name_of(&reversed(&tip.hash))).is_some() {
+            return Ok(None);
+        }
+        let mut is_stored = None;
+        if let Some(blocks @ [.., last]) = self.rooted_at_genesis() {
+            let hash = reversed(&self.folder.header(&self.index.entries[*last as usize])?.hash);
+            sink.read(
+                &format!("SELECT hash FROM block WHERE height = {}", blocks.len() - 1),
+                &mut |stored| {
+                    is_stored = Some(stored == hash);
+                    Ok(())
+                },
+            )?;
+        }
+        if is_stored.is_none() {
+            warn!("the files add nothing: they lack {tip}, and have no block to compare with a stored one");
+        }
+        Ok(is_stored)
     }
 
     fn finality(&self) -> u64 {

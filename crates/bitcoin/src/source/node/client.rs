@@ -2,11 +2,12 @@
 
 use std::fmt;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chainsink_engine::{Hint, NodeUrl, Unusable, WithHint};
+use chainsink_engine::{Hint, NodeUrl, Stop, Unusable, WithHint, http, until_stopped};
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -15,10 +16,10 @@ use ureq::http::Response;
 use ureq::{Agent, Body};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
-/// Also for a silence within an answer.
-const ANSWER_TIMEOUT: Duration = Duration::from_secs(300);
-/// Long enough for a block of several gigabytes.
-const BODY_TIMEOUT: Duration = Duration::from_secs(3600);
+/// For the whole of a call that brings no block.
+const CALL_TIMEOUT: Duration = Duration::from_secs(30);
+/// For a silence before or within a block. A block may take any time in all, if it comes at the engine's least rate.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(300);
 /// No such block, and no such height.
 const NOT_FOUND: [i64; 2] = [-5, -8];
 
@@ -60,6 +61,7 @@ pub struct Client {
     agent: Agent,
     pub server: Server,
     cookie: Cookie,
+    stop: Stop,
 }
 
 pub enum Cookie {
@@ -97,17 +99,16 @@ fn basic(login: &[u8]) -> String {
 }
 
 impl Client {
-    pub fn new(server: Server, cookie: Cookie) -> Self {
-        let config = Agent::config_builder()
+    pub fn new(server: Server, cookie: Cookie, stop: Stop) -> Self {
+        let config = http::config()
             .http_status_as_error(false)
             .proxy(None)
             .max_redirects(0)
             .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_recv_response(Some(ANSWER_TIMEOUT))
-            .timeout_per_read(Some(ANSWER_TIMEOUT))
-            .timeout_recv_body(Some(BODY_TIMEOUT))
+            .timeout_recv_response(Some(SILENCE_TIMEOUT))
+            .timeout_per_read(Some(SILENCE_TIMEOUT))
             .max_idle_connections_per_host(super::BLOCKS_IN_FLIGHT + 1);
-        Self { agent: config.build().into(), server, cookie }
+        Self { agent: config.build().into(), server, cookie, stop }
     }
 
     /// The node writes a new cookie at each start, so it is read for each call.
@@ -123,8 +124,10 @@ impl Client {
         Ok(Some(cookie.trim_ascii().to_vec()))
     }
 
-    pub fn post(&self, method: &str, params: Value) -> Result<Response<Body>> {
-        let (mut request, login) = (self.agent.post(self.server.url.0.as_str()), self.login()?);
+    pub fn post(&self, method: &str, params: Value, time_limit: Option<Duration>) -> Result<Response<Body>> {
+        let mut request =
+            self.agent.post(self.server.url.0.as_str()).config().timeout_global(time_limit).build();
+        let login = self.login()?;
         if let Some(login) = &login {
             request = request.header("Authorization", basic(login));
         }
@@ -141,10 +144,18 @@ impl Client {
     }
 
     /// `None` if the node has no such block.
-    pub fn call<T: DeserializeOwned>(&self, method: &str, params: Value) -> Result<Option<T>> {
-        let mut response = self.post(method, params)?;
-        let reply: Reply<T> = serde_json::from_slice(&response.body_mut().read_to_vec()?)
-            .map_err(|_| anyhow!("its answer to {method} is not a Bitcoin node's ({})", response.status()))?;
+    pub fn call<T: DeserializeOwned>(
+        self: &Arc<Self>,
+        method: &'static str,
+        params: Value,
+    ) -> Result<Option<T>> {
+        let client = self.clone();
+        let (status, text) = until_stopped(&self.stop, move || {
+            let mut response = client.post(method, params, Some(CALL_TIMEOUT))?;
+            Ok((response.status(), response.body_mut().read_to_vec()?))
+        })?;
+        let reply: Reply<T> = serde_json::from_slice(&text)
+            .map_err(|_| anyhow!("its answer to {method} is not a Bitcoin node's ({status})"))?;
         reply.error.and_then(|refusal| refusal.into_error(method)).map_or(Ok(reply.result), Err)
     }
 

@@ -5,9 +5,13 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use chainsink_engine::Stop;
+use chainsink_engine::http::ByteCount;
 use serde_json::json;
 use struson::reader::{JsonReader, JsonStreamReader, ValueType};
 use tempfile::SpooledTempFile;
+use ureq::Body;
+use ureq::http::Response;
 
 use super::client::{Client, Refusal, Server};
 use crate::hash::{Hash, double_sha256, to_hex};
@@ -32,17 +36,43 @@ pub struct Downloader<'a> {
     pub client: &'a Client,
     pub asset: Option<&'a Server>,
     pub spill_folder: &'a PathBuf,
-    /// The way that has worked.
-    pub found: &'a Found,
+    pub session: &'a Session,
 }
 
+/// What the downloads of one feed share.
 #[derive(Default)]
-pub struct Found(OnceLock<Way>);
+pub struct Session {
+    /// The way that has worked.
+    way: OnceLock<Way>,
+    pub received: ByteCount,
+    /// Fires when the feed is dropped. A node that trickles would otherwise hold a download's thread for ever.
+    pub ended: Stop,
+}
+
+impl Session {
+    fn body(&self, response: Response<Body>) -> impl Read {
+        self.received.reader(UntilEnded { body: response.into_body().into_reader(), ended: &self.ended })
+    }
+}
+
+struct UntilEnded<'a, R> {
+    body: R,
+    ended: &'a Stop,
+}
+
+impl<R: Read> Read for UntilEnded<'_, R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.ended.is_cancelled() {
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
+        self.body.read(buffer)
+    }
+}
 
 impl Downloader<'_> {
     /// The block has the right header, and may still be cut short or damaged.
     pub fn block(&self, hash: &Hash, height: u64) -> Result<SpooledTempFile> {
-        if let Some(way) = self.asset.map(|_| Way::Asset).or(self.found.0.get().copied()) {
+        if let Some(way) = self.asset.map(|_| Way::Asset).or(self.session.way.get().copied()) {
             return self.by(way, hash);
         }
         let (way, mut block) = match self.by(Way::Rest, hash) {
@@ -50,10 +80,10 @@ impl Downloader<'_> {
             Err(_) => (Way::Rpc, self.by(Way::Rpc, hash)?),
         };
         if !is_teranodes_summary(&mut block, height)? {
-            _ = self.found.0.set(way);
+            _ = self.session.way.set(way);
             return Ok(block);
         }
-        self.by(Way::Asset, hash).inspect(|_| _ = self.found.0.set(Way::Asset))
+        self.by(Way::Asset, hash).inspect(|_| _ = self.session.way.set(Way::Asset))
     }
 
     fn by(&self, way: Way, hash: &Hash) -> Result<SpooledTempFile> {
@@ -62,7 +92,7 @@ impl Downloader<'_> {
             (tempfile::spooled_tempfile_in(BYTES_IN_MEMORY, self.spill_folder), to_hex(hash));
         match way {
             Way::Rpc => read_hex_result(
-                self.client.post("getblock", json!([hex, 0]))?.into_body().into_reader(),
+                self.session.body(self.client.post("getblock", json!([hex, 0]), None)?),
                 &mut block,
             )?,
             Way::Rest => self.get(&self.client.server, &format!("rest/block/{hex}.bin"), &mut block)?,
@@ -98,10 +128,7 @@ impl Downloader<'_> {
     fn get(&self, server: &Server, path: &str, block: &mut impl Write) -> Result<()> {
         let response = self.client.get(server, path)?;
         ensure!(response.status().is_success(), "it answers {}", response.status());
-        io::copy(
-            &mut BufReader::with_capacity(CHUNK_BYTES as usize, response.into_body().into_reader()),
-            block,
-        )?;
+        io::copy(&mut BufReader::with_capacity(CHUNK_BYTES as usize, self.session.body(response)), block)?;
         Ok(())
     }
 }

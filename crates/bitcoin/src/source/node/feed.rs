@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use chainsink_engine::{Feed, News, Overlap, Point, Unusable, WithHint, overlap};
 use tempfile::SpooledTempFile;
 
-use super::download::{Downloader, Found};
+use super::download::{Downloader, Session};
 use super::{BLOCKS_IN_FLIGHT, DEEPEST_FORK, RpcNode};
 use crate::chain::link;
 use crate::hash::{Hash, reversed};
@@ -26,7 +26,7 @@ type Download = Result<Option<SpooledTempFile>>;
 
 pub struct NodeFeed {
     node: RpcNode,
-    found: Arc<Found>,
+    session: Arc<Session>,
     /// Our last blocks, oldest first.
     ours: VecDeque<Point>,
     node_height: u64,
@@ -44,7 +44,7 @@ impl NodeFeed {
     pub fn new(node: RpcNode, known: &[Option<Point>], node_height: u64) -> Self {
         Self {
             node,
-            found: Arc::default(),
+            session: Arc::default(),
             ours: known.iter().rev().flatten().copied().collect(),
             node_height,
             idle_at: None,
@@ -98,12 +98,13 @@ impl NodeFeed {
 
     fn start_downloads(&mut self) {
         for height in self.wanted.by_ref().take(BLOCKS_IN_FLIGHT - self.downloads.len()) {
-            let (node, found, (sender, receiver)) = (self.node.clone(), self.found.clone(), mpsc::channel());
+            let (node, session, (sender, receiver)) =
+                (self.node.clone(), self.session.clone(), mpsc::channel());
             self.downloads.push_back(receiver);
             std::thread::spawn(move || {
                 let (client, asset, spill_folder) =
                     (&node.0.client, node.0.asset.as_ref(), &node.0.budget.spill_folder);
-                let downloader = Downloader { client, asset, spill_folder, found: &found };
+                let downloader = Downloader { client, asset, spill_folder, session: &session };
                 sender.send(
                     node.hash_at(height)
                         .and_then(|hash| hash.map(|hash| downloader.block(&hash, height)).transpose()),
@@ -125,6 +126,12 @@ impl NodeFeed {
         ensure!(self.node.0.network.has_work(&cutter.header), "its block {height} lacks its proof of work");
         self.node.0.network.check_block(height, &cutter.header.hash).context(Unusable)?;
         Ok(cutter)
+    }
+}
+
+impl Drop for NodeFeed {
+    fn drop(&mut self) {
+        self.session.ended.cancel();
     }
 }
 
@@ -163,6 +170,10 @@ impl Feed for NodeFeed {
         self.piece.clear();
         let has_more = self.block.as_mut().map_or(Ok(false), |block| block.cut(&mut self.piece))?;
         Ok(has_more.then_some(&self.piece))
+    }
+
+    fn bytes_arriving(&mut self) -> Option<u64> {
+        (!self.downloads.is_empty()).then(|| self.session.received.take())
     }
 
     fn node_height(&self) -> u64 {

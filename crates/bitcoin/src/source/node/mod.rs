@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use chainsink_engine::{Budget, Feed, Live, Node, Point, Stop, Unusable};
+use chainsink_engine::{Budget, Feed, Live, Node, Point, Stop, Unusable, until_stopped};
 use serde::Deserialize;
 use serde_json::json;
 
@@ -38,7 +38,7 @@ pub struct Access<'a> {
 pub struct RpcNode(Arc<Shared>);
 
 struct Shared {
-    client: Client,
+    client: Arc<Client>,
     asset: Option<Server>,
     network: Network,
     budget: Budget,
@@ -75,14 +75,15 @@ fn parse_hash(text: &str) -> Result<Hash> {
 }
 
 impl RpcNode {
-    pub fn new(access: &Access<'_>, network: &Network, budget: &Budget) -> Result<Self> {
+    /// Once `stop` fires, nothing waits for the node any more.
+    pub fn new(access: &Access<'_>, network: &Network, budget: &Budget, stop: &Stop) -> Result<Self> {
         let server = Server::parse(access.rpc, "--rpc")?;
         let cookie = match access.cookie {
             Some(path) => Cookie::Named(path.to_owned()),
             None => Cookie::Sought(usual_cookies(&server, access.blocks_dir, network)),
         };
         let asset = access.asset.map(|url| Server::parse(url, "--asset-url")).transpose()?;
-        let client = Client::new(server, cookie);
+        let client = Arc::new(Client::new(server, cookie, stop.clone()));
         Ok(Self(Arc::new(Shared { client, asset, network: network.clone(), budget: budget.clone() })))
     }
 
@@ -157,8 +158,10 @@ impl fmt::Display for RpcNode {
 }
 
 impl Node for RpcNode {
-    fn connect(&self, known: &[Option<Point>], _: &Stop) -> Result<Box<dyn Feed>> {
-        Ok(Box::new(NodeFeed::new(self.clone(), known, self.check_network()?)))
+    fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>> {
+        let node = self.clone();
+        let node_height = until_stopped(stop, move || node.check_network())?;
+        Ok(Box::new(NodeFeed::new(self.clone(), known, node_height)))
     }
 
     fn is_trusted(&self) -> bool {

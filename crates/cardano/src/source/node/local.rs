@@ -7,7 +7,7 @@ use anyhow::Result;
 use chainsink_engine::{Feed, News};
 
 use super::chain_sync::{ChainSync, Step};
-use super::wire::{TICK, Wire};
+use super::wire::Wire;
 use super::{Network, check_patience};
 
 pub struct LocalFeed {
@@ -15,7 +15,7 @@ pub struct LocalFeed {
     pub sync: ChainSync,
     pub network: Arc<Network>,
     pub block: Vec<u8>,
-    /// Time spent waiting since the last block.
+    /// Time spent waiting since the last block or rollback.
     pub waited: Duration,
 }
 
@@ -35,16 +35,22 @@ impl Feed for LocalFeed {
                     return Ok(News::Block(header, &self.block));
                 }
                 Some(Step::Idle) => return Ok(News::AtTip),
-                _ if began.elapsed() >= wait => return Ok(News::Nothing),
-                Some(Step::Backward(_)) => {}
+                // The node is no longer idle, and the shorter limit on its next answer starts now.
+                Some(Step::Backward(_)) => self.waited = Duration::ZERO,
+                None if began.elapsed() >= wait => return Ok(News::Nothing),
                 None => {
-                    if !self.wire.receive()? {
-                        self.waited += TICK;
-                    }
+                    let reading = Instant::now();
+                    self.wire.receive()?;
+                    self.waited += reading.elapsed();
                     check_patience(self.waited, self.sync.is_idle)?;
                 }
             }
         }
+    }
+
+    /// Cardano's blocks are small, so their bytes count only once they are whole.
+    fn bytes_arriving(&mut self) -> Option<u64> {
+        self.wire.has_part_of_message().then_some(0)
     }
 
     fn node_height(&self) -> u64 {

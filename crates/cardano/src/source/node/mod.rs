@@ -4,6 +4,8 @@ mod chain_sync;
 mod handshake;
 mod local;
 mod peer;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 use std::collections::HashMap;
@@ -13,7 +15,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, anyhow, ensure};
-use chainsink_engine::{Feed, Header, Node, Point, Stop, Unusable, WithHint, check_stop};
+use chainsink_engine::{Feed, Header, Node, Point, Stop, Unusable, WithHint, check_stop, until_stopped};
 
 use self::chain_sync::ChainSync;
 use self::local::LocalFeed;
@@ -29,6 +31,7 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(20);
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(60);
 const NEW_BLOCK_TIMEOUT: Duration = Duration::from_secs(911);
 
+#[derive(Clone)]
 pub enum Endpoint {
     Socket(PathBuf),
     /// `HOST:PORT`
@@ -101,10 +104,13 @@ impl fmt::Display for Remote {
 
 impl Node for Remote {
     fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>> {
-        let (mut wire, protocol) = match &self.endpoint {
-            Endpoint::Socket(path) => (Wire::over_socket(path)?, Protocol::LOCAL_BLOCKS),
-            Endpoint::Peer(address) => (Wire::over_tcp(address)?, Protocol::HEADERS),
-        };
+        let endpoint = self.endpoint.clone();
+        let (mut wire, protocol) = until_stopped(stop, move || {
+            Ok(match endpoint {
+                Endpoint::Socket(path) => (Wire::over_socket(&path)?, Protocol::LOCAL_BLOCKS),
+                Endpoint::Peer(address) => (Wire::over_tcp(&address)?, Protocol::HEADERS),
+            })
+        })?;
         handshake::run(&mut wire, self.is_trusted(), self.network.magic, stop)?;
         let sync = ChainSync::start(&mut wire, protocol, &samples(known), stop)?;
         let network = self.network.clone();

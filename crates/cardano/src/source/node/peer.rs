@@ -38,8 +38,8 @@ pub struct PeerFeed {
     /// A header that cannot be used. It is reported after the blocks before it.
     bad_header: Option<Error>,
     owes_tip_news: bool,
-    /// Time spent waiting since the last header or block. Time that we kept the peer waiting does not count.
-    waited: Duration,
+    /// Time spent waiting since the last header, block or rollback. Time that we kept the peer waiting does not count.
+    pub(super) waited: Duration,
     last_keep_alive: Instant,
     /// The number that the peer must echo, and how long we have waited for it.
     open_keep_alive: Option<(u16, Duration)>,
@@ -76,6 +76,8 @@ impl PeerFeed {
                     Err(error) => self.bad_header = Some(error),
                 },
                 Step::Backward(to) => {
+                    // The peer is no longer idle, and the shorter limit on its next answer starts now.
+                    self.waited = Duration::ZERO;
                     while self.announced.pop_back_if(|last| Some(last.point.hash) != to).is_some() {}
                 }
                 Step::Idle => {}
@@ -187,6 +189,11 @@ impl Feed for PeerFeed {
             }
             self.wait()?;
         }
+    }
+
+    /// Cardano's blocks are small, so their bytes count only once they are whole.
+    fn bytes_arriving(&mut self) -> Option<u64> {
+        self.wire.has_part_of_message().then_some(0)
     }
 
     fn node_height(&self) -> u64 {

@@ -2,12 +2,11 @@
 
 use std::io::{self, ErrorKind, Read, Write};
 use std::net::{TcpStream, ToSocketAddrs};
-use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail, ensure};
-use socket2::Socket;
+use socket2::{Domain, SockAddr, Socket, Type};
 
 use crate::cbor::Reader;
 
@@ -64,7 +63,11 @@ impl Wire {
     }
 
     pub fn over_socket(path: &Path) -> Result<Self> {
-        Self::new(UnixStream::connect(path).context("cannot connect")?.into())
+        let socket = Socket::new(Domain::UNIX, Type::STREAM, None)?;
+        // This also limits the wait for a node that has stopped accepting connections.
+        socket.set_write_timeout(Some(CONNECT_TIMEOUT))?;
+        SockAddr::unix(path).and_then(|address| socket.connect(&address)).context("cannot connect")?;
+        Self::new(socket)
     }
 
     fn new(socket: Socket) -> Result<Self> {
@@ -130,6 +133,11 @@ impl Wire {
         self.unsorted.copy_within(sorted..self.filled, 0);
         self.filled -= sorted;
         Ok(true)
+    }
+
+    /// Whether a message has begun to arrive, and is not yet whole.
+    pub fn has_part_of_message(&self) -> bool {
+        self.filled > 0 || self.inboxes.iter().any(|inbox| inbox.taken < inbox.bytes.len())
     }
 
     /// The protocol's next message, if all of it has come.

@@ -39,7 +39,7 @@ pub struct Options {
     rpc_cookie: Option<PathBuf>,
 
     /// Where a Teranode serves blocks [default: port 8090 of its host]
-    #[arg(long, value_name = "URL", requires = "rpc")]
+    #[arg(long, value_name = "URL", requires = "rpc", env = "CHAINSINK_ASSET_URL", hide_env_values = true)]
     asset_url: Option<String>,
 }
 
@@ -52,7 +52,7 @@ impl Options {
         let (cookie, asset, blocks_dir) =
             (self.rpc_cookie.as_deref(), self.asset_url.as_deref(), self.blocks_dir.as_deref());
         let access = self.rpc.as_deref().map(|rpc| Access { rpc, cookie, asset, blocks_dir });
-        let node = access.map(|access| RpcNode::new(&access, &network, &run.budget)).transpose()?;
+        let node = access.map(|access| RpcNode::new(&access, &network, &run.budget, run.stop)).transpose()?;
         // A wrong node is refused before hours of loading. One that is down is reported once it is needed.
         if let Some(node) = &node
             && let Err(error) = node.check_network()

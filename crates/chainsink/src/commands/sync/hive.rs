@@ -56,11 +56,13 @@ impl Options {
             ),
         };
         let api = (!clients.is_empty())
-            .then(|| Api::new(clients, genesis, once, &run.budget, run.progress.clone()));
+            .then(|| Api::new(clients, genesis, once, &run.budget, run.progress.clone(), run.stop));
         let thresholds = Thresholds { index: self.index_threshold, live: self.livesync_threshold };
         let live = api.as_ref().map(|api| api.live(thresholds));
-        let history =
-            log.map(|log| Box::new(LogHistory::new(log, api.clone(), thresholds.index)) as Box<dyn History>);
+        let history = log.map(|log| {
+            let history = LogHistory::new(log, api.clone(), thresholds.index);
+            Box::new(history.reaching(self.profile.first_block)) as Box<dyn History>
+        });
         let wanted = self.profile.clone();
         Ok(Job {
             tailor: Some(Box::new(move |_: &Hive, stored, has_rows| {

@@ -6,6 +6,7 @@ pub mod gate;
 pub mod litecoind;
 pub mod reference;
 pub mod scene;
+pub mod tls;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -2,10 +2,12 @@
 
 use std::fmt;
 use std::io::Read;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
-use chainsink_engine::{Hint, NodeUrl, Unusable};
+use chainsink_engine::http::{self, ByteCount};
+use chainsink_engine::{Hint, NodeUrl, Stop, Unusable, until_stopped};
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::StatusCode;
@@ -18,6 +20,8 @@ use crate::protocol::{Document, Json, Reader};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
+/// For the calls that following waits for: the head, and one block's id.
+const URGENT_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// Enough for the largest block.
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
 const UNKNOWN_METHOD: i64 = -32601;
@@ -29,10 +33,15 @@ pub const PAUSES: [Duration; 4] = [
     Duration::from_millis(400),
 ];
 
+/// Clones share their connections and their pace.
+#[derive(Clone)]
 pub struct Client {
     agent: Agent,
-    url: NodeUrl,
-    pub(super) pace: Pace,
+    url: Arc<NodeUrl>,
+    pub(super) pace: Arc<Pace>,
+    pub(super) received: ByteCount,
+    /// See [`Self::ask_urgently`].
+    is_urgent: bool,
 }
 
 /// The error for a reply that is longer than it may be.
@@ -87,15 +96,31 @@ impl fmt::Display for Client {
 impl Client {
     pub fn new(text: &str) -> Result<Self> {
         let url = NodeUrl::parse(text, "--api")?;
-        let config = Agent::config_builder()
+        let config = http::config()
             .http_status_as_error(false)
             .proxy(None)
             .max_redirects(0)
             .timeout_connect(Some(CONNECT_TIMEOUT))
-            .timeout_global(Some(CALL_TIMEOUT))
             .max_idle_connections(IN_FLIGHT + 1)
             .max_idle_connections_per_host(IN_FLIGHT + 1);
-        Ok(Self { agent: config.build().into(), url, pace: Pace::default() })
+        Ok(Self {
+            agent: config.build().into(),
+            url: url.into(),
+            pace: Arc::default(),
+            received: ByteCount::default(),
+            is_urgent: false,
+        })
+    }
+
+    /// Makes small calls that following waits for. They do not queue behind orders, which may hang, they have a
+    /// short time limit, and the wait for them ends when `stop` fires.
+    pub(super) fn ask_urgently<T: Send + 'static>(
+        &self,
+        stop: &Stop,
+        calls: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let client = Self { is_urgent: true, ..self.clone() };
+        until_stopped(stop, move || calls(&client))
     }
 
     /// A public node limits how often it may be asked.
@@ -105,12 +130,14 @@ impl Client {
 
     /// Of the body, at most one byte too many is read.
     fn exchange(&self, call: &str, most_bytes: usize) -> Result<(Parts, Vec<u8>), ureq::Error> {
-        let response = self.agent.post(self.url.0.as_str()).content_type("application/json").send(call)?;
+        let time_limit = if self.is_urgent { URGENT_CALL_TIMEOUT } else { CALL_TIMEOUT };
+        let request = self.agent.post(self.url.0.as_str()).config().timeout_global(Some(time_limit)).build();
+        let response = request.content_type("application/json").send(call)?;
         let (head, body) = response.into_parts();
         let mut text = Vec::new();
         if head.status == StatusCode::OK {
             text.reserve(body.content_length().unwrap_or(0).min(most_bytes as u64) as usize);
-            body.into_reader().take(most_bytes as u64 + 1).read_to_end(&mut text)?;
+            self.received.reader(body.into_reader()).take(most_bytes as u64 + 1).read_to_end(&mut text)?;
         }
         Ok((head, text))
     }
@@ -118,7 +145,7 @@ impl Client {
     fn post(&self, call: &str, most_bytes: usize) -> Result<Reply> {
         let mut pauses = PAUSES.into_iter();
         let text = loop {
-            let turn = self.pace.await_turn()?;
+            let turn = if self.is_urgent { self.pace.jump_queue()? } else { self.pace.await_turn()? };
             let (head, text) = match self.exchange(call, most_bytes) {
                 Err(error @ ureq::Error::Timeout(_)) => {
                     turn.met_overload(Duration::ZERO);

@@ -67,7 +67,7 @@ impl NodeFeed {
                 return Ok(Some(News::Nothing));
             }
         }
-        let head = self.node.client().head()?;
+        let head = self.node.head()?;
         self.heard = Instant::now();
         if std::mem::replace(&mut self.head, head) != head {
             self.moved = self.heard;
@@ -94,7 +94,7 @@ impl NodeFeed {
         let head = self.head;
         let hash_at = |height| {
             let number = height as u32;
-            let id = if number == head.number { Some(head.id) } else { self.node.client().id_at(number)? };
+            let id = if number == head.number { Some(head.id) } else { self.node.id_at(number)? };
             Ok(id.as_ref().map(widen))
         };
         let Some(Overlap { reached, kept }) = overlap(&self.ours, head.number.into(), hash_at)? else {
@@ -119,7 +119,7 @@ impl NodeFeed {
             // After a long run of history, the node has moved on. Nothing that a fork can undo is on order yet.
             if (first..first + count).contains(&self.head.irreversible) && self.heard.elapsed() > BLOCK_PERIOD
             {
-                let head = self.node.client().head()?;
+                let head = self.node.head()?;
                 self.heard = Instant::now();
                 self.head = if head.irreversible > self.head.irreversible { head } else { self.head };
             }
@@ -165,6 +165,10 @@ impl Feed for NodeFeed {
         let oldest = oldest.max(header.point.height.saturating_sub(DEEPEST_FORK));
         while self.ours.pop_front_if(|ours| ours.height < oldest).is_some() {}
         Ok(News::Block(header, &self.block))
+    }
+
+    fn bytes_arriving(&mut self) -> Option<u64> {
+        (!self.orders.is_empty()).then(|| self.node.client().received.take())
     }
 
     fn node_height(&self) -> u64 {

@@ -3,6 +3,7 @@
 mod client;
 mod feed;
 mod fetch;
+mod history_orders;
 mod omissions;
 mod orders;
 mod pace;
@@ -17,16 +18,19 @@ use anyhow::{Result, anyhow};
 use chainsink_engine::{
     Budget, Failover, Feed, Live, Node, Point, Progress, Stop, Thresholds, Unusable, WithHint,
 };
+use tracing::warn;
 
 pub use self::client::Client;
-use self::client::{Overloaded, PAUSES};
+use self::client::{Head, Overloaded, PAUSES};
 use self::feed::NodeFeed;
 use self::fetch::Fetcher;
+pub(super) use self::history_orders::HistoryOrders;
 use self::omissions::{Late, Unbelievable};
 use self::orders::Delivery;
-pub(super) use self::orders::{Order, Orders};
+pub(super) use self::orders::Order;
 use self::pace::IN_FLIGHT;
 use super::DEEPEST_FORK;
+use crate::protocol::block::Id;
 use crate::{Genesis, Profile};
 
 /// Larger replies would only keep the first rows waiting.
@@ -44,13 +48,15 @@ struct Shared {
     reply_bytes: usize,
     once: bool,
     progress: Arc<Progress>,
+    stop: Stop,
 }
 
 impl Api {
     /// Asks the nodes which chain they have, and waits for one unless `once`.
     pub fn find_genesis(clients: &[Client], once: bool, progress: &Progress, stop: &Stop) -> Result<Genesis> {
         let rounds = once.then_some(1);
-        Failover::default().run(clients, rounds, progress, stop, |place| clients[place].genesis())
+        Failover::default()
+            .run(clients, rounds, progress, stop, |place| clients[place].ask_urgently(stop, Client::genesis))
     }
 
     pub fn new(
@@ -59,6 +65,7 @@ impl Api {
         once: bool,
         budget: &Budget,
         progress: Arc<Progress>,
+        stop: &Stop,
     ) -> Self {
         // A reply is in memory as text, as tokens and as bytes.
         let reply_bytes = (budget.item_bytes / (2 * IN_FLIGHT)).min(8 * MAX_TARGET_BYTES);
@@ -70,6 +77,7 @@ impl Api {
             reply_bytes,
             once,
             progress,
+            stop: stop.clone(),
         }))
     }
 
@@ -96,26 +104,6 @@ impl Api {
     fn target_bytes(&self) -> usize {
         (self.0.reply_bytes / 2).min(MAX_TARGET_BYTES)
     }
-
-    /// For the virtual operations of a log's blocks, from whichever node works.
-    pub(super) fn orders_with_failover(&self) -> Orders {
-        /// With the pauses between them, about a minute.
-        const ROUNDS_FOR_ONCE: u32 = 18;
-        let (api, failover) = (self.clone(), Failover::default());
-        let is_checked: Vec<AtomicBool> = self.0.clients.iter().map(|_| false.into()).collect();
-        let fill = move |order: &Order, stop: &Stop| {
-            let has_answered = is_checked.iter().any(|checked| checked.load(Ordering::Relaxed));
-            let rounds = api.0.once.then_some(if has_answered { ROUNDS_FOR_ONCE } else { 3 });
-            failover.run(&api.0.clients, rounds, &api.0.progress, stop, |place| {
-                if !is_checked[place].load(Ordering::Relaxed) {
-                    api.node(place).check_chain()?;
-                    is_checked[place].store(true, Ordering::Relaxed);
-                }
-                api.node(place).fill(order)
-            })
-        };
-        Orders::new(self.target_bytes(), Arc::new(fill))
-    }
 }
 
 #[derive(Clone)]
@@ -134,8 +122,8 @@ impl ApiNode {
     }
 
     /// A node that has pruned block 1 is found out by its other blocks.
-    fn check_chain(&self) -> Result<()> {
-        match self.client().id_at(1)? {
+    fn check_chain(&self, stop: &Stop) -> Result<()> {
+        match self.client().ask_urgently(stop, |client| client.id_at(1))? {
             Some(id) if id != self.api.0.genesis.first_block => {
                 Err(anyhow!("it has another chain, whose block 1 is {}", const_hex::encode(id))
                     .context(Unusable))
@@ -143,6 +131,30 @@ impl ApiNode {
             }
             _ => Ok(()),
         }
+    }
+
+    fn head(&self) -> Result<Head> {
+        self.client().ask_urgently(&self.api.0.stop, Client::head)
+    }
+
+    fn id_at(&self, number: u32) -> Result<Option<Id>> {
+        self.client().ask_urgently(&self.api.0.stop, move |client| client.id_at(number))
+    }
+
+    /// A run that ends before `--first-block` would read the whole chain, and store no block.
+    fn check_first_block(&self, head: Head, tip: Option<Point>) -> Result<()> {
+        let first_block = self.api.0.first_block.load(Ordering::Relaxed);
+        let height = tip.map_or(0, |tip| tip.height).max(head.number.into());
+        if first_block == 1 || u64::from(first_block) <= height {
+            return Ok(());
+        }
+        let cause = format!("--first-block {first_block} is past the newest block, {}", head.number);
+        if self.api.0.once {
+            return Err(anyhow!(cause).context(Unusable))
+                .hint("give a lower --first-block, or leave out --once to wait for that block");
+        }
+        warn!("{cause}, so only accounts are stored until it comes");
+        Ok(())
     }
 
     fn fill(&self, order: &Order) -> Result<Delivery> {
@@ -185,9 +197,11 @@ impl fmt::Display for ApiNode {
 }
 
 impl Node for ApiNode {
-    fn connect(&self, known: &[Option<Point>], _: &Stop) -> Result<Box<dyn Feed>> {
-        self.check_chain()?;
-        Ok(Box::new(NodeFeed::new(self.clone(), known, self.client().head()?)))
+    fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>> {
+        self.check_chain(stop)?;
+        let head = self.client().ask_urgently(stop, Client::head)?;
+        self.check_first_block(head, known.first().copied().flatten())?;
+        Ok(Box::new(NodeFeed::new(self.clone(), known, head)))
     }
 
     fn is_trusted(&self) -> bool {

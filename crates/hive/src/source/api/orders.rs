@@ -13,7 +13,7 @@ use super::pace::IN_FLIGHT;
 
 const FIRST_BLOCKS: u32 = 32;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Order {
     pub first: u32,
     pub count: u32,
@@ -33,9 +33,14 @@ pub struct Delivery {
 
 type Fill = dyn Fn(&Order, &Stop) -> Result<Delivery> + Send + Sync;
 
+struct Placed {
+    order: Arc<Order>,
+    delivery: Receiver<Result<Delivery>>,
+}
+
 pub struct Orders {
     fill: Arc<Fill>,
-    placed: VecDeque<Receiver<(Order, Result<Delivery>)>>,
+    placed: VecDeque<Placed>,
     delivered: VecDeque<(Vec<u8>, usize)>,
     /// How many blocks are likely to take `target_bytes` in replies.
     count: u32,
@@ -74,26 +79,38 @@ impl Orders {
     }
 
     pub fn place(&mut self, order: Order) {
-        let receiver = self.start(order);
-        self.placed.push_back(receiver);
+        let placed = self.start(Arc::new(order));
+        self.placed.push_back(placed);
     }
 
-    fn start(&self, order: Order) -> Receiver<(Order, Result<Delivery>)> {
-        let (fill, stop, (sender, receiver)) = (self.fill.clone(), self.stop.clone(), mpsc::channel());
+    /// Gives up the requests that are under way, and places the same orders again.
+    pub fn start_again(&mut self) {
+        std::mem::take(&mut self.stop).cancel();
+        self.placed = self.placed.iter().map(|placed| self.start(placed.order.clone())).collect();
+    }
+
+    fn start(&self, order: Arc<Order>) -> Placed {
+        let (fill, stop, (sender, delivery)) = (self.fill.clone(), self.stop.clone(), mpsc::channel());
+        let placed = Placed { order: order.clone(), delivery };
         std::thread::spawn(move || {
             let delivery = fill(&order, &stop);
-            _ = sender.send((order, delivery));
+            // The receiver can then take the order's blocks without copying them.
+            drop(order);
+            _ = sender.send(delivery);
         });
-        receiver
+        placed
     }
 
     /// The next block and its size in the log, if it comes in time. An order that brings nothing cancels all.
     pub fn next(&mut self, wait: Duration) -> Result<Option<(Vec<u8>, usize)>> {
-        let Some(oldest) = self.placed.front().filter(|_| self.delivered.is_empty()) else {
+        let Some(oldest) = self.placed.pop_front_if(|_| self.delivered.is_empty()) else {
             return Ok(self.delivered.pop_front());
         };
-        let (mut order, delivery) = match oldest.recv_timeout(wait) {
-            Err(RecvTimeoutError::Timeout) => return Ok(None),
+        let delivery = match oldest.delivery.recv_timeout(wait) {
+            Err(RecvTimeoutError::Timeout) => {
+                self.placed.push_front(oldest);
+                return Ok(None);
+            }
             received => received?,
         };
         let Delivery { blocks, reply_bytes, most_blocks } = delivery?;
@@ -106,12 +123,12 @@ impl Orders {
         self.count = (fitting as u32).min(most_blocks).max(1);
         let bytes = reply_bytes + blocks.iter().map(Vec::len).sum::<usize>();
         self.in_flight = (2 * IN_FLIGHT * self.target_bytes * count / bytes).clamp(1, IN_FLIGHT);
+        let mut order = Arc::unwrap_or_clone(oldest.order);
         let sizes = order.blocks.drain(..count.min(order.blocks.len())).map(|(_, size)| size);
         self.delivered.extend(blocks.into_iter().zip(sizes.chain(std::iter::repeat(0))));
-        self.placed.pop_front();
         (order.first, order.count) = (order.first + count as u32, order.count - count as u32);
         if order.count > 0 {
-            let rest = self.start(order);
+            let rest = self.start(Arc::new(order));
             self.placed.push_front(rest);
         }
         Ok(self.delivered.pop_front())

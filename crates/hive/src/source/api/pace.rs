@@ -48,13 +48,22 @@ impl Pace {
     }
 
     pub fn await_turn(&self) -> Result<Turn<'_>> {
+        self.turn(true)
+    }
+
+    /// Waits only for a pause that the node has asked for.
+    pub fn jump_queue(&self) -> Result<Turn<'_>> {
+        self.turn(false)
+    }
+
+    fn turn(&self, queues: bool) -> Result<Turn<'_>> {
         let mut state = self.state.lock();
         loop {
             let rest = state.rest_until.saturating_duration_since(Instant::now());
             ensure!(rest <= LONGEST_WAIT, "it is overloaded, and has asked for a pause");
             if !rest.is_zero() {
                 MutexGuard::unlocked(&mut state, || std::thread::sleep(rest));
-            } else if state.open >= state.most_open {
+            } else if queues && state.open >= state.most_open {
                 self.freed.wait(&mut state);
             } else {
                 state.open += 1;

@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use chainsink_engine::{History, Located, Point, RawBlocks, Source, Stop, check_stop, refuse};
+use chainsink_engine::{History, Located, Point, RawBlocks, Sink, Source, Stop, check_stop, refuse};
 use parking_lot::Mutex;
+use tracing::warn;
 
 use super::BlockLog;
 use super::part::Part;
@@ -13,7 +14,7 @@ use crate::execution;
 use crate::protocol::Reader;
 use crate::protocol::block::Header;
 use crate::source::DEEPEST_FORK;
-use crate::source::api::{Api, Order, Orders};
+use crate::source::api::{Api, HistoryOrders, Order};
 
 const MISSING: &str =
     "restore the missing part of the log, or leave out --block-log and take blocks from --api";
@@ -23,13 +24,34 @@ pub struct LogHistory {
     log: Arc<BlockLog>,
     api: Option<Api>,
     index_threshold: u64,
+    /// A block that the load must reach.
+    first_block: Option<u32>,
     /// The last tip that was found, and where its record starts: without artifacts, that takes long.
     found: Mutex<Option<(Point, u64)>>,
 }
 
 impl LogHistory {
     pub fn new(log: BlockLog, api: Option<Api>, index_threshold: u64) -> Self {
-        Self { log: Arc::new(log), api, index_threshold, found: Mutex::default() }
+        Self { log: Arc::new(log), api, index_threshold, first_block: None, found: Mutex::default() }
+    }
+
+    /// Refuses a load from the log alone that would end before `--first-block`, and so store no block.
+    pub fn reaching(self, first_block: Option<u32>) -> Self {
+        Self { first_block, ..self }
+    }
+
+    fn check_first_block(&self, height: u32) -> Result<()> {
+        let Some(first_block) = self.first_block.filter(|&first| first > height && self.api.is_none()) else {
+            return Ok(());
+        };
+        let last = self.log.last_number()?;
+        if first_block > last {
+            refuse!(
+                "--first-block {first_block} is past the log's last block, {last}";
+                "give a lower --first-block, or pass --api for the later blocks"
+            );
+        }
+        Ok(())
     }
 
     fn starting(&self, place: usize, part: Part, next: u32) -> Result<Located> {
@@ -37,7 +59,7 @@ impl LogHistory {
         let bytes = part.end - part.at + later.sum::<Result<u64>>()?;
         let blocks = Blocks { log: self.log.clone(), place, part, next };
         let source: Box<dyn Source> = match self.api.as_ref().filter(|api| api.gives_virtual_ops()) {
-            Some(api) => Box::new(Completed { blocks, orders: api.orders_with_failover(), failure: None }),
+            Some(api) => Box::new(Completed { blocks, nodes: HistoryOrders::new(api), failure: None }),
             None => Box::new(blocks),
         };
         Ok(Located::Found { source, bytes })
@@ -47,6 +69,7 @@ impl LogHistory {
 impl History for LogHistory {
     fn after(&self, tip: Option<&Point>) -> Result<Located> {
         let (files, height) = (&self.log.files, tip.map_or(0, |tip| tip.height as u32));
+        self.check_first_block(height)?;
         let place = files.iter().rposition(|(first, _)| *first <= height);
         let Some((place, tip)) = place.zip(tip) else {
             return match files[0].0 {
@@ -76,6 +99,22 @@ impl History for LogHistory {
             return Ok(Located::Forked);
         }
         self.starting(place, part, height + 1)
+    }
+
+    fn is_stored(&self, sink: &dyn Sink, tip: &Point) -> Result<Option<bool>> {
+        let mut part = self.log.part(self.log.files.len() - 1)?;
+        let (number, id) = part.last_header(|header| (header.number, header.id()))?;
+        let mut is_stored = None;
+        sink.read(&format!("SELECT hash FROM hafd.blocks WHERE num = {number}"), &mut |stored| {
+            is_stored = Some(stored == id);
+            Ok(())
+        })?;
+        if is_stored.is_none() {
+            warn!(
+                "the log adds nothing: it lacks {tip}, and its last block, {number}, is not among those kept"
+            );
+        }
+        Ok(is_stored)
     }
 
     fn finality(&self) -> u64 {
@@ -135,14 +174,14 @@ impl Source for Blocks {
 /// The blocks, each with its virtual operations.
 struct Completed {
     blocks: Blocks,
-    orders: Orders,
+    nodes: HistoryOrders,
     /// What is wrong with the log after the blocks that are on order.
     failure: Option<anyhow::Error>,
 }
 
 impl Completed {
     fn place_orders(&mut self) {
-        while let Some((count, most_bytes)) = self.orders.room().filter(|_| self.failure.is_none()) {
+        while let Some((count, most_bytes)) = self.nodes.orders.room().filter(|_| self.failure.is_none()) {
             let (mut order, mut bytes) = (Order { first: self.blocks.next, ..Order::default() }, 0);
             while order.count < count && bytes < most_bytes {
                 let mut block = Vec::new();
@@ -154,7 +193,7 @@ impl Completed {
             if order.count == 0 {
                 return;
             }
-            self.orders.place(order);
+            self.nodes.orders.place(order);
         }
     }
 }
@@ -164,10 +203,10 @@ impl Source for Completed {
         while blocks.bytes.len() < bytes {
             check_stop(stop)?;
             self.place_orders();
-            if self.orders.is_empty() {
+            if self.nodes.orders.is_empty() {
                 return self.failure.take().map_or(Ok(()), Err);
             }
-            let Some((block, stored)) = self.orders.next(PATIENCE)? else {
+            let Some((block, stored)) = self.nodes.next(PATIENCE)? else {
                 blocks.flush = true;
                 break;
             };

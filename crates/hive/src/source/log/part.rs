@@ -118,10 +118,14 @@ impl Part {
         Ok(())
     }
 
-    pub fn last_number(&mut self) -> Result<u32> {
+    pub fn last_header<T>(&mut self, take: impl FnOnce(&Header<'_>) -> T) -> Result<T> {
         self.at = self.end;
         self.step_back()?;
-        self.next_header(|header| header.number)
+        self.next_header(take)
+    }
+
+    pub fn last_number(&mut self) -> Result<u32> {
+        self.last_header(|header| header.number)
     }
 
     /// Goes to a block of the file, which has those from `first` to `last`.

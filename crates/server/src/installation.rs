@@ -43,10 +43,33 @@ impl Installation {
         candidates.into_iter().find(|candidate| candidate.major == major).with_context(|| {
             format!(
                 "{} was made by PostgreSQL {major}, and no other version can open it\n  hint: install \
-                 PostgreSQL {major} and set {CHOICE_VARIABLE} to its `bin` folder, or pass another --data-dir",
+                 PostgreSQL {major} and set {CHOICE_VARIABLE} to its `bin` folder, or move the server to a newer \
+                 version with `chainsink upgrade-server`, or pass another --data-dir",
                 cluster.display(),
             )
         })
+    }
+
+    /// The one to upgrade from: the one in `folder`, or else an installed one of this major version.
+    pub(crate) fn find_old(folder: Option<&Path>, major: u32) -> Result<Self> {
+        let hint = format!("hint: install PostgreSQL {major}, and pass its `bin` folder as --from");
+        let Some(folder) = folder else {
+            let found = Self::installed().into_iter().find(|candidate| candidate.major == major);
+            return found.with_context(|| {
+                format!("the upgrade needs the server's own PostgreSQL {major} too\n  {hint}")
+            });
+        };
+        match Self::inspect(folder) {
+            Ok(found) if found.major == major => Ok(found),
+            Ok(found) => {
+                bail!("--from is {}, but it holds PostgreSQL {}\n  {hint}", folder.display(), found.major)
+            }
+            Err(cause) => bail!("--from is {}, but {cause:#}\n  {hint}", folder.display()),
+        }
+    }
+
+    pub fn folder(&self) -> &Path {
+        &self.folder
     }
 
     /// The path of one of its programs, such as `psql`.

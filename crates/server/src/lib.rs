@@ -3,25 +3,33 @@
 //! ```text
 //! DATA_DIR/postgres/   closed to other users
 //!   data/              the cluster, with the server's socket in it
+//!   chainsink-upgrade/ only during an upgrade
 //!   server.log
 //!   *.lock             who uses the server, and whether it runs
 //! ```
 
 mod account;
+mod adoption;
+mod claim;
 mod cluster;
 mod installation;
 mod locks;
+mod patience;
 mod postmaster;
 mod private_server;
 mod socket;
+mod statistics;
 mod tuning;
+mod upgrade;
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+pub use claim::release_all;
 pub use installation::Installation;
 pub use private_server::PrivateServer;
+pub use upgrade::upgrade;
 
 /// The user's folder for chainsink's data: `~/.local/share/chainsink` on Linux.
 pub fn default_data_dir() -> Result<PathBuf> {

@@ -5,20 +5,21 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::path::Path;
 
-/// Waits for the sole right to start or stop the server.
+use crate::patience::Patience;
+
+/// Waits for the sole right to start, stop or upgrade the server.
 pub fn take_turn(home: &Path) -> io::Result<File> {
-    let turn = open(home, "turn.lock")?;
-    if !try_lock(&turn)? {
-        tracing::debug!("waiting for another process to start or stop the private server");
-        turn.lock()?;
-    }
-    Ok(turn)
+    await_lock(home, "turn.lock", "waiting for the private server to be started, stopped or upgraded")
 }
 
 /// The lock that every process of the server inherits; `None` while any of them lives.
 pub fn try_running_lock(home: &Path) -> io::Result<Option<File>> {
     let running = open(home, "running.lock")?;
     Ok(try_lock(&running)?.then_some(running))
+}
+
+pub fn await_running_lock(home: &Path) -> io::Result<File> {
+    await_lock(home, "running.lock", "waiting for the private server's earlier processes")
 }
 
 /// One user's claim on the server. Join and leave only during a turn.
@@ -32,13 +33,25 @@ impl Membership {
         Ok(Self(users))
     }
 
-    /// Gives up the claim, and tells whether it was the last.
-    pub fn leave(&self) -> io::Result<bool> {
-        self.0.unlock()?;
-        let last = try_lock(&self.0)?;
-        self.0.unlock()?;
-        Ok(last)
+    pub fn leave(&self) -> io::Result<()> {
+        self.0.unlock()
     }
+}
+
+/// Whether anybody has a claim on the server. Ask only during a turn.
+pub fn has_members(home: &Path) -> io::Result<bool> {
+    let users = open(home, "users.lock")?;
+    let is_free = try_lock(&users)?;
+    users.unlock()?;
+    Ok(!is_free)
+}
+
+fn await_lock(home: &Path, name: &str, reason: &'static str) -> io::Result<File> {
+    let (file, mut patience) = (open(home, name)?, Patience::new(reason));
+    while !try_lock(&file)? {
+        patience.wait();
+    }
+    Ok(file)
 }
 
 fn open(home: &Path, name: &str) -> io::Result<File> {

@@ -4,14 +4,15 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Child;
 use std::thread;
-use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
+use nix::errno::Errno;
 use nix::sys::signal::{Signal, kill};
 use sysinfo::{Pid, ProcessRefreshKind, ProcessStatus, ProcessesToUpdate, System};
 
+use crate::patience::Patience;
 use crate::socket::{self, SocketFolder};
-use crate::{Installation, account, cluster, locks, tuning};
+use crate::{Installation, account, adoption, cluster, locks, tuning};
 
 const LARGEST_LOG: u64 = 16 << 20;
 
@@ -25,6 +26,11 @@ pub struct Postmaster {
 }
 
 impl Postmaster {
+    pub fn new(installation: Installation, home: PathBuf, cluster: PathBuf) -> Result<Self> {
+        let socket = SocketFolder::choose(&home, &cluster)?;
+        Ok(Self { installation, home, cluster, socket })
+    }
+
     /// Adopts the server that runs, or starts one. Returns its port once it accepts connections.
     pub fn ensure_running(&self) -> Result<u16> {
         let mut patience = Patience::new("waiting for the private server's earlier processes");
@@ -41,23 +47,15 @@ impl Postmaster {
 
     /// Ends open sessions, and returns once everything is on disk and every process has gone.
     pub fn stop(&self) -> Result<()> {
-        let mut patience = Patience::new("waiting for the private server to write its last checkpoint");
-        if locks::try_running_lock(&self.home)?.is_none()
-            && let Some(pid_file) = PidFile::read(&self.cluster).filter(PidFile::names_a_live_server)
-        {
-            kill(nix::unistd::Pid::from_raw(pid_file.pid.try_into()?), Signal::SIGINT)?;
-        }
-        while locks::try_running_lock(&self.home)?.is_none() {
-            patience.wait();
-        }
-        socket::remove_links(&self.home);
-        Ok(())
+        let patience = Patience::new("waiting for the private server to write its last checkpoint");
+        stop_all(&self.home, &[&self.cluster], patience)
     }
 
     fn launch(&self, running_lock: File) -> Result<u16> {
         if !self.cluster.exists() {
             cluster::create(&self.installation, &self.cluster, &running_lock)?;
         }
+        adoption::adopt_if_foreign(&self.cluster)?;
         tuning::write(&self.installation, &self.cluster, &running_lock)?;
         self.remove_stale_pid_files()?;
 
@@ -105,7 +103,8 @@ impl Postmaster {
         Ok(None)
     }
 
-    fn ready_port(&self) -> Option<u16> {
+    /// The port of a server that runs and accepts connections.
+    pub fn ready_port(&self) -> Option<u16> {
         let port = PidFile::read(&self.cluster)?.port;
         let answer = account::isolated(&self.installation.program("pg_isready"))
             .args(["--dbname", &self.socket.url(port, "postgres")])
@@ -128,6 +127,23 @@ impl Postmaster {
         }
         Ok(())
     }
+}
+
+/// Asks the servers of these clusters for a fast shutdown, until no process holds the running lock. It asks
+/// again and again, because a server may be only about to start.
+pub fn stop_all(home: &Path, clusters: &[&Path], mut patience: Patience) -> Result<()> {
+    while locks::try_running_lock(home)?.is_none() {
+        let pid_files = clusters.iter().filter_map(|cluster| PidFile::read(cluster));
+        for pid_file in pid_files.filter(PidFile::names_a_live_server) {
+            match kill(nix::unistd::Pid::from_raw(pid_file.pid.try_into()?), Signal::SIGINT) {
+                Ok(()) | Err(Errno::ESRCH) => {}
+                Err(cause) => return Err(cause.into()),
+            }
+        }
+        patience.wait();
+    }
+    socket::remove_links(home);
+    Ok(())
 }
 
 /// What the server says of itself in `postmaster.pid`.
@@ -161,27 +177,5 @@ impl PidFile {
             let name = process.name().to_string_lossy();
             process.status() != ProcessStatus::Zombie && (name.contains("postgres") || name == "postmaster")
         })
-    }
-}
-
-/// Paces a wait that has no limit, and says now and then what it is for.
-struct Patience {
-    reason: &'static str,
-    since: Instant,
-    next_notice: Duration,
-}
-
-impl Patience {
-    fn new(reason: &'static str) -> Self {
-        Self { reason, since: Instant::now(), next_notice: Duration::from_secs(3) }
-    }
-
-    fn wait(&mut self) {
-        let waited = self.since.elapsed();
-        if waited > self.next_notice {
-            tracing::info!("{} ({} s so far)", self.reason, waited.as_secs());
-            self.next_notice += Duration::from_secs(30);
-        }
-        thread::sleep((waited / 10).clamp(Duration::from_millis(10), Duration::from_millis(500)));
     }
 }

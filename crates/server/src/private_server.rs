@@ -7,80 +7,77 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use crate::locks::{self, Membership};
+use crate::claim::Claim;
+use crate::cluster::CLUSTER;
 use crate::postmaster::Postmaster;
-use crate::socket::SocketFolder;
-use crate::{Installation, cluster};
+use crate::{Installation, account, cluster, locks, statistics, upgrade};
 
 const HOME: &str = "postgres";
-const CLUSTER: &str = "data";
 
 /// A running server. Any number of handles, in any processes, share it; the last to drop stops it.
 #[derive(Debug)]
 pub struct PrivateServer {
-    postmaster: Postmaster,
-    membership: Membership,
+    claim: Claim,
     port: u16,
 }
 
 impl PrivateServer {
     /// Creates, starts, recovers or joins the server in `data_dir`, whichever it needs.
     pub fn start(data_dir: &Path) -> Result<Self> {
-        let (home, _turn) = enter(data_dir).map_err(|cause| {
-            anyhow!(
-                "cannot use {} for data: {cause}\n  hint: run as the user who made it, or pass a --data-dir \
-                 that you may write to",
-                data_dir.display(),
-            )
-        })?;
+        let (home, turn) = enter(data_dir)?;
         let cluster = home.join(CLUSTER);
-        let installation = cluster::installation_for(&cluster)?;
-        let socket = SocketFolder::choose(&home, &cluster)?;
-        let postmaster = Postmaster { installation, home, cluster, socket };
-        let port = postmaster.ensure_running()?;
-        let membership = Membership::join(&postmaster.home)?;
-        Ok(Self { postmaster, membership, port })
+        let claim = Claim::new(Postmaster::new(cluster::installation_for(&cluster)?, home, cluster)?)?;
+        let port = claim.postmaster().ensure_running();
+        drop(turn);
+        let server = Self { claim, port: port? };
+        if let Err(cause) = statistics::gather_if_missing(server.claim.postmaster(), server.port) {
+            tracing::warn!("queries may be slow, since the private server lacks statistics: {cause:#}");
+        }
+        Ok(server)
     }
 
     /// Whether `data_dir` holds a server. One that is closed to this user counts: `start` explains it.
     pub fn exists(data_dir: &Path) -> bool {
-        let found = data_dir.join(HOME).join(CLUSTER).try_exists();
-        found.unwrap_or_else(|cause| cause.kind() == io::ErrorKind::PermissionDenied)
+        [CLUSTER, upgrade::WORK].into_iter().any(|name| {
+            let found = data_dir.join(HOME).join(name).try_exists();
+            found.unwrap_or_else(|cause| cause.kind() == io::ErrorKind::PermissionDenied)
+        })
     }
 
     /// A URL for psql and other clients. It holds no secret: file permissions guard the server.
     pub fn url(&self, database: &str) -> String {
-        self.postmaster.socket.url(self.port, database)
+        self.claim.postmaster().socket.url(self.port, database)
+    }
+
+    /// Runs a query as the superuser, and returns its rows as `psql -At` prints them.
+    pub fn query(&self, database: &str, sql: &str) -> Result<String> {
+        account::query(self.installation(), &self.url(database), sql)
     }
 
     pub fn installation(&self) -> &Installation {
-        &self.postmaster.installation
+        &self.claim.postmaster().installation
     }
 
     /// PostgreSQL's data directory, which holds `postgresql.conf`.
     pub fn cluster_dir(&self) -> &Path {
-        &self.postmaster.cluster
-    }
-
-    fn leave(&self) -> Result<()> {
-        let _turn = locks::take_turn(&self.postmaster.home)?;
-        if self.membership.leave()? {
-            self.postmaster.stop()?;
-        }
-        Ok(())
+        &self.claim.postmaster().cluster
     }
 }
 
-impl Drop for PrivateServer {
-    fn drop(&mut self) {
-        if let Err(cause) = self.leave() {
-            tracing::warn!("cannot stop the private server in {}: {cause:#}", self.cluster_dir().display());
-        }
-    }
+/// Returns the server's folder and a turn in it, with nothing left there of an upgrade that was killed.
+pub(crate) fn enter(data_dir: &Path) -> Result<(PathBuf, File)> {
+    let (home, turn) = create_home_and_take_turn(data_dir).map_err(|cause| {
+        anyhow!(
+            "cannot use {} for data: {cause}\n  hint: run as the user who made it, or pass a --data-dir \
+             that you may write to",
+            data_dir.display(),
+        )
+    })?;
+    upgrade::clean_up(&home)?;
+    Ok((home, turn))
 }
 
-/// Creates the server's folder, closed to other users, and waits for a turn in it.
-fn enter(data_dir: &Path) -> io::Result<(PathBuf, File)> {
+fn create_home_and_take_turn(data_dir: &Path) -> io::Result<(PathBuf, File)> {
     let home = data_dir.join(HOME);
     fs::create_dir_all(data_dir)?;
     DirBuilder::new().recursive(true).mode(0o700).create(&home)?;

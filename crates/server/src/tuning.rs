@@ -14,6 +14,8 @@ use sysinfo::System;
 
 use crate::{Installation, account};
 
+pub const FILE: &str = "tuning.conf";
+
 /// All of a new `postgresql.conf`. The last value of a setting wins, so the user's come after ours.
 pub const USER_SETTINGS: &str = "\
 include_if_exists = 'tuning.conf'
@@ -43,7 +45,7 @@ pub fn write(installation: &Installation, cluster: &Path, running_lock: &File) -
         small_dev_shm: free_mb(Path::new("/dev/shm")).is_some_and(|free| free < 1024),
         has_lz4: lz4_probe.is_ok_and(|probe| probe.status.success()),
     };
-    Ok(rewrite(cluster, "tuning.conf")?.write_all(settings(&machine).as_bytes())?)
+    Ok(rewrite(cluster, FILE)?.write_all(settings(&machine).as_bytes())?)
 }
 
 /// Opens an empty settings file that belongs to the cluster's owner.
@@ -64,7 +66,7 @@ fn memory() -> Option<u64> {
     Some(system.cgroup_limits().map_or(system.total_memory(), |limits| limits.total_memory))
 }
 
-fn free_mb(folder: &Path) -> Option<u64> {
+pub fn free_mb(folder: &Path) -> Option<u64> {
     let disk = statvfs(folder).ok()?;
     u64::try_from(u128::from(disk.blocks_available()) * disk.fragment_size() as u128 / u128::from(MB)).ok()
 }

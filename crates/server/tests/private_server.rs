@@ -9,6 +9,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, chown};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Output, Stdio};
+use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
@@ -49,6 +50,10 @@ fn server_pid(data_dir: &Path) -> Pid {
 #[ignore = "run by the other tests, as a child process"]
 fn another_process() {
     let Some(data_dir) = env::var_os(DATA_DIR_VARIABLE) else { return };
+    // A shell starts a background job, such as `make test &`, with SIGINT ignored, and children inherit that.
+    // This process must end on it at once, and without giving up its server.
+    signal_hook::flag::register_conditional_shutdown(Signal::SIGINT as i32, 130, Arc::new(true.into()))
+        .unwrap();
     let server = PrivateServer::start(Path::new(&data_dir)).unwrap_or_else(|error| panic!("{error:#}"));
     assert_eq!(query(&server, "SELECT 1"), "1");
     println!("\n{}", server.url("postgres"));
@@ -121,8 +126,10 @@ fn a_server_outlives_signals_to_its_starter_and_is_adopted() {
     for signal in [Signal::SIGINT, Signal::SIGKILL] {
         let (mut starter, url) = start(&mut this_program_on(folder.path()));
         let pid = server_pid(folder.path());
+        // Waiting would close its input, upon which it would stop the server in good order.
+        let _input = starter.stdin.take();
         killpg(Pid::from_raw(starter.id() as i32), signal).unwrap();
-        starter.wait().unwrap();
+        assert!(!starter.wait().unwrap().success());
         let adopted = PrivateServer::start(folder.path()).unwrap();
         assert_eq!(server_pid(folder.path()), pid);
         drop(adopted);
@@ -171,6 +178,62 @@ fn the_users_settings_override_the_tuning_and_a_bad_one_is_named() {
     fs::write(&file, format!("{settings}shared_buffers = 33MB\nport = 6001\n")).unwrap();
     let server = PrivateServer::start(folder.path()).unwrap();
     assert_eq!([query(&server, "SHOW work_mem"), query(&server, "SHOW shared_buffers")], ["7MB", "33MB"]);
+}
+
+#[test]
+fn a_cluster_with_the_files_of_a_plain_initdb_is_closed_tuned_and_analysed() {
+    let folder = closed_folder();
+    let server = PrivateServer::start(folder.path()).unwrap();
+    query(&server, "CREATE TABLE unseen WITH (autovacuum_enabled = off) AS SELECT generate_series(1, 1000)");
+    let (cluster, initdb) = (server.cluster_dir().to_owned(), server.installation().program("initdb"));
+    drop(server);
+
+    // This is what a `pg_upgrade` by hand leaves: the rows, and no other file of the old cluster.
+    let plain = tempfile::tempdir().unwrap();
+    let mut initdb = Command::new(initdb);
+    if geteuid().is_root() {
+        let owner = fs::metadata(&cluster).unwrap();
+        chown(plain.path(), Some(owner.uid()), None).unwrap();
+        initdb.uid(owner.uid()).gid(owner.gid());
+    }
+    initdb.args(["--no-sync", "--locale=C", "--username=postgres"]).arg(plain.path()).current_dir("/");
+    assert!(initdb.output().unwrap().status.success());
+    let owners_lines =
+        [("postgresql.conf", "work_mem = 7MB\n"), ("pg_hba.conf", "host all ada 127.0.0.1/32 trust\n")];
+    for (name, line) in owners_lines {
+        fs::write(cluster.join(name), fs::read_to_string(plain.path().join(name)).unwrap() + line).unwrap();
+    }
+    for name in ["tuning.conf", "chainsink.analyzed"] {
+        fs::remove_file(cluster.join(name)).unwrap();
+    }
+
+    let server = PrivateServer::start(folder.path()).unwrap();
+    assert_eq!([query(&server, "SHOW listen_addresses"), query(&server, "SHOW work_mem")], ["", "7MB"]);
+    let trusted = "SELECT user_name FROM pg_hba_file_rules WHERE type <> 'local' AND auth_method = 'trust'";
+    assert_eq!(query(&server, trusted), "{ada}");
+    let overridden = "SELECT name FROM pg_file_settings
+                      WHERE sourcefile LIKE '%tuning.conf' AND NOT applied AND name NOT LIKE '%timezone'";
+    assert_eq!(query(&server, overridden), "work_mem");
+    assert_eq!(query(&server, "SELECT count(*) FROM pg_stats WHERE tablename = 'unseen'"), "1");
+    drop(server);
+
+    // From now on, every line is the owner's.
+    let wanted = fs::read(plain.path().join("pg_hba.conf")).unwrap();
+    fs::write(cluster.join("pg_hba.conf"), &wanted).unwrap();
+    drop(PrivateServer::start(folder.path()).unwrap());
+    assert_eq!(fs::read(cluster.join("pg_hba.conf")).unwrap(), wanted);
+}
+
+#[test]
+fn a_swap_of_clusters_that_was_cut_short_is_finished() {
+    let folder = closed_folder();
+    query(&PrivateServer::start(folder.path()).unwrap(), "CREATE TABLE kept AS SELECT 7");
+    let work = folder.path().join("postgres/chainsink-upgrade");
+    fs::create_dir_all(work.join("old")).unwrap();
+    fs::rename(folder.path().join("postgres/data"), work.join("new")).unwrap();
+    assert!(PrivateServer::exists(folder.path()));
+    assert_eq!(query(&PrivateServer::start(folder.path()).unwrap(), "TABLE kept"), "7");
+    assert!(!work.exists());
 }
 
 #[test]

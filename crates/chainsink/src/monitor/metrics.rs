@@ -1,9 +1,10 @@
 //! Prometheus metrics and a health check.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
 use axum::Json;
-use axum::extract::State;
+use axum::extract::{ConnectInfo, State};
 use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use chainsink_engine::{Phase, Snapshot};
@@ -11,11 +12,11 @@ use prometheus_client::encoding::text::{encode, encode_registry};
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::Monitor;
 
-pub async fn health(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
+pub async fn health(State(monitor): State<Arc<Monitor>>) -> (StatusCode, Json<Value>) {
     let progress = &monitor.progress;
     let now = progress.snapshot();
     let status = if now.fault().is_none() { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE };
@@ -29,6 +30,18 @@ pub async fn health(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
         "back_fill": progress.back_fill().map(|(groups, filling)| json!({"groups": groups, "height": filling.tip.map(|tip| tip.height)})),
     });
     (status, Json(body))
+}
+
+/// Gives clients on other machines the status alone.
+pub async fn discreet_health(
+    monitor: State<Arc<Monitor>>,
+    ConnectInfo(client): ConnectInfo<SocketAddr>,
+) -> (StatusCode, Json<Value>) {
+    let (status, details) = health(monitor).await;
+    if client.ip().to_canonical().is_loopback() {
+        return (status, details);
+    }
+    (status, Json(json!({"healthy": status.is_success()})))
 }
 
 pub async fn metrics(State(monitor): State<Arc<Monitor>>) -> impl IntoResponse {
@@ -79,4 +92,24 @@ fn registry(now: &Snapshot) -> Registry {
     );
     registry.register("chainsink_rollbacks", "Forks undone in this run", ConstCounter::new(now.rollbacks));
     registry
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_client_on_loopback_is_told_what_the_trouble_is() {
+        let monitor = Arc::new(Monitor::new(Arc::default(), Default::default(), false));
+        monitor.progress.set_trouble(Some("cannot connect to db.internal".to_owned()));
+        let runtime = tokio::runtime::Builder::new_current_thread().build().unwrap();
+        let ask_as = |client: &str| {
+            let reply = discreet_health(State(monitor.clone()), ConnectInfo(client.parse().unwrap()));
+            let (status, Json(body)) = runtime.block_on(reply);
+            assert_eq!(status, StatusCode::SERVICE_UNAVAILABLE);
+            body
+        };
+        assert_eq!(ask_as("192.0.2.1:40000"), json!({"healthy": false}));
+        assert_eq!(ask_as("127.0.0.1:40000")["trouble"], "cannot connect to db.internal");
+    }
 }

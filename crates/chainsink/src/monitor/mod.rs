@@ -6,7 +6,7 @@ mod page;
 mod samples;
 mod troubles;
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -51,7 +51,8 @@ impl Monitor {
 
     /// Serves until the process ends. A port alone means loopback.
     pub fn listen(self: &Arc<Self>, address: &str) -> Result<()> {
-        let mut routes = page::routes().route("/", get(page_or_metrics));
+        let mut routes =
+            page::routes().route("/", get(page_or_metrics)).route("/health", get(metrics::health));
         if self.has_profiles {
             routes = routes.route("/debug/pprof/profile", get(cpu::profile));
         }
@@ -66,9 +67,11 @@ impl Monitor {
         Ok(())
     }
 
-    /// Without the page, which quotes the log, for an address that the user has not asked us to open.
+    /// For an address that the user has not asked us to open. Errors name hosts, users and paths, so there is no
+    /// status page, and only clients on loopback learn from `/health` what is wrong.
     pub fn serve_metrics(self: &Arc<Self>, address: &str) -> Result<()> {
-        self.serve(address, Router::new().route("/", get(metrics::metrics)))
+        let routes = Router::new().route("/", get(metrics::metrics));
+        self.serve(address, routes.route("/health", get(metrics::discreet_health)))
     }
 
     fn serve(self: &Arc<Self>, address: &str, routes: Router<Arc<Self>>) -> Result<()> {
@@ -83,8 +86,8 @@ impl Monitor {
         listener.set_nonblocking(true)?;
         let routes = routes
             .route("/metrics", get(metrics::metrics))
-            .route("/health", get(metrics::health))
-            .with_state(self.clone());
+            .with_state(self.clone())
+            .into_make_service_with_connect_info::<SocketAddr>();
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
         std::thread::spawn(move || {
             runtime

@@ -5,13 +5,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
+use chainsink_cardano::tables::groups::{METADATA, UTXO};
+use chainsink_engine::schema::Group;
 use chainsink_engine::{WithHint, refuse};
+use chainsink_postgres::Target;
+use clap::error::{ContextKind, ContextValue, ErrorKind};
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, Command, ValueHint};
+use clap::{Arg, ArgAction, ArgMatches, Command, ValueHint};
 use itertools::Itertools;
 use toml::{Table, Value};
 
-use crate::spelling;
+use crate::{secrets, spelling};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Settings")]
@@ -22,37 +26,112 @@ pub struct Options {
     settings: Option<PathBuf>,
 }
 
-/// The command line, and after it the file's settings for the flags that this command has and was not given.
-pub fn arguments(mut program: Command, mut arguments: Vec<OsString>) -> Result<Vec<OsString>> {
-    // The file may have what is still missing.
-    let Ok(matches) = program.clone().ignore_errors(true).try_get_matches_from(&arguments) else {
-        return Ok(arguments);
-    };
-    program.build();
-    let (mut command, mut matches) = (&program, &matches);
-    while let Some(inner) =
-        matches.subcommand().and_then(|(name, given)| Some((command.find_subcommand(name)?, given)))
-    {
-        (command, matches) = inner;
+impl Options {
+    /// A pipe, as in `--settings <(decrypt …)`, cannot.
+    pub fn can_be_read_twice(&self) -> bool {
+        self.settings.as_deref().is_none_or(Path::is_file)
     }
-    let Ok(Some(path)) = matches.try_get_one::<PathBuf>("settings") else { return Ok(arguments) };
-    let is_given = |arg: &Arg| {
-        let id = arg.get_id().as_str();
-        matches.try_contains_id(id).is_ok() && matches.value_source(id) > Some(ValueSource::DefaultValue)
-    };
-    let mut added = Vec::new();
-    for (key, value) in read(path, &program)? {
-        let Some(arg) = command.get_arguments().find(|arg| key_of(arg).as_ref() == Some(&key)) else {
-            continue;
+}
+
+/// Settings that shape one group, which `rebuild` of any other group has no use for.
+const OF_ONE_GROUP: [(&str, &Group); 2] = [("outputs", &UTXO), ("metadata_keys", &METADATA)];
+
+/// The file's settings for the flags that this command has and was not given.
+#[derive(Default)]
+pub struct Settings(Vec<Setting>);
+
+struct Setting {
+    /// Such as `preset in my.toml`.
+    name: String,
+    /// Such as `--preset`.
+    flag: String,
+    /// One for each time that the flag is passed. A switch is passed without a value.
+    values: Vec<Option<OsString>>,
+}
+
+impl Settings {
+    /// `command` is the subcommand of `program` that was given, with these `matches`.
+    pub fn read(program: &Command, command: &Command, matches: &ArgMatches) -> Result<Self> {
+        let Ok(Some(path)) = matches.try_get_one::<PathBuf>("settings") else { return Ok(Self::default()) };
+        let is_given = |arg: &Arg| {
+            let id = arg.get_id().as_str();
+            matches.try_contains_id(id).is_ok() && matches.value_source(id) > Some(ValueSource::DefaultValue)
         };
-        if !is_given(arg) && !rivals(command, arg).any(is_given) {
-            added
-                .extend(as_flags(arg, &value, path).with_context(|| format!("{key} in {}", path.display()))?);
+        let group = matches.try_get_one::<String>("group").ok().flatten();
+        let is_of_another_group = |key: &str| {
+            group.is_some_and(|group| {
+                OF_ONE_GROUP.iter().any(|(own, owner)| *own == key && owner.name != group)
+            })
+        };
+        let mut settings = Vec::new();
+        for (key, value) in read(path, program)? {
+            let Some(arg) = command.get_arguments().find(|arg| key_of(arg).as_ref() == Some(&key)) else {
+                continue;
+            };
+            if is_given(arg) || rivals(command, arg).any(is_given) || is_of_another_group(&key) {
+                continue;
+            }
+            let name = format!("{key} in {}", path.display());
+            let flag = format!("--{}", arg.get_long().unwrap_or_default());
+            let values = values_of(arg, &flag, &value, path).context(name.clone())?;
+            if !values.is_empty() {
+                settings.push(Setting { name, flag, values });
+            }
         }
+        Ok(Self(settings))
     }
-    let end = arguments.iter().position(|argument| argument == "--").unwrap_or(arguments.len());
-    arguments.splice(end..end, added);
-    Ok(arguments)
+
+    pub fn flags(&self) -> Vec<OsString> {
+        let mut flags = Vec::new();
+        for Setting { flag, values, .. } in &self.0 {
+            flags.extend(values.iter().map(|value| match value {
+                Some(value) => [flag.as_ref(), value.as_os_str()].join("=".as_ref()),
+                None => flag.into(),
+            }));
+        }
+        flags
+    }
+
+    /// Makes an error of clap's name the file and the key, in place of a flag that the user never typed.
+    pub fn blame(&self, mut error: clap::Error) -> clap::Error {
+        for kind in [ContextKind::InvalidArg, ContextKind::PriorArg] {
+            let Some(ContextValue::String(flag)) = error.get(kind) else { continue };
+            if let Some(setting) = self.0.iter().find(|setting| setting.is_named_in(flag)) {
+                error.insert(kind, ContextValue::String(setting.name.clone()));
+                error.remove(ContextKind::Usage);
+            }
+        }
+        // One flag requires another. The usage line names both, and may be all that names the first.
+        if error.kind() == ErrorKind::MissingRequiredArgument && !self.0.is_empty() {
+            let text = error.to_string();
+            let text = text.trim_start_matches("error: ").trim_end().to_owned();
+            return clap::Error::raw(error.kind(), self.annotate(text) + "\n");
+        }
+        error
+    }
+
+    /// Adds to an error message where the flags and values that it speaks of have come from.
+    pub fn annotate(&self, message: String) -> String {
+        let involved =
+            self.0.iter().filter(|setting| setting.is_named_in(&message) || setting.is_quoted_in(&message));
+        let notes =
+            involved.map(|setting| format!("\n  note: {} is set by {}", setting.flag, setting.name)).join("");
+        message + &notes
+    }
+}
+
+impl Setting {
+    fn is_named_in(&self, message: &str) -> bool {
+        message
+            .split(|letter: char| !letter.is_ascii_alphanumeric() && letter != '-')
+            .contains(&self.flag.as_str())
+    }
+
+    fn is_quoted_in(&self, message: &str) -> bool {
+        let mut values = self.values.iter().flatten().map(|value| value.to_string_lossy());
+        // A number is in many a message by chance.
+        values.any(|value| value.contains(char::is_alphabetic) && message.contains(&*value))
+    }
 }
 
 fn key_of(arg: &Arg) -> Option<String> {
@@ -106,8 +185,16 @@ fn place(path: &Path, file: &Path) -> Result<PathBuf> {
     })
 }
 
-fn as_flags(arg: &Arg, value: &Value, file: &Path) -> Result<Vec<OsString>> {
-    let flag = format!("--{}", arg.get_long().unwrap_or_default());
+/// See [`Setting::values`].
+fn values_of(arg: &Arg, flag: &str, value: &Value, file: &Path) -> Result<Vec<Option<OsString>>> {
+    let texts = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+    for text in texts.iter().filter_map(Value::as_str) {
+        secrets::check_place(arg, "it", text)?;
+        // Later errors quote nothing of a database's URL, so they could not be traced to the file.
+        if arg.get_id() == "database" {
+            Target::from_url(text)?;
+        }
+    }
     let is_path =
         matches!(arg.get_value_hint(), ValueHint::AnyPath | ValueHint::FilePath | ValueHint::DirPath);
     // --parquet takes a folder or a URL, and Bitcoin's --network a name or a file.
@@ -123,7 +210,7 @@ fn as_flags(arg: &Arg, value: &Value, file: &Path) -> Result<Vec<OsString>> {
     let is_range = arg.get_value_names().is_some_and(|names| names == ["FROM,TO"]);
     let values: Vec<OsString> = match (arg.get_action(), value) {
         (ArgAction::SetTrue, Value::Boolean(is_set)) => {
-            return Ok(is_set.then(|| flag.into()).into_iter().collect());
+            return Ok(if *is_set { vec![None] } else { Vec::new() });
         }
         (ArgAction::SetTrue, _) => refuse!("it is a switch"; "write true or false, without quotes"),
         // HAF writes one range in this way.
@@ -144,7 +231,7 @@ fn as_flags(arg: &Arg, value: &Value, file: &Path) -> Result<Vec<OsString>> {
         }
         (_, value) => vec![text(value)?],
     };
-    Ok(values.into_iter().map(|value| [flag.clone().into(), value].join("=".as_ref())).collect())
+    Ok(values.into_iter().map(Some).collect())
 }
 
 #[cfg(test)]
@@ -161,7 +248,8 @@ mod tests {
         std::fs::write(&file, settings)?;
         let given =
             ["chainsink", "sync", chain, "--settings"].map(Into::into).into_iter().chain([file.into()]);
-        let added = arguments(crate::Cli::command(), given.collect())?.split_off(5).join(" ".as_ref());
+        let settings = crate::arguments::read_settings(crate::Cli::command(), &given.collect_vec())?;
+        let added = settings.flags().join(" ".as_ref());
         Ok(added.to_string_lossy().replace(&*folder.path().to_string_lossy(), "HERE"))
     }
 

@@ -1,13 +1,30 @@
 //! `chainsink sql`
 
+use std::env;
+use std::io::Write;
+use std::path::PathBuf;
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use chainsink_engine::{Stop, WithHint};
 use percent_encoding::percent_decode_str;
+use tempfile::NamedTempFile;
 use url::Url;
 
-use crate::location;
+use crate::location::{self, Location};
+
+/// These say how psql shows values, and not where or how it connects.
+const DISPLAY_VARIABLES: [&str; 3] = ["PGCLIENTENCODING", "PGDATESTYLE", "PGTZ"];
+
+/// Puts the schemas of all chains first on the search path, if any table in them is hidden. Schemas that do not
+/// exist are passed over, so this needs no look at what the database holds.
+const FIND_TABLES: &str = r"
+    SELECT pg_catalog.set_config('search_path', concat_ws(', ', 'public, hafd, hive', nullif(current_setting('search_path'), '')), false)
+    WHERE EXISTS (
+        SELECT FROM pg_catalog.pg_class AS class JOIN pg_catalog.pg_namespace AS schema ON schema.oid = relnamespace
+        WHERE nspname IN ('public', 'hafd', 'hive') AND relkind IN ('r', 'p', 'v') AND NOT pg_table_is_visible(class.oid)
+    ) \g /dev/null
+";
 
 #[derive(clap::Args)]
 #[group(skip)]
@@ -21,10 +38,32 @@ pub struct Options {
 
 pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Result<ExitCode> {
     let location = location.existing(&options.choice, stop)?;
+    let mut psql = psql_for(&location)?;
+    let _start_up_file = set_start_up_file(&mut psql)?;
+    psql.arg("--set=ON_ERROR_STOP=1");
+    psql.args(options.query.iter().map(|query| format!("--command={query}")));
+    let status = psql
+        .status()
+        .context("cannot run psql")
+        .hint("install it: sudo apt-get install postgresql-client")?;
+    Ok(status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
+}
+
+fn psql_for(location: &Location) -> Result<Command> {
+    if let Some(server) = &location.server {
+        let mut psql = Command::new(server.installation().program("psql"));
+        // Variables such as PGHOSTADDR and PGSERVICE are meant for another server.
+        for name in env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
+            if name.starts_with("PG") && !DISPLAY_VARIABLES.contains(&name.as_str()) {
+                psql.env_remove(name);
+            }
+        }
+        psql.args(["--dbname", &location.url]);
+        return Ok(psql);
+    }
+    // This refuses a faulty URL without quoting it, which psql would not.
     location.target()?;
-    let mut psql = Command::new(
-        location.server.as_ref().map_or("psql".into(), |server| server.installation().program("psql")),
-    );
+    let mut psql = Command::new("psql");
     // Other users can read a command line, so a password goes in the environment.
     let mut url = Url::parse(&location.url)?;
     let in_query = url.query_pairs().find(|(key, _)| key == "password").map(|(_, password)| password);
@@ -38,11 +77,22 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
         });
         url.set_query(others.as_deref());
     }
-    psql.args(["--set=ON_ERROR_STOP=1", "--dbname", url.as_str()]);
-    psql.args(options.query.iter().map(|query| format!("--command={query}")));
-    let status = psql
-        .status()
-        .context("cannot run psql")
-        .hint("install it: sudo apt-get install postgresql-client")?;
-    Ok(status.code().and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
+    psql.args(["--dbname", url.as_str()]);
+    Ok(psql)
+}
+
+/// Has psql set the search path and then read the user's own start-up file. `PGOPTIONS` would be shorter, but
+/// PgBouncer refuses a connection that has options.
+fn set_start_up_file(psql: &mut Command) -> Result<NamedTempFile> {
+    let mut file = NamedTempFile::new().context("cannot create a start-up file for psql")?;
+    file.write_all(FIND_TABLES.as_bytes())?;
+    let named = env::var_os("PSQLRC").filter(|path| !path.is_empty()).map(PathBuf::from);
+    let users_file = named.or_else(|| Some(env::home_dir()?.join(".psqlrc")));
+    // psql expands a ~ itself.
+    if let Some(path) = users_file.filter(|path| path.exists() || path.starts_with("~")) {
+        psql.arg("--set").arg(["users_psqlrc".as_ref(), path.as_os_str()].join("=".as_ref()));
+        writeln!(file, r"\include :users_psqlrc")?;
+    }
+    psql.env("PSQLRC", file.path());
+    Ok(file)
 }

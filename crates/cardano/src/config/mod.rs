@@ -1,23 +1,31 @@
 //! A node's configuration, and the genesis files that it names.
 
 mod byron;
+mod conway;
+mod cost_models;
+mod fields;
 mod ledger;
 mod public;
 mod shelley;
+mod yaml;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 pub use byron::ByronGenesis;
 use chainsink_engine::{WithHint, refuse};
-pub use ledger::{ConwayGenesis, LedgerGenesis};
+pub use conway::{ConwayGenesis, Delegatee, InitialDRep};
+pub use ledger::LedgerGenesis;
 pub use public::{GENESIS_URL, NETWORKS, PublicNetwork};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 pub use shelley::ShelleyGenesis;
+pub use yaml::parse_json_or_yaml;
 
-use crate::block::{ParamUpdate, Ratio};
+use self::fields::Whole;
+use self::ledger::AlonzoGenesis;
+use crate::block::{Era, ParamUpdate, Ratio};
 use crate::hash::{Hash32, blake2b};
 
 const GET_AGAIN: &str = "get the network's genesis files again";
@@ -35,9 +43,38 @@ struct NodeConfig {
     conway_genesis_hash: Option<String>,
     checkpoints_file: Option<PathBuf>,
     checkpoints_file_hash: Option<String>,
-    requires_network_magic: Option<String>,
-    test_shelley_hard_fork_at_epoch: Option<u64>,
-    test_conway_hard_fork_at_epoch: Option<u64>,
+    requires_network_magic: Option<NetworkMagic>,
+    test_shelley_hard_fork_at_epoch: Option<Whole>,
+    test_allegra_hard_fork_at_epoch: Option<Whole>,
+    test_mary_hard_fork_at_epoch: Option<Whole>,
+    test_alonzo_hard_fork_at_epoch: Option<Whole>,
+    test_babbage_hard_fork_at_epoch: Option<Whole>,
+    test_conway_hard_fork_at_epoch: Option<Whole>,
+}
+
+/// Whether Byron's addresses hold the network's magic.
+#[derive(Deserialize, PartialEq)]
+enum NetworkMagic {
+    #[serde(alias = "NMMustBeJust")]
+    RequiresMagic,
+    #[serde(alias = "NMMustBeNothing")]
+    RequiresNoMagic,
+}
+
+impl NodeConfig {
+    /// The era of the ledger's first state. A genesis file can add to that state only if its era has begun by then.
+    fn first_era(&self) -> Era {
+        let forks = [
+            (Era::Shelley, self.test_shelley_hard_fork_at_epoch),
+            (Era::Allegra, self.test_allegra_hard_fork_at_epoch),
+            (Era::Mary, self.test_mary_hard_fork_at_epoch),
+            (Era::Alonzo, self.test_alonzo_hard_fork_at_epoch),
+            (Era::Babbage, self.test_babbage_hard_fork_at_epoch),
+            (Era::Conway, self.test_conway_hard_fork_at_epoch),
+        ];
+        let at_once = forks.into_iter().take_while(|(_, epoch)| *epoch == Some(Whole(0)));
+        at_once.last().map_or(Era::Byron, |(era, _)| era)
+    }
 }
 
 /// All that is known of a network before its first block.
@@ -50,7 +87,6 @@ pub struct Genesis {
     pub ledger: LedgerGenesis,
     /// Of memory and of steps.
     pub prices: [Ratio; 2],
-    pub action_lifetime: Option<u64>,
     /// Set on networks that leave Byron at a fixed epoch, not by a vote.
     pub first_shelley_epoch: Option<u64>,
     /// The same for Conway.
@@ -72,13 +108,6 @@ struct Checkpoint {
     hash: Hash32,
 }
 
-/// The YAML parser takes time quadratic in the depth of brackets, before it applies its own limit.
-pub fn from_yaml<T: DeserializeOwned>(text: &str) -> Result<T> {
-    const MAX_BRACKETS: usize = 2000;
-    ensure!(text.matches(['[', '{']).count() <= MAX_BRACKETS, "it opens more than {MAX_BRACKETS} brackets");
-    Ok(serde_norway::from_str(text)?)
-}
-
 impl Genesis {
     /// Reads a node's config, JSON or YAML, and checks the genesis files against its hashes.
     pub fn read(path: &Path) -> Result<Self> {
@@ -86,16 +115,14 @@ impl Genesis {
         let bytes =
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display())).hint(WHICH)?;
         let text = encoding_rs::UTF_8.decode(&bytes).0;
-        let config: NodeConfig = serde_json::from_str(&text)
-            .or_else(|_| from_yaml(&text))
+        let config: NodeConfig = parse_json_or_yaml(&text)
+            .and_then(|json| fields::read(&json))
             .with_context(|| format!("{} is not a node's config", path.display()))
             .hint(WHICH)?;
         let beside = |name: &Path| path.with_file_name("").join(name);
         let file = |name: &Path| GenesisFile::read(&beside(name));
-        let with_magic = !matches!(
-            config.requires_network_magic.as_deref(),
-            None | Some("RequiresNoMagic" | "NMMustBeNothing")
-        );
+        let with_magic = config.requires_network_magic == Some(NetworkMagic::RequiresMagic);
+        let first_era = config.first_era();
 
         let byron = file(&config.byron_genesis_file)?;
         let byron_hash = byron.check(byron::canonical_hash(byron.parse()?), &config.byron_genesis_hash)?;
@@ -104,16 +131,20 @@ impl Genesis {
         let shelley_file = file(&config.shelley_genesis_file)?;
         let shelley_hash = shelley_file.check_bytes(&config.shelley_genesis_hash)?;
         let shelley = ShelleyGenesis::new(shelley_file.parse()?).with_context(|| shelley_file.invalid())?;
-        let alonzo = file(&config.alonzo_genesis_file)?;
-        alonzo.check_bytes(&config.alonzo_genesis_hash)?;
-        let alonzo =
-            ledger::alonzo_params(&alonzo.parse()?).with_context(|| alonzo.invalid()).hint(GET_AGAIN)?;
-        let prices = [0, 1].map(|place| alonzo.nth_ratio(ParamUpdate::PRICES, place).unwrap_or(Ratio::ZERO));
-        let (mut action_lifetime, mut conway) = (None, None);
+        let alonzo_file = file(&config.alonzo_genesis_file)?;
+        alonzo_file.check_bytes(&config.alonzo_genesis_hash)?;
+        let alonzo = AlonzoGenesis::new(&alonzo_file.parse()?, first_era)
+            .with_context(|| alonzo_file.invalid())
+            .hint(GET_AGAIN)?;
+        let prices =
+            [0, 1].map(|place| alonzo.params.nth_ratio(ParamUpdate::PRICES, place).unwrap_or(Ratio::ZERO));
+        let mut conway = None;
         if let Some(file) = config.conway_genesis_file.as_deref().map(file).transpose()? {
             file.check_bytes(&config.conway_genesis_hash)?;
-            let json: serde_json::Value = file.parse()?;
-            (action_lifetime, conway) = (json["govActionLifetime"].as_u64(), ConwayGenesis::new(&json).ok());
+            let genesis = ConwayGenesis::new(&file.parse()?, &shelley, first_era)
+                .with_context(|| file.invalid())
+                .hint("use the node's own file, or for a chain that ends before Conway remove ConwayGenesisFile from the config")?;
+            conway = Some(genesis);
         }
         let ledger = LedgerGenesis::new((shelley_file.parse()?, &shelley, shelley_hash), alonzo, conway)
             .with_context(|| shelley_file.invalid())
@@ -124,8 +155,7 @@ impl Genesis {
             Some(public) if shelley.is_empty() => public.name.to_owned(),
             _ => format!("magic{}_{}", shelley.magic, const_hex::encode(&fingerprint[..4])),
         };
-        let first_shelley_epoch = config.test_shelley_hard_fork_at_epoch;
-        if !shelley.is_empty() && first_shelley_epoch != Some(0) {
+        if !shelley.is_empty() && first_era == Era::Byron {
             refuse!(
                 "the Shelley genesis has funds or pools, but the network does not start in Shelley";
                 "set TestShelleyHardForkAtEpoch to 0 in {}, as the node needs it", path.display()
@@ -139,9 +169,8 @@ impl Genesis {
             shelley,
             ledger,
             prices,
-            action_lifetime,
-            first_shelley_epoch,
-            first_conway_epoch: config.test_conway_hard_fork_at_epoch,
+            first_shelley_epoch: config.test_shelley_hard_fork_at_epoch.map(|epoch| epoch.0),
+            first_conway_epoch: config.test_conway_hard_fork_at_epoch.map(|epoch| epoch.0),
             checkpoints,
         })
     }
@@ -178,9 +207,9 @@ impl GenesisFile {
     }
 
     fn parse<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_str(&encoding_rs::UTF_8.decode(&self.bytes).0)
-            .with_context(|| self.invalid())
-            .hint(GET_AGAIN)
+        let json =
+            serde_json::from_str(&encoding_rs::UTF_8.decode(&self.bytes).0).map_err(anyhow::Error::from);
+        json.and_then(|json| fields::read(&json)).with_context(|| self.invalid()).hint(GET_AGAIN)
     }
 
     fn check_bytes(&self, expected: &Option<String>) -> Result<Hash32> {
@@ -195,39 +224,6 @@ impl GenesisFile {
                 "get the config and the genesis files again, all for one network; even changed line endings alter the hash"
             ),
             _ => Ok(found),
-        }
-    }
-}
-
-/// A decimal, taken exactly, or a numerator and a denominator.
-fn ratio<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Ratio, D::Error> {
-    let value = serde_json::Value::deserialize(deserializer)?;
-    let exact = || match value.as_number() {
-        Some(number) => {
-            let text = number.as_str().to_lowercase();
-            let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));
-            let (whole, places) = digits.split_once('.').unwrap_or((digits, ""));
-            let shift = i64::from(exponent.parse::<i8>().ok()?) - places.len() as i64;
-            let power = |exponent: i64| num_bigint::BigInt::from(10).pow(exponent.max(0) as u32);
-            Ratio::new(
-                format!("{whole}{places}").parse::<num_bigint::BigInt>().ok()? * power(shift),
-                power(-shift),
-            )
-        }
-        None => Ratio::new(value["numerator"].as_u64()?.into(), value["denominator"].as_u64()?.into()),
-    };
-    exact().ok_or_else(|| serde::de::Error::custom(format!("{value} is not a ratio")))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_ratio_is_exact_however_it_is_written() {
-        for text in ["0.0000721", "7.21e-5", "721E-7", r#"{"numerator": 1442, "denominator": 20000000}"#] {
-            let found = ratio(&mut serde_json::Deserializer::from_str(text)).unwrap();
-            assert_eq!(found, Ratio { numerator: 721, denominator: 10_000_000 }, "{text}");
         }
     }
 }

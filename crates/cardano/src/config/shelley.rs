@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, Ipv6Addr};
 use std::num::NonZeroU64;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
 use serde::Deserialize;
 
-use super::ratio;
+use super::fields::{Hex, Injected, Whole, injected_or, ratio, whole};
 use crate::block::{Address, AddressForm, Credential, Pool, Ratio, Relay};
 use crate::hash::{Hash28, Hash32};
 
@@ -25,25 +25,28 @@ pub struct ShelleyGenesis {
     pub params: ProtocolParams,
     /// Addresses and their lovelace.
     pub funds: Vec<(Vec<u8>, u64)>,
+    /// In the order of their ids.
     pub pools: Vec<Pool>,
-    /// Stake keys, and the pools that they delegate to.
+    /// Stake keys in order, and the pools that they delegate to.
     pub stake: Vec<(Hash28, Hash28)>,
 }
 
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct ProtocolParams {
+    #[serde(deserialize_with = "whole")]
     pub key_deposit: u64,
+    #[serde(deserialize_with = "whole")]
     pub pool_deposit: u64,
+    #[serde(deserialize_with = "whole")]
     pub max_block_body_size: u64,
+    #[serde(deserialize_with = "whole")]
     pub max_tx_size: u64,
+    #[serde(deserialize_with = "whole")]
     pub max_block_header_size: u64,
 }
 
-#[derive(Clone, Deserialize, PartialEq, Eq, PartialOrd, Ord)]
-struct Hex<T: const_hex::FromHex<Error: std::fmt::Display>>(#[serde(with = "const_hex")] T);
-
-type Funds = BTreeMap<Hex<Vec<u8>>, u64>;
+type Funds = BTreeMap<Hex<Vec<u8>>, Whole>;
 type Pools = BTreeMap<Hex<Hash28>, PoolFile>;
 type Stake = BTreeMap<Hex<Hash28>, Hex<Hash28>>;
 
@@ -53,15 +56,25 @@ pub(super) struct File {
     system_start: jiff::Timestamp,
     #[serde(deserialize_with = "ratio")]
     slot_length: Ratio,
+    #[serde(deserialize_with = "whole")]
     epoch_length: NonZeroU64,
+    #[serde(deserialize_with = "whole")]
     security_param: u64,
-    network_id: String,
+    network_id: NetworkId,
+    #[serde(deserialize_with = "whole")]
     network_magic: u32,
+    #[serde(deserialize_with = "whole")]
     update_quorum: usize,
     protocol_params: ProtocolParams,
     initial_funds: Option<Funds>,
     staking: Option<Staking>,
     extra_config: Option<ExtraConfig>,
+}
+
+#[derive(Deserialize, PartialEq)]
+enum NetworkId {
+    Mainnet,
+    Testnet,
 }
 
 #[derive(Default, Deserialize)]
@@ -71,9 +84,10 @@ struct Staking {
     stake: Stake,
 }
 
-/// The newer place for the same things.
+/// The newer place for the same things. Whatever a later ledger adds here will change its first state, so an
+/// unknown field is refused.
 #[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase")]
+#[serde(rename_all = "camelCase", deny_unknown_fields)]
 struct ExtraConfig {
     initial_funds: Option<Injected<Funds>>,
     stake_pools: Option<Injected<Pools>>,
@@ -81,28 +95,12 @@ struct ExtraConfig {
 }
 
 #[derive(Deserialize)]
-struct Injected<T> {
-    data: Option<T>,
-    file: Option<Vec<String>>,
-}
-
-fn injected_or<T>(injected: Option<Injected<T>>, plain: T) -> Result<T> {
-    match injected {
-        Some(Injected { file: Some(path), .. }) => {
-            bail!(
-                "its extraConfig takes data from the file {}, and chainsink reads only inline data",
-                path.join("/")
-            )
-        }
-        _ => Ok(injected.and_then(|injected| injected.data).unwrap_or(plain)),
-    }
-}
-
-#[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct PoolFile {
     vrf: Hex<Hash32>,
+    #[serde(deserialize_with = "whole")]
     pledge: u64,
+    #[serde(deserialize_with = "whole")]
     cost: u64,
     #[serde(deserialize_with = "ratio")]
     margin: Ratio,
@@ -152,7 +150,7 @@ struct MetadataFile {
 impl ShelleyGenesis {
     pub(super) fn new(file: File) -> Result<Self> {
         let (staking, extra) = (file.staking.unwrap_or_default(), file.extra_config.unwrap_or_default());
-        let funds = injected_or(extra.initial_funds, file.initial_funds.unwrap_or_default())?;
+        let funds = injected_or("initialFunds", extra.initial_funds, file.initial_funds.unwrap_or_default())?;
         for Hex(address) in funds.keys() {
             ensure!(
                 Address::parse(address, AddressForm::None).is_some(),
@@ -167,16 +165,16 @@ impl ShelleyGenesis {
                 / denominator,
             epoch_slots: file.epoch_length.get(),
             security: file.security_param,
-            mainnet: file.network_id == "Mainnet",
+            mainnet: file.network_id == NetworkId::Mainnet,
             magic: file.network_magic,
             update_quorum: file.update_quorum,
             params: file.protocol_params,
-            funds: funds.into_iter().map(|(address, lovelace)| (address.0, lovelace)).collect(),
-            pools: injected_or(extra.stake_pools, staking.pools)?
+            funds: funds.into_iter().map(|(address, lovelace)| (address.0, lovelace.0)).collect(),
+            pools: injected_or("stakePools", extra.stake_pools, staking.pools)?
                 .into_iter()
                 .map(|(id, file)| pool(id.0, file))
                 .collect(),
-            stake: injected_or(extra.stake_credentials, staking.stake)?
+            stake: injected_or("stakeCredentials", extra.stake_credentials, staking.stake)?
                 .into_iter()
                 .map(|(key, pool)| (key.0, pool.0))
                 .collect(),

@@ -18,7 +18,7 @@ pub struct Checks {
     pub treasury_confirmed_in: u64,
     /// The first epoch after Byron.
     pub first_epoch: u64,
-    /// The deposits of a genesis file's pools and accounts. They are owed, though nobody paid them.
+    /// The deposits of a genesis file's pools, accounts and DReps. They are owed, though nobody paid them.
     pub unpaid_deposits: u64,
 }
 
@@ -72,9 +72,7 @@ impl fmt::Display for Mismatch {
             Check::EpochGap => {
                 write!(f, "the next block is of epoch {on_chain}, and no network outlives such a gap")
             }
-            Check::ConwayGenesis => {
-                f.write_str("Conway begins, but the config names no whole Conway genesis file")
-            }
+            Check::ConwayGenesis => f.write_str("Conway begins, but the config names no Conway genesis file"),
         }
     }
 }

@@ -80,6 +80,7 @@ impl Ledger {
         }
         self.enter_era(header.era, genesis)?;
         if leaves_byron {
+            self.params.apply(&genesis.extra_cost_models, true);
             let governance = (self.era >= Era::Conway).then(|| self.governance.outcome());
             begun.push(NewEpoch { governance, ..self.new_epoch() });
         }

@@ -15,7 +15,8 @@ impl Ledger {
         (self.era, self.epoch) = (Era::Shelley, epoch);
         self.reserves = genesis.supply.saturating_sub(self.outputs.total);
         self.checks.first_epoch = epoch;
-        self.checks.unpaid_deposits = self.pots().stake_deposits;
+        let pots = self.pots();
+        self.checks.unpaid_deposits = pots.stake_deposits.saturating_add(pots.drep_deposits);
         self.snapshots.mark = Shared::new(self.snapshot());
     }
 

@@ -55,6 +55,7 @@ impl InMemory {
             this.create(tx);
         }
         this.reader().genesis_staking(&genesis.shelley)?;
+        this.reader().genesis_governance()?;
         Ok(this)
     }
 

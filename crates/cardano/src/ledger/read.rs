@@ -9,7 +9,7 @@ use crate::block::{
     Account, Action, ActionId, Block, Certificate, Credential, Era, Input, Instant, Pointer, Pool, Producer,
     Proposal, StakeReference, Tx, Voter,
 };
-use crate::config::{LedgerGenesis, ShelleyGenesis};
+use crate::config::{InitialDRep, LedgerGenesis, ShelleyGenesis};
 use crate::hash::Hash28;
 
 /// An output that a transaction spends.
@@ -67,6 +67,25 @@ impl Reader<'_> {
             let (account, pool) = (self.account(Credential::Key(*key)), self.context.pool(pool));
             self.emit(Event::Register(account, Some([0, place >> 16, place & 0xffff])))?;
             self.emit(Event::Delegate(account, pool))?;
+        }
+        Ok(())
+    }
+
+    /// Comes after [`Self::genesis_staking`], which registers the accounts and pools.
+    pub fn genesis_governance(&mut self) -> Result<(), Mismatch> {
+        let Some(conway) = &self.genesis.conway else { return Ok(()) };
+        for (&drep, &InitialDRep { deposit, expiry }) in &conway.dreps {
+            self.govern(Governance::GenesisDRep { drep, deposit, expiry })?;
+        }
+        for (credential, delegatee) in &conway.delegations {
+            let account = self.account(*credential);
+            if let Some(pool) = &delegatee.pool {
+                let pool = self.context.pool(pool);
+                self.emit(Event::Delegate(account, pool))?;
+            }
+            if let Some(drep) = delegatee.drep {
+                self.govern(Governance::Delegate(account, drep))?;
+            }
         }
         Ok(())
     }

@@ -98,11 +98,14 @@ impl Change {
 impl Params {
     pub fn new(genesis: &Genesis) -> Self {
         let params = &genesis.shelley.params;
+        let conway = genesis.ledger.conway.as_ref();
         Self {
             key_deposit: Tracked::new(Some(params.key_deposit)),
             pool_deposit: Tracked::new(Some(params.pool_deposit)),
             prices: Tracked::new(Some(genesis.prices)),
-            action_lifetime: Tracked::new(genesis.action_lifetime),
+            action_lifetime: Tracked::new(
+                conway.and_then(|conway| conway.params.number(ParamUpdate::ACTION_LIFETIME)),
+            ),
             sizes: [params.max_block_body_size, params.max_tx_size, params.max_block_header_size],
             votes: Vec::new(),
             in_ledger: None,

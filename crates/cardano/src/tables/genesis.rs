@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::block::{Block, GENESIS_ID, slot_leader};
 use super::prelude::*;
-use super::{ledger, meta, pool, staking, tx};
+use super::{committee, ledger, meta, pool, staking, tx};
 use crate::State;
 use crate::block::{Address, AddressForm, Credential, Era, Output, Tx};
 use crate::config::Genesis;
@@ -18,6 +18,11 @@ const STAKING_TX_HASH: &Hash32 = b"Shelley Genesis Staking Tx Hash ";
 pub fn write(genesis: &Genesis, layout: &Layout, rows: &mut Rows) -> Result<State> {
     let mut state = State::new(genesis);
     write_files(genesis, layout, &mut state, rows)?;
+    // The ledger needs these rows. They are written without it too, so that adding it later moves no id.
+    let delegations = genesis.ledger.conway.iter().flat_map(|conway| conway.delegations.values());
+    for drep in delegations.filter_map(|delegatee| delegatee.drep) {
+        committee::drep(drep, rows);
+    }
     ledger::write_genesis(genesis, &mut state, rows)?;
     Ok(state)
 }

@@ -18,7 +18,7 @@ fn json_and_yaml_are_read_as_people_save_them() {
     let yaml = |rest: &str| {
         format!("# Mine\n---\nNodeConfigFile: node/config.json # beside it\nPrometheusPort: '0'\n{rest}")
     };
-    let forms: [Vec<u8>; 6] = [
+    let forms: [Vec<u8>; 7] = [
         format!("\u{feff}{}", json(1).replace('\n', "\r\n")).into(),
         format!("\u{feff}{}", json(2)).encode_utf16().flat_map(u16::to_le_bytes).collect(),
         r#"{"NodeConfigFile":"node/config.json","PrometheusPort":0,"insert_options":{"stop_at_block":3,},}"#
@@ -27,6 +27,7 @@ fn json_and_yaml_are_read_as_people_save_them() {
             .into(),
         yaml("insert_options: {stop_at_block: \"5\", shelley: {enable: yes}, governance: true}").into(),
         yaml("x-shared: &shared\n  stop_at_block: 6\ninsert_options:\n  <<: *shared\n").into(),
+        yaml("insert_options:\n  stop_at_block: 1\n  stop_at_block: 0.7e1\n").into(),
     ];
     let operator = Operator::new(&SAMPLE.1[..10]);
     for (form, last) in forms.iter().zip(1..) {
@@ -37,13 +38,44 @@ fn json_and_yaml_are_read_as_people_save_them() {
 }
 
 #[test]
+fn what_cardano_db_sync_passes_over_is_a_warning() {
+    let operator = Operator::new(&SAMPLE.1[..10]);
+    let config = json!({
+        "NodeConfigFile": "node/config.json",
+        "PrometheusPort": 65536,
+        "ipfs_gateway": ["me:secret@gateway.test"],
+        "insert_option": {},
+        "insert_options": {
+            "pool_stat": "enable",
+            "pool_stats": "enable",
+            "tx_output": {"value": "disable"},
+            "remove_jsonb": "enable",
+            "tx_out": {"value": "enable", "force-tx-in": true},
+            "plutus": {"enable": true, "enabled": false},
+        },
+    });
+    operator.write(CONFIG, config.to_string());
+    let log = operator.load().succeeds().stderr;
+    for warning in [
+        "insert_option (did you mean insert_options?)",
+        "insert_options.pool_stats (did you mean pool_stat?)",
+        "insert_options.tx_output (did you mean tx_out?)",
+        "insert_options.remove_jsonb (did you mean remove_jsonb_from_schema?)",
+        "insert_options.tx_out.force-tx-in (did you mean force_tx_in?)",
+        "insert_options.plutus.enabled (did you mean enable?)",
+        "PrometheusPort is not from 0 to 65535",
+        "entry 1 of ipfs_gateway is passed over",
+    ] {
+        assert!(log.contains(warning), "{warning}:\n{log}");
+    }
+    assert!(!log.contains("secret"), "{log}");
+    assert_eq!(operator.query("SELECT count(*) > 0 FROM tx_out"), "t");
+}
+
+#[test]
 fn a_mistake_is_an_error_that_says_how_to_mend_it() {
     let operator = Operator::new(&[]);
     for (options, cause, way_out) in [
-        (json!({"tx_otu": {}}), "insert_options.tx_otu is not a key", "did you mean tx_out?"),
-        (json!({"multiAssets": {}}), "multiAssets", "did you mean multi_asset?"),
-        (json!({"remove_jsonb": "enable"}), "remove_jsonb", "did you mean remove_jsonb_from_schema?"),
-        (json!({"tx_out": {"force-tx-in": true}}), "tx_out.force-tx-in", "did you mean force_tx_in?"),
         (json!({"plutus": {"enabled": false}}), "plutus.enabled", "did you mean enable?"),
         (json!({"preset": "utxo_only"}), "preset cannot be \"utxo_only\"", "only_utxo"),
         (json!({"tx_out": {"value": "pruned"}}), "tx_out.value cannot be", "did you mean prune?"),
@@ -60,10 +92,8 @@ fn a_mistake_is_an_error_that_says_how_to_mend_it() {
         ("{\n\"NodeConfigFile\": \"a\"\n\"PrometheusPort\": 0}", "line 3", "mend the file"),
         ("Protocol: Cardano", "no NodeConfigFile", "--config takes"),
         ("nodeConfigFile: a", "nodeConfigFile is not a key", "did you mean NodeConfigFile?"),
-        ("insert_option: {}", "insert_option is not a key", "did you mean insert_options?"),
         ("NodeConfigFile: lost.json", "config/lost.json, does not exist", "relative path"),
-        ("NodeConfigFile: a\nPrometheusPort: 65536", "PrometheusPort", "a port number"),
-        ("NodeConfigFile: a\nipfs_gateway: [gateway.test]", "IPFS gateway", "before a CID"),
+        ("NodeConfigFile: a\nPrometheusPort: high", "PrometheusPort", "a port number"),
     ] {
         operator.write(CONFIG, text);
         operator.load().is_refused(cause, way_out);

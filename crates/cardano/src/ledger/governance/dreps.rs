@@ -58,7 +58,10 @@ impl DReps {
         // During the bootstrap phase a new DRep also gained the dormant epochs before it.
         let gained = if params.is_bootstrap() { self.dormant_epochs } else { 0 };
         let expiry = self.fresh_expiry(epoch.saturating_add(gained), params);
-        let deposit = params.number(ParamUpdate::DREP_DEPOSIT);
+        self.insert(drep, params.number(ParamUpdate::DREP_DEPOSIT), expiry);
+    }
+
+    pub(super) fn insert(&mut self, drep: Credential, deposit: u64, expiry: u64) {
         self.registered.insert(drep, DRepState { deposit, expiry, delegators: Shared::default() });
     }
 

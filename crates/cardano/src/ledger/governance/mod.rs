@@ -46,6 +46,12 @@ pub enum Event {
     Authorise(Credential, Option<Credential>),
     Propose(Proposed),
     Vote(ActionId, Voter, Choice),
+    /// A DRep of the Conway genesis, whose deposit and expiry need not follow from the parameters.
+    GenesisDRep {
+        drep: Credential,
+        deposit: u64,
+        expiry: u64,
+    },
 }
 
 impl Ledger {
@@ -56,6 +62,7 @@ impl Ledger {
         match *event {
             Event::Delegate(account, to) => dreps.delegate(account, to, accounts, params),
             Event::RegisterDRep(drep) => dreps.register(drep, *epoch, params),
+            Event::GenesisDRep { drep, deposit, expiry } => dreps.insert(drep, deposit, expiry),
             Event::RenewDRep(drep) => dreps.renew(drep, *epoch, params),
             Event::RetireDRep(drep) => dreps.retire(drep, accounts),
             Event::ForgetVotes(drep) => {

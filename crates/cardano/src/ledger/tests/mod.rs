@@ -60,12 +60,15 @@ impl World {
             nonce: [0; 32],
             shelley,
             alonzo: P::default(),
+            extra_cost_models: P::default(),
             conway: Some(ConwayGenesis {
                 params,
                 committee: Vec::new(),
                 quorum: Ratio::ZERO,
                 constitution,
                 guardrail: None,
+                dreps: Default::default(),
+                delegations: Default::default(),
             }),
         };
         let mut world = Self { ledger: Ledger::new(&genesis), genesis, era };

@@ -51,7 +51,8 @@ pub fn write_genesis(genesis: &Genesis, state: &mut State, rows: &mut Rows) -> R
             .iter()
             .chain(&shelley_txs(genesis))
             .try_for_each(|tx| reader.genesis_balance(tx))?;
-        reader.genesis_staking(&genesis.shelley)
+        reader.genesis_staking(&genesis.shelley)?;
+        reader.genesis_governance()
     });
     for (key, _) in &genesis.shelley.stake {
         pass.note_rank(Credential::Key(*key), rows);

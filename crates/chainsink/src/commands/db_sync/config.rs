@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
+use chainsink_cardano::config::parse_json_or_yaml;
 use chainsink_engine::{WithHint, refuse};
 use chainsink_off_chain::{DEFAULT_GATEWAY, Gateway};
 use serde_json::Value;
@@ -14,6 +15,7 @@ const DEFAULT_PROMETHEUS_PORT: u16 = 8080;
 const WHICH: &str = "--config takes the file that cardano-db-sync is started with";
 
 const KEYS: Keys = Keys {
+    required: Some("NodeConfigFile"),
     read: "NodeConfigFile PrometheusPort insert_options ipfs_gateway",
     idle: "NetworkName RequiresNetworkMagic EnableFutureGenesis snapshot_interval ledger_backend
            EnableLogging EnableLogMetrics minSeverity rotation setupBackends defaultBackends setupScribes
@@ -22,7 +24,8 @@ const KEYS: Keys = Keys {
 
 pub struct Config {
     pub node_config: PathBuf,
-    pub prometheus_port: u16,
+    /// `None` if the config has a number that is no port.
+    pub prometheus_port: Option<u16>,
     pub ipfs_gateways: Vec<Gateway>,
     pub insert_options: InsertOptions,
     pub ignored: Ignored,
@@ -32,7 +35,9 @@ impl Config {
     pub fn read(path: &Path) -> Result<Self> {
         let bytes =
             std::fs::read(path).with_context(|| format!("cannot read {}", path.display())).hint(WHICH)?;
-        parse(&encoding_rs::UTF_8.decode(&bytes).0)
+        parse_json_or_yaml(&encoding_rs::UTF_8.decode(&bytes).0)
+            .context("it is neither JSON nor YAML")
+            .hint("mend the file at that place; a comment starts with #")
             .and_then(|config| Self::new(&config, &path.with_file_name("")))
             .with_context(|| format!("cannot use {}", path.display()))
     }
@@ -47,16 +52,28 @@ impl Config {
             Value::Array(urls) => urls.iter().map(Value::as_str).collect(),
             url => Some(vec![url.as_str()?]),
         })?;
+        // cardano-db-sync starts with any number for the port, and with any text for a gateway.
+        let port = top.get("PrometheusPort", "a port number", number::<i64>)?;
+        let prometheus_port = port.map_or(Some(DEFAULT_PROMETHEUS_PORT), |port| port.try_into().ok());
+        if prometheus_port.is_none() {
+            ignored
+                .unusable
+                .push("PrometheusPort is not from 0 to 65535, so no metrics are served there".to_owned());
+        }
+        let mut ipfs_gateways = Vec::new();
+        for (url, place) in urls.unwrap_or(vec![DEFAULT_GATEWAY]).into_iter().zip(1..) {
+            match url.parse() {
+                Ok(gateway) => ipfs_gateways.push(gateway),
+                // The URL is not shown, since it may hold a password.
+                Err(_) => ignored.unusable.push(format!(
+                    "entry {place} of ipfs_gateway is passed over: write it as the http or https URL that comes before a CID"
+                )),
+            }
+        }
         let config = Self {
             node_config,
-            prometheus_port: top
-                .get("PrometheusPort", "a port number", number)?
-                .unwrap_or(DEFAULT_PROMETHEUS_PORT),
-            ipfs_gateways: urls
-                .unwrap_or(vec![DEFAULT_GATEWAY])
-                .into_iter()
-                .map(str::parse)
-                .collect::<Result<_>>()?,
+            prometheus_port,
+            ipfs_gateways,
             insert_options: InsertOptions::read(&top, &mut ignored)?,
             ignored,
         };
@@ -68,17 +85,4 @@ impl Config {
         }
         Ok(config)
     }
-}
-
-/// cardano-db-sync reads both as YAML, so its users' JSON may have trailing commas and `#` comments.
-fn parse(text: &str) -> Result<Value> {
-    let as_yaml = || -> Result<Value> {
-        let mut yaml: serde_norway::Value = chainsink_cardano::config::from_yaml(text)?;
-        yaml.apply_merge()?;
-        Ok(serde_json::to_value(yaml)?)
-    };
-    serde_json::from_str(text)
-        .or_else(|_| as_yaml())
-        .context("it is neither JSON nor YAML")
-        .hint("mend the file at that place; a comment starts with #")
 }

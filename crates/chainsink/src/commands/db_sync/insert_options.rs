@@ -7,12 +7,14 @@ use chainsink_cardano::tables::groups::*;
 use super::section::{Ignored, Keys, Section, number};
 
 const KEYS: Keys = Keys {
+    required: None,
     read: "preset tx_cbor tx_out ledger shelley multi_asset metadata plutus governance offchain_pool_data
            offchain_vote_data remove_jsonb_from_schema stop_at_block disable_epoch",
     idle: "pool_stat json_type rewards snapshot_interval ledger_backend",
 };
-const TX_OUT_KEYS: Keys = Keys { read: "value force_tx_in use_address_table", idle: "" };
-const METADATA_KEYS: Keys = Keys { read: "enable keys", idle: "" };
+const TX_OUT_KEYS: Keys =
+    Keys { required: Some("value"), read: "value force_tx_in use_address_table", idle: "" };
+const METADATA_KEYS: Keys = Keys { required: Some("enable"), read: "enable keys", idle: "" };
 
 #[derive(Clone, Copy, Default, PartialEq)]
 enum TxOut {
@@ -111,7 +113,9 @@ impl InsertOptions {
             ("multi_asset", "policies", &mut self.multi_asset),
             ("plutus", "script_hashes", &mut self.plutus),
         ] {
-            if let Some(object) = section.section(key, &Keys { read: "enable", idle }, ignored)? {
+            if let Some(object) =
+                section.section(key, &Keys { required: Some("enable"), read: "enable", idle }, ignored)?
+            {
                 *is_on = object.switch("enable")?.unwrap_or(true);
             }
         }

@@ -93,9 +93,10 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
     let run = Run::start(&options.run, &location, console, stop)?;
     // cardano-db-sync listens on every interface too, and goes on if the port is taken, as it is in a cut-over.
     if options.run.listen.is_none()
-        && let Err(error) = run.monitor.serve_metrics(&format!("0.0.0.0:{}", config.prometheus_port))
+        && let Some(port) = config.prometheus_port
+        && let Err(error) = run.monitor.serve_metrics(&format!("0.0.0.0:{port}"))
     {
-        warn!("no metrics are served at PrometheusPort {}: {}", config.prometheus_port, error.root_cause());
+        warn!("no metrics are served at PrometheusPort {port}: {}", error.root_cause());
     }
 
     let source = Source {
@@ -141,5 +142,8 @@ fn report_ignored(flags: &IdleFlags, Config { ignored, .. }: &Config) {
     if !ignored.unknown.is_empty() {
         let keys = ignored.unknown.join(", ");
         warn!("these have no effect, since cardano-db-sync reads no such keys in their places: {keys}");
+    }
+    for sentence in &ignored.unusable {
+        warn!("{sentence}");
     }
 }

@@ -11,11 +11,16 @@ use crate::spelling;
 pub struct Ignored {
     /// cardano-db-sync has them, and they mean nothing here.
     pub idle: Vec<String>,
+    /// Each with the key that may have been meant.
     pub unknown: Vec<String>,
+    /// A sentence for each value that cardano-db-sync starts with, but that cannot be used.
+    pub unusable: Vec<String>,
 }
 
 /// The keys that an object may have, separated by spaces.
 pub struct Keys {
+    /// The key without which cardano-db-sync does not start.
+    pub required: Option<&'static str>,
     pub read: &'static str,
     pub idle: &'static str,
 }
@@ -48,10 +53,14 @@ impl<'a> Section<'a> {
             let name = format!("{}{key}", self.prefix);
             if known().any(|known| known == key) {
                 ignored.idle.push(name);
-            } else if let Some(meant) = closest(key, known(), !self.prefix.is_empty()) {
-                refuse!("{name} is not a key of cardano-db-sync"; "did you mean {meant}?");
-            } else {
-                ignored.unknown.push(name);
+                continue;
+            }
+            match closest(key, known(), !self.prefix.is_empty()) {
+                Some(meant) if keys.required == Some(meant) && !self.fields.contains_key(meant) => {
+                    refuse!("{name} is not a key of cardano-db-sync"; "did you mean {meant}?");
+                }
+                Some(meant) => ignored.unknown.push(format!("{name} (did you mean {meant}?)")),
+                None => ignored.unknown.push(name),
             }
         }
         Ok(self)
@@ -96,14 +105,19 @@ impl<'a> Section<'a> {
     }
 }
 
-/// A whole number, also in quotes or with a point, as templates often leave it.
-pub fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
-    let text = value.as_str().or_else(|| Some(value.as_number()?.as_str()))?;
-    text.trim().trim_end_matches(".0").parse::<u64>().ok()?.try_into().ok()
+/// A whole number, also in quotes, with a point or with an exponent, as templates often leave it.
+pub fn number<T: TryFrom<i128>>(value: &Value) -> Option<T> {
+    const EXACT_IN_A_FLOAT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+    let text = value.as_str().or_else(|| Some(value.as_number()?.as_str()))?.trim();
+    let from_float = || {
+        let float = text.parse::<f64>().ok()?;
+        (float.fract() == 0.0 && float.abs() < EXACT_IN_A_FLOAT).then_some(float as i128)
+    };
+    text.parse().ok().or_else(from_float)?.try_into().ok()
 }
 
-/// The key that was surely meant, for a key that is merely unknown is no error. The top of a config often has a
-/// node's keys too, so there a shared part of a name is not enough.
+/// The key that was most likely meant. The top of a config often has a node's keys too, so there a shared part of
+/// a name is not enough.
 fn closest<'n>(given: &str, names: impl Iterator<Item = &'n str>, by_part: bool) -> Option<&'n str> {
     let letters = |name: &str| name.to_lowercase().replace(|letter: char| !letter.is_alphanumeric(), "");
     let given = letters(given);

@@ -1,5 +1,6 @@
 //! Byron's blocks, transactions and addresses.
 
+use itertools::Itertools;
 use minicbor::data::Tag;
 use sha3::{Digest, Sha3_256};
 
@@ -126,6 +127,8 @@ fn tx<'a>(reader: &mut Reader<'a>, parts: Parts<'_>) -> Result<Tx<'a>> {
         out.end()?.writer_mut().extend(attributes);
         Ok(out)
     });
+    // The ledger takes the inputs as a set, so one that is listed twice is spent once. The hash covers both.
+    let inputs = if inputs.len() > 1 { inputs.into_iter().unique().collect() } else { inputs };
     let output_count = outputs.len() as u64;
     let outputs = outputs.iter().filter(|_| parts.detail == Detail::Full);
     let outputs = outputs

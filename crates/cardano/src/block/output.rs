@@ -5,7 +5,7 @@ use crate::cbor::{Reader, Result, Type, sort_keeping_last};
 use crate::hash::{Hash28, Hash32};
 
 /// Names an output, or a governance action.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
 pub struct Input {
     pub tx: Hash32,
     pub index: u64,

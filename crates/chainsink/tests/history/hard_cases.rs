@@ -1,11 +1,14 @@
 //! Nothing that a chain accepts may stop a sync: the reference's hard cases, and others of their kinds.
 
 use chainsink_engine::schema::MAX_JSON_DEPTH;
-use chainsink_testkit::cardano::{Cbor, Era, TxParts};
+use chainsink_testkit::cardano::{
+    Block, BlockPlan, Cbor, Era, Network, TxParts, byron_address, genesis_tx_id,
+};
 use chainsink_testkit::command::{assert_same, digests};
 use chainsink_testkit::postgres::TestDatabase;
 
 use crate::support::forge::Forge;
+use crate::support::node::Node;
 use crate::support::{chainsink, height, passes, raw, shared};
 
 const POOL_DEPOSIT: u64 = 500_000_000;
@@ -68,6 +71,68 @@ fn values_nested_past_the_limit_keep_their_bytes_and_those_under_it_their_json()
         |table: &str| database.query(&format!("SELECT encode(bytes, 'hex') FROM {table} ORDER BY id"));
     assert!(bytes("datum") == datums.join("\n"));
     assert!(bytes("tx_metadata") == metadata.join("\n"));
+}
+
+#[test]
+fn the_deepest_datum_and_script_that_every_server_takes_keep_their_json() {
+    const LEVELS: usize = 6_500;
+    let datum = [&b"\xd8\x79\x81".repeat(LEVELS)[..], b"\x00"].concat();
+    let script = [&b"\x82\x01\x81".repeat(LEVELS)[..], b"\x82\x04\x00"].concat();
+    let witnesses = Cbor::encode(|c| c.map(2).label(1).array(1).raw(&script).label(4).array(1).raw(&datum));
+    let mut forge = Forge::new(Era::Babbage);
+    let tx = TxParts { witnesses, ..forge.tx(0, &[]) };
+    forge.block_in(0, &[tx]);
+    let database = forge.node().load();
+    assert_eq!(database.query("SELECT value::text FROM datum").matches("fields").count(), LEVELS);
+    assert_eq!(database.query("SELECT json::text FROM script").matches("scripts").count(), LEVELS);
+}
+
+#[test]
+fn an_input_that_a_byron_transaction_repeats_is_spent_once() {
+    let address = |root: u8| byron_address([root; 28]);
+    let network = Network {
+        first_epochs: Era::ALL.map(|era| u64::from(era != Era::Byron)),
+        byron_balances: vec![(address(1), 700), (address(2), 300)],
+        ..Network::devnet(Vec::new())
+    };
+    let [first, second] = [1, 2].map(|root| genesis_tx_id(&address(root)));
+    let body = Cbor::encode(|c| {
+        c.array(3).begin_array().each([first, second, first], |c, tx| {
+            c.array(2).label(0).embedded(&Cbor::encode(|c| c.array(2).bytes(&tx).uint(0u8)))
+        });
+        c.end().begin_array().array(2).raw(&address(3)).uint(990u32).end().map(0)
+    });
+    let tx = TxParts { witnesses: Cbor::encode(|c| c.array(0)), ..TxParts::unsigned(body) };
+    let hash = hex::encode(tx.id());
+    let mut blocks = vec![Block::boundary(&network, None, 0)];
+    for (era, slot, txs) in [
+        (Era::Byron, 1, vec![]),
+        (Era::Byron, 2, vec![tx]),
+        (Era::Conway, network.first_slot(1), vec![]),
+        (Era::Conway, network.first_slot(2), vec![]),
+    ] {
+        blocks.push(BlockPlan::new(era, blocks.last().map(Block::tip), slot).forge(&network, &txs));
+    }
+
+    let node = Node::new(&network, &blocks);
+    let database = node.load();
+    assert_eq!(
+        database.query("SELECT encode(hash, 'hex'), fee FROM tx WHERE size > 0"),
+        format!("{hash}|10")
+    );
+    assert_eq!(database.query("SELECT count(*) FROM tx_in"), "2");
+    assert_eq!(database.query("SELECT utxo FROM ada_pots"), "990");
+    node.chainsink.command(["verify"]).database(&database).succeeds();
+
+    // Once the tables have indexes, outputs are marked as spent without the look-ahead.
+    let in_steps = TestDatabase::new();
+    node.sync_into(&in_steps).option("--stop-at-height", 1).succeeds();
+    node.sync_into(&in_steps).succeeds();
+    assert_same(&digests(&in_steps), &digests(&database));
+
+    let without_outputs = TestDatabase::new();
+    node.sync_into(&without_outputs).args(["--preset", "minimal", "--with", "ledger"]).succeeds();
+    assert_eq!(without_outputs.query("SELECT utxo FROM ada_pots"), "990");
 }
 
 #[test]

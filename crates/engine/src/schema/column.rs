@@ -141,9 +141,9 @@ built_in!(
     |value, out| encode_field(&[&[JSONB_VERSION], value], out)
 );
 
-/// PostgreSQL 15 to 18 parse 13,000 levels or more at their default stack limit. A fixed bound below that
-/// keeps the rows the same on every server.
-pub const MAX_JSON_DEPTH: usize = 10_240;
+/// The levels of JSON that PostgreSQL 15 to 18 all read and print at their default `max_stack_depth`. The first to
+/// give up is PostgreSQL 15, at about 13,080 nested objects. A fixed bound keeps the rows the same on every server.
+pub const MAX_JSON_DEPTH: usize = 13_000;
 
 const JSONB_VERSION: u8 = 1;
 pub const MICROS_FROM_1970_TO_2000: i64 = 946_684_800_000_000;

@@ -21,6 +21,11 @@ pub fn key_address(random: &mut Random) -> Vec<u8> {
     address(random.bytes(), &attributes(path), KEY_ADDRESS)
 }
 
+/// The address of a made-up key with this hash.
+pub fn byron_address(root: Hash28) -> Vec<u8> {
+    address(root, &attributes(None), KEY_ADDRESS)
+}
+
 /// The address that holds an AVVM genesis balance.
 pub fn redeem_address(key: &[u8; 32]) -> Vec<u8> {
     let attributes = attributes(None);

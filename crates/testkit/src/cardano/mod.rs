@@ -31,6 +31,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 pub use block::{Block, BlockPlan, Era, Tip, TxParts};
+pub use byron::byron_address;
 pub use cbor::Cbor;
 pub use chain::Chain;
 pub use crowd::{Crowd, MAINNET_DELEGATORS};

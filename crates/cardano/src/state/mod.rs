@@ -5,7 +5,7 @@ mod params;
 use anyhow::Result;
 use chainsink_engine::refuse;
 pub use params::{InForce, Params};
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use crate::block::{Block, Era};
 use crate::config::Genesis;
@@ -20,20 +20,11 @@ pub struct State {
     pub(crate) totals: Option<EpochTotals>,
     pub(crate) params: Params,
     /// Whether some fee in that epoch is known only with the group utxo.
-    #[serde(deserialize_with = "default_if_absent")]
     pub(crate) fees_need_outputs: bool,
-    #[serde(deserialize_with = "default_if_absent")]
     pub(crate) ledger_health: Health,
     /// It is stored in tables of its own.
     #[serde(skip)]
     pub(crate) ledger: Option<Shared<Running>>,
-}
-
-/// A state that an earlier release stored ends before this field.
-fn default_if_absent<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(
-    from: D,
-) -> Result<T, D::Error> {
-    Ok(T::deserialize(from).unwrap_or_default())
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -33,6 +33,31 @@ fn journal_pages_and_the_states_in_them() {
 }
 
 #[test]
+fn a_chain_state_that_is_cut_short_or_has_bytes_to_spare_is_damaged_not_healthy() {
+    let (chainsink, database) = (Chainsink::new(env!("CARGO_BIN_EXE_chainsink")), TestDatabase::new());
+    sync(&chainsink).database(&database).option("--stop-at-height", 5).succeeds();
+    let newest = "SELECT blocks, encode(page, 'hex') FROM chainsink.journal ORDER BY blocks DESC LIMIT 1";
+    let row = database.query(newest);
+    let (blocks, page) = row.split_once('|').unwrap();
+    let page = hex::decode(page).unwrap();
+    let state = journal::read(&page, blocks.parse().unwrap()).unwrap().pop().unwrap().position.state;
+    let report = chainsink_cardano::tables::schema().storage.upkeep.report.unwrap();
+    let is_damaged = |state: &[u8]| report(state).unwrap().lines[0].contains("damaged");
+    assert!(!is_damaged(&state));
+    assert!((0..state.len()).all(|length| is_damaged(&state[..length])));
+    assert!(is_damaged(&[&state[..], &[0]].concat()));
+
+    // The page's last byte says whether the ledger has stopped. Now it has, but the reason is lost.
+    database.query(&format!(
+        "UPDATE chainsink.journal SET page = set_byte(page, length(page) - 1, 1) WHERE blocks = {blocks}"
+    ));
+    let status = chainsink.command(["status"]).database(&database).run();
+    assert!(format!("{}{}", status.stdout, status.stderr).contains("state is damaged"), "{}", status.stdout);
+    let resumed = chainsink.sync("config.json".as_ref(), "db".as_ref()).database(&database).run();
+    assert!(!resumed.status.success() && resumed.stderr.contains("state is damaged"), "{}", resumed.stderr);
+}
+
+#[test]
 fn a_journal_page_with_countless_counters_is_refused() {
     // 20,000 counters, then as many blocks that each would get a copy of them.
     let page = [&[0xa0, 0x9c, 0x01][..], &[1; 20_000], &[0; 80_000]].concat();

@@ -46,7 +46,16 @@ impl Health {
 }
 
 pub fn report(state: &[u8]) -> Option<Report> {
-    let health = postcard::from_bytes::<State>(state).ok()?.ledger_health;
+    // Bytes that are left over are damage too: one wrong byte can make a state end before its reason for stopping.
+    let Ok((State { ledger_health: health, .. }, [])) = postcard::take_from_bytes(state) else {
+        const DAMAGED: &str =
+            "the stored chain state is damaged, so it is not known whether the ledger has stopped";
+        return Some(Report {
+            group: &LEDGER,
+            lines: vec![format!("{DAMAGED}\n  hint: restore a backup, or load the chain again")],
+            json: json!({"error": DAMAGED}).to_string(),
+        });
+    };
     let Checks { withdrawals, boundaries, treasury_values, .. } = health.checks;
     let passed = format!(
         "checked {withdrawals} withdrawals, the supply at {boundaries} boundaries, and {treasury_values} treasury values"

@@ -114,6 +114,66 @@ fn a_load_from_files_fills_every_table_before_it_exits() {
 }
 
 #[test]
+fn a_context_may_be_a_url_or_a_list_and_is_never_fetched() {
+    let scene = Scene::new();
+    let url = scene.web.url("/context");
+    let contexts = [
+        json!(url),
+        json!([{"@language": "fr"}, {"@language": "de"}, url]),
+        json!([{"@language": "fr"}, null]),
+        json!(7),
+    ];
+    let documents = contexts.map(|context| {
+        let mut document = proposal();
+        document["@context"] = context;
+        document.to_string().into_bytes()
+    });
+    scene.load(&served(&scene, &documents.each_ref().map(|bytes| (Role::Proposal, &bytes[..]))));
+    scene.download_at(NEW_YEAR);
+    assert_eq!(
+        scene.query("SELECT is_valid, language FROM off_chain_vote_data ORDER BY voting_anchor_id"),
+        "t|en-us\nt|de\nt|en-us\nf|"
+    );
+    assert_eq!(details(&scene, "gov_action_data", "title"), "1|Plant trees\n2|Plant trees\n3|Plant trees");
+    assert_eq!(scene.web.asked(), ["/0", "/1", "/2", "/3"]);
+}
+
+#[test]
+fn the_other_forms_that_the_cips_allow_give_the_same_rows() {
+    let mut proposal = proposal();
+    let author = proposal["authors"][0].take();
+    proposal["authors"] = json!({"@set": [author, {"witness": {"@context": "urn:mine", "proof": "p"}}]});
+    let body = &mut proposal["body"];
+    body["title"] = json!({"en": "Plant trees", "fr-CA": "Plantez"});
+    body["abstract"] =
+        json!([{"@language": "en", "@value": "Oaks"}, {"@language": "fr", "@value": "Chênes"}]);
+    body["motivation"] = json!(["Ombre"]);
+    body["references"][0]["@type"] = json!("other");
+    body["references"][1]["@type"] = json!(["Article", "CIP100:GovernanceMetadataReference"]);
+    body["externalUpdates"] = json!([{"title": "Blog", "uri": "u3"}, {"@context": "urn:feed", "rss": "u6"}]);
+    let drep = json!({"hashAlgorithm": "blake2b-256", "body": {
+        "givenName": "Grace", "doNotList": "true", "references": {"@type": "Link", "uri": "u4"},
+    }});
+    let no_text = json!({"hashAlgorithm": "blake2b-256", "body": {"givenName": {"first": "Grace"}}});
+
+    let scene = Scene::new();
+    let [proposal, drep, no_text] = [proposal, drep, no_text].map(|json| json.to_string().into_bytes());
+    scene.load(&served(&scene, &[(Role::Proposal, &proposal), (Role::DRep, &drep), (Role::DRep, &no_text)]));
+    scene.download_at(NEW_YEAR);
+    assert_eq!(
+        scene.query(
+            "SELECT is_valid, json = convert_from(bytes, 'UTF8')::jsonb FROM off_chain_vote_data ORDER BY voting_anchor_id"
+        ),
+        "t|t\nt|t\nf|t"
+    );
+    assert_eq!(details(&scene, "gov_action_data", "title, abstract, motivation"), "1|Plantez|Chênes|Ombre");
+    assert_eq!(details(&scene, "author", "name"), "1|Ada");
+    assert_eq!(details(&scene, "external_update", "uri"), "1|u3");
+    assert_eq!(details(&scene, "reference", "label, uri"), "1|Map|u1\n1|Plan|u2\n2||u4");
+    assert_eq!(details(&scene, "drep_data", "given_name"), "2|Grace");
+}
+
+#[test]
 fn a_group_is_downloaded_once_it_is_added_even_before_its_links_are_loaded() {
     let scene = Scene::new();
     let links = served(&scene, &[(Role::Pool(1), &pool_document("TICK")), (Role::Resignation, BALLOT)]);

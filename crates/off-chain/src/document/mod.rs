@@ -1,5 +1,6 @@
 //! What a downloaded document says, by cardano-db-sync's rules.
 
+mod json_ld;
 pub mod pool;
 pub mod vote;
 

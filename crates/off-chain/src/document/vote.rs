@@ -4,10 +4,9 @@ use chainsink_cardano::tables::types::AnchorType;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Text, plain};
+use super::{Text, json_ld, plain};
 use crate::failure::shorten;
 
-const DEFAULT_LANGUAGE: &str = "en-us";
 const REFERENCE_TYPES: [&str; 2] = ["Other", "GovernanceMetadata"];
 const DREP_REFERENCE_TYPES: [&str; 4] = ["Other", "GovernanceMetadata", "Identity", "Link"];
 
@@ -28,15 +27,7 @@ pub struct Vote {
 struct Document<B> {
     #[serde(rename = "hashAlgorithm")]
     _hash_algorithm: Text,
-    #[serde(rename = "@context")]
-    context: Option<Context>,
     body: B,
-}
-
-#[derive(Deserialize)]
-struct Context {
-    #[serde(rename = "@language")]
-    language: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -69,8 +60,8 @@ struct Body {
 #[derive(Deserialize)]
 struct Reference {
     #[serde(rename = "@type")]
-    kind: Text,
-    label: Text,
+    kind: Value,
+    label: Option<Text>,
     uri: Text,
     #[serde(rename = "referenceHash")]
     hash: Option<ReferenceHash>,
@@ -128,32 +119,65 @@ pub fn read(bytes: &[u8], role: &str) -> Vote {
             };
         }
     };
-    let or_plain = |first: String| {
-        signed(&json).map_err(|second| format!("{}, CIP-100: {}", shorten(&first), shorten(&second)))
-    };
-    let vote = match role {
-        _ if role == AnchorType::GovAction.label() => proposal(&json).or_else(or_plain),
-        _ if role == AnchorType::DRep.label() => drep(&json).or_else(or_plain),
-        _ => signed(&json).map_err(|fault| shorten(&fault)),
-    };
+    let vote = json_ld::language(&json).and_then(|language| {
+        let mut document = json.clone();
+        json_ld::simplify(&mut document, language);
+        Ok(Vote { language: language.to_owned(), ..by_role(document, role)? })
+    });
     let invalid = |warning| Vote { is_valid: Some(false), warning: Some(warning), ..Vote::default() };
     Vote { json: json.to_string(), ..vote.unwrap_or_else(invalid) }
 }
 
+fn by_role(mut json: Value, role: &str) -> Result<Vote, String> {
+    // CIP-100 lets an update or a witness define a form of its own in a context. No table has columns for that.
+    let has_own_form = |item: &Value, usual: &[&str]| {
+        item.get("@context").is_some() && usual.iter().any(|field| item.get(field).is_none())
+    };
+    if let Some(Value::Array(updates)) = json.pointer_mut("/body/externalUpdates") {
+        updates.retain(|update| !has_own_form(update, &["title", "uri"]));
+    }
+    if let Some(Value::Array(authors)) = json.get_mut("authors") {
+        authors.retain(|author| {
+            !has_own_form(&author["witness"], &["witnessAlgorithm", "publicKey", "signature"])
+        });
+    }
+    let or_plain = |first: String| {
+        signed(&json).map_err(|second| format!("{}, CIP-100: {}", shorten(&first), shorten(&second)))
+    };
+    match role {
+        _ if role == AnchorType::GovAction.label() => proposal(&json).or_else(or_plain),
+        _ if role == AnchorType::DRep.label() => drep(&json).or_else(or_plain),
+        _ => signed(&json).map_err(|fault| shorten(&fault)),
+    }
+}
+
+/// Which of the known types a reference has. It may list several. CIP-100's text spells a type `Other`, and its
+/// context spells it `other`, which stands for an IRI that ends in `#OtherReference`.
+fn reference_type<'t>(kind: &Value, known: &[&'t str]) -> Result<&'t str, String> {
+    let kinds = kind.as_array().map_or(std::slice::from_ref(kind), Vec::as_slice);
+    let names = kinds.iter().filter_map(|kind| plain(kind).as_str()?.rsplit(['#', ':']).next());
+    let mut found = names.filter_map(|name| {
+        known.iter().find(|known| known.eq_ignore_ascii_case(name.trim_end_matches("Reference")))
+    });
+    found.next().copied().ok_or_else(|| format!("a reference's type is {kind}, not one of {known:?}"))
+}
+
 fn common(json: &Value, reference_types: &[&str]) -> Result<Vote, String> {
-    let Document::<Body> { context, body, .. } = super::read(json)?;
+    let Document::<Body> { body, .. } = super::read(json)?;
     let mut references = Vec::new();
     for Reference { kind, label, uri, hash } in body.references.unwrap_or_default() {
-        if !reference_types.contains(&&*kind.0) {
-            return Err(format!("a reference's type is {}, not one of {reference_types:?}", kind.0));
-        }
+        let label = match (reference_type(&kind, reference_types)?, label) {
+            (_, Some(label)) => label.0,
+            // CIP-119 only recommends a label for these.
+            ("Link", None) => String::new(),
+            (_, None) => return Err("body.references: missing field `label`".to_owned()),
+        };
         let (digest, algorithm) = hash.map(|hash| (hash.hash_digest, hash.hash_algorithm)).unzip();
         references
             .push(json!({"label": label, "uri": uri, "hash_digest": digest, "hash_algorithm": algorithm}));
     }
     Ok(Vote {
         is_valid: Some(true),
-        language: context.and_then(|context| context.language).unwrap_or(DEFAULT_LANGUAGE.to_owned()),
         comment: body.comment.map(|comment| comment.0),
         details: json!({
             "off_chain_vote_reference": references,
@@ -187,7 +211,9 @@ fn proposal(json: &Value) -> Result<Vote, String> {
 fn drep(json: &Value) -> Result<Vote, String> {
     let mut vote = common(json, &DREP_REFERENCE_TYPES)?;
     let drep = super::read::<Document<DRep>>(json)?.body;
-    if drep.do_not_list.is_some_and(|value| !plain(&value).is_boolean()) {
+    // CIP-119's text asks for a boolean, and its schema for one of two strings.
+    let is_boolean = |value: &Value| value.is_boolean() || value == "true" || value == "false";
+    if drep.do_not_list.is_some_and(|value| !is_boolean(plain(&value))) {
         return Err("body.doNotList: expected a boolean".to_owned());
     }
     let (image_url, image_hash) = match drep.image {

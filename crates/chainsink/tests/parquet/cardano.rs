@@ -86,6 +86,18 @@ fn blocks_that_a_peer_claims_and_does_not_deliver_make_none_final() {
 }
 
 #[test]
+fn a_backup_stands_in_for_a_stuck_peer_and_no_block_is_downloaded_twice() {
+    let (lake, preferred, backup) = (Lake::new(), node(up_to(60)), node(up_to(70)));
+    let sync = lake.fill(lake.cardano_node(&preferred)).option("--peer", backup.peer());
+    let mut running = sync.args(["--preset=minimal", "--publish-minutes=0"]).spawn();
+    lake.await_height(&mut running, 70 - K);
+    preferred.switch_to(up_to(80));
+    lake.await_height(&mut running, 80 - K);
+    running.interrupt().success();
+    assert_eq!(preferred.activity().blocks + backup.activity().blocks, up_to(80).len() as u64);
+}
+
+#[test]
 fn another_layout_survives_kills_in_the_middle_and_a_damaged_checkpoint() {
     let lake = Lake::new();
     let sync =

@@ -62,3 +62,22 @@ fn bitcoin_is_uploaded_in_parts_and_spark_reads_it() {
     assert!(lake.files().values().any(|bytes| bytes.len() > 10 << 20), "no file needs three parts");
     lake.assert_equals_in("spark", &database_of(sync()));
 }
+
+#[test]
+#[ignore = "needs SeaweedFS and boto3"]
+fn a_file_that_is_missing_from_a_bucket_is_an_error() {
+    let (lake, s3) = (Lake::new(), Seaweed::start());
+    let sync = |height| {
+        s3.fill(lake.cardano_files(up_to(height))).args(["--preset=minimal", "--partition-blocks=20"])
+    };
+    let status = || s3.fill(lake.command(&["status"]));
+    sync(30).succeeds();
+    sync(50).succeeds();
+    status().succeeds();
+    s3.download(&lake.folder);
+    let (file, _) = lake.files().pop_last().unwrap();
+    let path = file.strip_prefix(&lake.folder).unwrap().to_str().unwrap();
+    s3.delete(path);
+    status().is_refused(&format!("{path} is missing"), "restore");
+    sync(60).is_refused(&format!("{path} is missing"), "restore");
+}

@@ -18,6 +18,9 @@ use parking_lot::Mutex;
 use super::pending::{Block, Pending};
 use crate::{Feed, Header, Live, News, Node, Point, Stop};
 
+/// The watchdog counts a block as this many bytes, besides its own.
+const BYTES_FOR_A_BLOCK: u64 = 5_000;
+
 /// A block is final once `Live::finality` blocks are on top of it, or its node says so. `depth` takes the place of
 /// both.
 pub fn final_blocks(live: Live, depth: Option<u64>, spill_folder: &Path) -> Live {
@@ -60,6 +63,7 @@ impl Node for FinalNode {
             rule: self.rule,
             pending: self.pending.clone(),
             confirmed: None,
+            held_back_bytes: 0,
             block: None,
             piece: Vec::new(),
         }))
@@ -80,6 +84,8 @@ struct FinalFeed {
     pending: Arc<Mutex<Pending>>,
     /// The height of the last block that this node has called final, and that has arrived.
     confirmed: Option<u64>,
+    /// What has arrived without being given out, so that the wait for it is not taken for a stall.
+    held_back_bytes: u64,
     /// The final block that is being given out, and its current piece.
     block: Option<Block>,
     piece: Vec<u8>,
@@ -117,6 +123,7 @@ impl FinalFeed {
                 while let Some(piece) = self.inner.next_piece()? {
                     block.add_piece(piece)?;
                 }
+                self.held_back_bytes = BYTES_FOR_A_BLOCK + block.bytes();
                 pending.push(block);
                 self.confirm(pending.tip());
                 Ok(News::Nothing)
@@ -150,6 +157,7 @@ impl Feed for FinalFeed {
             self.block = self.pop_final();
         }
         let Some(header) = self.block.as_ref().map(|block| block.header) else { return Ok(news) };
+        self.held_back_bytes = 0;
         Ok(News::Block(header, self.next_piece()?.context("a block has no pieces")?))
     }
 
@@ -157,6 +165,12 @@ impl Feed for FinalFeed {
         let Some(block) = &mut self.block else { return Ok(None) };
         let has_more = block.take_piece(&mut self.piece).context("cannot read a block that was put aside")?;
         Ok(has_more.then_some(&self.piece))
+    }
+
+    fn bytes_arriving(&mut self) -> Option<u64> {
+        let held_back = std::mem::take(&mut self.held_back_bytes);
+        let arriving = self.inner.bytes_arriving();
+        if held_back > 0 { Some(held_back + arriving.unwrap_or(0)) } else { arriving }
     }
 
     /// How far the final blocks reach if the node's claims are true.

@@ -133,6 +133,8 @@ impl<C: Chain> Pass<'_, '_, C> {
     fn follow(&mut self, mut live: Live) -> Result<()> {
         let Archiver { archive, progress, period, budget, stop, .. } = *self.archiver;
         let mut published: Option<Instant> = None;
+        // How many nodes have been passed over since the last new block.
+        let mut passed_over = 0;
         progress.begin(Phase::Fetching, 0);
         loop {
             let Position { blocks, tip, .. } = self.resolver.rows.position;
@@ -163,8 +165,12 @@ impl<C: Chain> Pass<'_, '_, C> {
             if self.is_checkpoint_due() {
                 self.take_checkpoint()?;
             }
-            if !has_taken {
+            // A node without news may be stuck, so the next gets a turn. After news, the preferred one is first again.
+            if has_taken {
+                live.nodes.rotate_right(std::mem::take(&mut passed_over));
+            } else {
                 live.nodes.rotate_left(1);
+                passed_over = (passed_over + 1) % live.nodes.len();
             }
             // A feed tells how far its node is only as its blocks are taken, so each look is a new connection.
             if let Err(stopped) = pause((period / 10).clamp(SHORTEST_POLL, LONGEST_POLL), stop) {

@@ -35,6 +35,10 @@ pub struct Block {
 }
 
 impl Block {
+    pub fn bytes(&self) -> u64 {
+        self.end - self.start
+    }
+
     pub fn add_piece(&mut self, piece: &[u8]) -> Result<()> {
         for bytes in [&(piece.len() as u64).to_le_bytes(), piece] {
             self.file.write_all_at(bytes, self.end).context("cannot put a block aside until it is final")?;

@@ -44,6 +44,8 @@ pub struct Driver {
     /// See [`Held::early_bytes`].
     pub(super) early_bytes: usize,
     pub(super) troubles: BTreeMap<u64, Error>,
+    /// The trouble that was last reported.
+    pub(super) said_trouble: String,
     pub(super) waiting_since: Instant,
     pub(super) sporks: Vec<u64>,
     pub(super) deliveries: Sender<Delivery>,
@@ -79,6 +81,7 @@ impl Driver {
             downloads: Downloads::default(),
             early_bytes: 0,
             troubles: BTreeMap::new(),
+            said_trouble: String::new(),
             waiting_since: Instant::now(),
             sporks: shared.nodes.sporks(),
             deliveries,

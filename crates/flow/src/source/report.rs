@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, bail, ensure};
+use anyhow::{Result, bail, ensure};
 use chainsink_engine::{Unusable, WithHint, describe};
 use itertools::Itertools;
 use tracing::{info, warn};
@@ -16,7 +16,6 @@ use crate::unsealed::Unsealed;
 const FEW_BLOCKS: usize = 64;
 /// How long the next block may be missing before that is trouble.
 const PATIENCE: Duration = Duration::from_secs(3);
-const SILENCE: Duration = Duration::from_secs(30);
 const PATIENCE_FOR_ONCE: Duration = Duration::from_secs(120);
 const FAILED_CHECKS_OF_A_LOST_NODE: u32 = 3;
 
@@ -84,9 +83,7 @@ impl Driver {
             return Ok(());
         }
         self.shared.nodes.check_served(first)?;
-        if waited > SILENCE && self.troubles.is_empty() {
-            self.troubles.insert(first, anyhow!("no answer has come yet"));
-        }
+        // Mere silence is the engine's to report.
         let Some(trouble) = self.troubles.first_entry() else { return Ok(()) };
         let context = format!("waiting for block {}", trouble.key());
         if trouble.get().is::<Unusable>() {
@@ -96,9 +93,12 @@ impl Driver {
             return Err(trouble.remove().context(context).context(Unusable)).hint(hint);
         }
         let said = format!("{context}: {}", describe(trouble.get()));
-        if self.shared.progress.set_trouble(Some(said.clone())) {
+        // After a while the engine calls the node stalled. Saying this again would start an endless exchange in the log.
+        let is_said = said == self.said_trouble && self.shared.progress.snapshot().trouble.is_some();
+        if !is_said && self.shared.progress.set_trouble(Some(said.clone())) {
             warn!("{said}");
         }
+        self.said_trouble = said;
         Ok(())
     }
 }

@@ -1,4 +1,4 @@
-"""bucket.py ENDPOINT BUCKET [PREFIX FOLDER]: makes the bucket, or downloads what is under a prefix."""
+"""bucket.py ENDPOINT BUCKET [KEY | PREFIX FOLDER]: makes the bucket, deletes a key, or downloads a prefix."""
 
 import os
 import sys
@@ -19,6 +19,9 @@ def main(endpoint, bucket, prefix=None, folder=None):
     )
     if prefix is None:
         client.create_bucket(Bucket=bucket)
+        return
+    if folder is None:
+        client.delete_object(Bucket=bucket, Key=prefix)
         return
     for page in client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=f"{prefix}/"):
         for key in (found["Key"] for found in page.get("Contents", [])):

@@ -74,6 +74,10 @@ impl Seaweed {
         self.client(&[PREFIX, folder.to_str().unwrap()]);
     }
 
+    pub fn delete(&self, path: &str) {
+        self.client(&[&format!("{PREFIX}/{path}")]);
+    }
+
     fn client(&self, args: &[&str]) {
         let status =
             python("bucket.py").args([&self.endpoint, BUCKET]).args(args).envs(self.settings()).status();

@@ -57,7 +57,7 @@ impl Synced {
             ),
             Some((0, _)) => refuse!(
                 "every other group rests on {name}";
-                "to load everything again, run chainsink sync --resync-from-genesis"
+                "to load everything again, run chainsink reset, or sync with --resync-from-genesis"
             ),
             Some((_, group)) if !group.is_in(&self.groups) => {
                 refuse!("this database does not have the group {name}"; "chainsink sync --with {name} adds it")

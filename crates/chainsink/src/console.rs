@@ -136,7 +136,7 @@ fn log_lines(progress: &Progress, goes_on: impl Fn(Duration) -> bool) {
     let mut last_line = Instant::now();
     while goes_on(FIRST_LINE_PERIOD) {
         let (now, name, figures) = summary(progress);
-        if now.trouble.is_none() && last_line.elapsed() >= LAST_LINE_PERIOD.min(now.began.elapsed() / 4) {
+        if now.waits_for().is_none() && last_line.elapsed() >= LAST_LINE_PERIOD.min(now.began.elapsed() / 4) {
             tracing::info!("{name}: {figures}");
             last_line = Instant::now();
         }
@@ -147,7 +147,10 @@ fn log_lines(progress: &Progress, goes_on: impl Fn(Duration) -> bool) {
 pub fn summary(progress: &Progress) -> (Snapshot, &'static str, String) {
     let now = progress.snapshot();
     match progress.back_fill() {
-        Some((groups, filling)) if now.phase == Phase::Following || filling.phase != Phase::Starting => {
+        Some((groups, filling))
+            if now.blocked.is_none()
+                && (now.phase == Phase::Following || filling.phase != Phase::Starting) =>
+        {
             let rest = now.tip.map(|tip| format!("; the rest is at block {}", HumanCount(tip.height)));
             let figures = format!(
                 "{groups}: {}, {}{}",
@@ -162,7 +165,7 @@ pub fn summary(progress: &Progress) -> (Snapshot, &'static str, String) {
 }
 
 fn figures(now: &Snapshot) -> String {
-    match (&now.trouble, now.tip) {
+    match (now.waits_for(), now.tip) {
         (Some(trouble), _) => return format!("waiting: {}", trouble.lines().next().unwrap_or_default()),
         (None, Some(tip)) if now.phase == Phase::Following && now.lag() == Some(0) => {
             return format!("at the tip, {tip}");

@@ -2,11 +2,12 @@
 
 use std::num::NonZeroUsize;
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use bytesize::ByteSize;
 use chainsink_engine::{Budget, Importer, Progress, Retries, Stop, describe};
-use chainsink_postgres::is_transient;
+use chainsink_postgres::{Outlook, outlook};
 
 use crate::console::Console;
 use crate::location;
@@ -14,6 +15,9 @@ use crate::monitor::Monitor;
 
 /// More threads than this seldom help, and a server has only so many connections to give.
 pub const MOST_BY_DEFAULT: usize = 16;
+/// An error that may or may not pass ends the run once it has come so often, for so long, with no block committed.
+const DOUBTFUL_TRIES: u32 = 3;
+const DOUBTFUL_TIME: Duration = Duration::from_secs(60);
 
 #[derive(clap::Args)]
 // After the flags of a chain.
@@ -37,7 +41,8 @@ pub struct Options {
     #[arg(long, global = true, value_name = "N", env = "CHAINSINK_JOBS")]
     pub jobs: Option<NonZeroUsize>,
 
-    /// Connections that write and build indexes [default: one more than the cores, up to 16]
+    /// Connections to the database, two at least: one holds the writer's lock, and the others write and build
+    /// indexes [default: two more than the cores, up to 17]
     #[arg(long, global = true, value_name = "N", env = "CHAINSINK_CONNECTIONS")]
     pub connections: Option<NonZeroUsize>,
 }
@@ -65,9 +70,8 @@ impl<'a> Run<'a> {
         // With little memory the defaults shrink, so that they are never the reason for a refusal.
         let most = MOST_BY_DEFAULT.min(Budget::threads_for(options.memory.as_u64()) / 2);
         let jobs = options.jobs.map_or(cores.min(most), NonZeroUsize::get);
-        let connections = options.connections.map_or((cores + 1).min(most), NonZeroUsize::get);
-        let budget =
-            Budget::new(options.memory.as_u64(), jobs, connections, location.data_dir()?.join("cache"))?;
+        let writers = options.connections.map_or((cores + 1).min(most), |all| (all.get() - 1).max(1));
+        let budget = Budget::new(options.memory.as_u64(), jobs, writers, location.data_dir()?.join("cache"))?;
         let progress = Arc::<Progress>::default();
         let monitor = Arc::new(Monitor::new(progress.clone(), console.troubles.clone(), options.pprof));
         if let Some(address) = &options.listen {
@@ -88,17 +92,16 @@ impl<'a> Run<'a> {
         mut work: impl FnMut(&mut bool) -> Result<()>,
     ) -> Result<()> {
         let (mut retries, mut has_opened) = (Retries::default(), false);
+        let mut doubts = Doubts::default();
         self.console.show(&self.progress, || {
             loop {
-                let error = match work(&mut has_opened) {
-                    Err(error)
-                        if (is_transient(&error) || error.is::<Passing>())
-                            && (has_opened || waits_for_first) =>
-                    {
-                        error
-                    }
-                    outcome => return outcome,
-                };
+                let Err(error) = work(&mut has_opened) else { return Ok(()) };
+                let outlook = if error.is::<Passing>() { Outlook::Passes } else { outlook(&error) };
+                if !(has_opened || waits_for_first)
+                    || doubts.is_final(outlook, self.progress.snapshot().committed.0, Instant::now())
+                {
+                    return Err(error);
+                }
                 self.progress.set_trouble(Some(describe(&error)));
                 retries.wait(format!("will try again: {}", describe(&error)), self.stop)?;
             }
@@ -106,7 +109,48 @@ impl<'a> Run<'a> {
     }
 }
 
+/// A run of errors whose outlook is doubtful.
+#[derive(Default)]
+struct Doubts {
+    count: u32,
+    /// When the first came, and how many blocks had been committed by then.
+    first: Option<(Instant, u64)>,
+}
+
+impl Doubts {
+    /// Takes note of an error, and says whether to give up.
+    fn is_final(&mut self, outlook: Outlook, committed: u64, now: Instant) -> bool {
+        if outlook == Outlook::Passes || self.first.is_some_and(|(_, before)| before != committed) {
+            *self = Self::default();
+        }
+        if outlook != Outlook::Doubtful {
+            return outlook == Outlook::Lasts;
+        }
+        self.count += 1;
+        let (since, _) = *self.first.get_or_insert((now, committed));
+        self.count >= DOUBTFUL_TRIES && now - since >= DOUBTFUL_TIME
+    }
+}
+
 /// Context for an error of the private server's that may pass by itself.
 #[derive(Debug, thiserror::Error)]
 #[error("the private server is down")]
 pub struct Passing;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_doubtful_error_is_final_only_when_it_keeps_coming_and_no_block_is_committed() {
+        let (mut doubts, start) = (Doubts::default(), Instant::now());
+        let mut is_final = |outlook, committed, seconds| {
+            doubts.is_final(outlook, committed, start + Duration::from_secs(seconds))
+        };
+        assert!((0..60).all(|second| !is_final(Outlook::Doubtful, 5, second)));
+        assert!(!is_final(Outlook::Doubtful, 6, 61), "a committed block starts the count again");
+        assert!(!is_final(Outlook::Doubtful, 6, 3600));
+        assert!(is_final(Outlook::Doubtful, 6, 7200));
+        assert!(!is_final(Outlook::Passes, 6, 7201) && is_final(Outlook::Lasts, 6, 7202));
+    }
+}

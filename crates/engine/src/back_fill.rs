@@ -29,7 +29,15 @@ pub struct Sources<'a> {
     pub live: Option<&'a Live>,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Purpose {
+    Adding,
+    /// The rows that are being replaced may be too damaged to follow the tip with, and that must not end the work.
+    Rebuilding,
+}
+
 struct Filler<'a, C: Chain> {
+    purpose: Purpose,
     syncer: Syncer<'a, C>,
     /// The sink of the other groups.
     ahead: &'a dyn Sink,
@@ -63,6 +71,22 @@ impl<C: Chain> Syncer<'_, C> {
 
     /// Returns when `behind` stands where our own sink does, and neither moves. `stop` ends its work alone.
     pub fn back_fill(&self, behind: &dyn Sink, stop: &Stop, sources: Sources<'_>) -> Result<()> {
+        self.fill(Purpose::Adding, self.chain, behind, stop, sources)
+    }
+
+    /// The same for a group that our own sink has too. The new rows are those of `chain`, which may have another layout.
+    pub fn rebuild(&self, chain: &C, beside: &dyn Sink, stop: &Stop, sources: Sources<'_>) -> Result<()> {
+        self.fill(Purpose::Rebuilding, chain, beside, stop, sources)
+    }
+
+    fn fill(
+        &self,
+        purpose: Purpose,
+        chain: &C,
+        behind: &dyn Sink,
+        stop: &Stop,
+        sources: Sources<'_>,
+    ) -> Result<()> {
         let (began, groups) =
             (Instant::now(), behind.scope().added().iter().map(|group| group.name).join(", "));
         match position_of(behind)? {
@@ -73,9 +97,8 @@ impl<C: Chain> Syncer<'_, C> {
         let (to_follow, to_fill) = self.budget.split();
         let progress = self.progress.begin_back_fill(&groups);
         let budget = if sources.live.is_some() { &to_fill } else { self.budget };
-        let syncer =
-            Syncer { sink: behind, budget, progress: &progress, stop, stop_at_height: None, ..*self };
-        let filler = Filler { syncer, ahead: self.sink, sources, resolver: None };
+        let syncer = Syncer { chain, sink: behind, budget, progress: &progress, stop, stop_at_height: None };
+        let filler = Filler { purpose, syncer, ahead: self.sink, sources, resolver: None };
         let filled = Syncer { budget: &to_follow, ..*self }.meet(filler);
         self.progress.end_back_fill();
         filled.inspect(|()| info!("back-filled {groups} in {:.1?}", began.elapsed()))
@@ -85,7 +108,7 @@ impl<C: Chain> Syncer<'_, C> {
         let (mut backoff, mut missed) = (Backoff::default(), None);
         loop {
             let (live, stop) = (filler.sources.live, filler.syncer.stop);
-            let has_ended = self.follow_during(live, stop, || {
+            let has_ended = self.follow_during(filler.purpose, live, stop, || {
                 backoff.wait(stop)?;
                 filler.approach()
             })?;
@@ -104,9 +127,10 @@ impl<C: Chain> Syncer<'_, C> {
         }
     }
 
-    /// Says whether following ended by itself. If it fails, `stop` is fired.
+    /// Says whether following ended by itself. If its failure ends the work, `stop` is fired.
     fn follow_during(
         &self,
+        purpose: Purpose,
         live: Option<&Live>,
         stop: &Stop,
         work: impl FnOnce() -> Result<()>,
@@ -118,6 +142,10 @@ impl<C: Chain> Syncer<'_, C> {
                 let on_failure = stop.clone().drop_guard();
                 let has_ended = match (Syncer { stop: &done, ..*self }).follow(live) {
                     Err(error) if error.is::<Stopped>() && !self.stop.is_cancelled() => false,
+                    Err(error) if purpose == Purpose::Rebuilding && !error.is::<Stopped>() => {
+                        warn!("the tip is not followed during the rebuild: {}", describe(&error));
+                        true
+                    }
                     followed => followed.map(|()| true)?,
                 };
                 on_failure.disarm();

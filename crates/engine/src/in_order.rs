@@ -1,6 +1,7 @@
 //! Work that is done in parallel and finished in order.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use anyhow::{Context, Error, Result};
 use parking_lot::{Condvar, Mutex};
@@ -11,14 +12,21 @@ use crate::{Budget, Progress, RawBlocks, Source, Step, Stop, check_stop};
 
 /// Lets numbered turns at a shared value happen one at a time, in order, until one ends the series.
 pub struct Turnstile<T> {
-    inner: Mutex<Inner<T>>,
+    /// It is never locked for the length of a turn, so that those who wait can look at it.
+    order: Mutex<Order>,
     moved: Condvar,
+    shared: Mutex<T>,
 }
 
-struct Inner<T> {
+struct Order {
     next: u64,
     outcome: Option<Result<()>>,
-    shared: T,
+}
+
+impl Order {
+    fn is_before(&self, number: u64) -> bool {
+        self.next != number && self.outcome.is_none()
+    }
 }
 
 /// The right to one turn.
@@ -29,7 +37,8 @@ pub struct Ticket<'a, T> {
 
 impl<T> Turnstile<T> {
     pub fn new(shared: T) -> Self {
-        Self { inner: Mutex::new(Inner { next: 0, outcome: None, shared }), moved: Condvar::new() }
+        let order = Mutex::new(Order { next: 0, outcome: None });
+        Self { order, moved: Condvar::new(), shared: Mutex::new(shared) }
     }
 
     pub fn ticket(&self, number: u64) -> Ticket<'_, T> {
@@ -38,31 +47,44 @@ impl<T> Turnstile<T> {
 
     /// The error that ended the series, if one did.
     pub fn finish(self) -> Result<()> {
-        self.inner.into_inner().outcome.unwrap_or(Ok(()))
+        self.order.into_inner().outcome.unwrap_or(Ok(()))
     }
 }
 
 impl<T> Ticket<'_, T> {
+    /// Waits for at most `patience`. Says whether [`take`](Self::take) would now go ahead without waiting.
+    pub fn is_due_within(&self, patience: Duration) -> bool {
+        let Turnstile { order, moved, .. } = self.turnstile;
+        !moved.wait_while_for(&mut order.lock(), |order| order.is_before(self.number), patience).timed_out()
+    }
+
     /// Waits for the turn and takes it, unless the series has ended. Says whether it goes on.
     pub fn take(self, turn: impl FnOnce(&mut T) -> Result<ControlFlow<()>>) -> ControlFlow<()> {
-        let mut inner = self.turnstile.inner.lock();
-        self.turnstile
-            .moved
-            .wait_while(&mut inner, |inner| inner.next != self.number && inner.outcome.is_none());
-        if inner.outcome.is_none() {
-            match turn(&mut inner.shared) {
-                Ok(ControlFlow::Continue(())) => inner.next += 1,
-                ended => inner.outcome = Some(ended.map(|_| ())),
+        let Turnstile { order, moved, shared } = self.turnstile;
+        let mut waiting = order.lock();
+        moved.wait_while(&mut waiting, |order| order.is_before(self.number));
+        if waiting.outcome.is_some() {
+            return ControlFlow::Break(());
+        }
+        drop(waiting);
+        let taken = turn(&mut shared.lock());
+        match taken {
+            Ok(ControlFlow::Continue(())) => {
+                order.lock().next += 1;
+                ControlFlow::Continue(())
+            }
+            ended => {
+                order.lock().outcome = Some(ended.map(|_| ()));
+                ControlFlow::Break(())
             }
         }
-        if inner.outcome.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     }
 }
 
 impl<T> Drop for Ticket<'_, T> {
     fn drop(&mut self) {
         if std::thread::panicking() {
-            self.turnstile.inner.lock().outcome.get_or_insert(Ok(()));
+            self.turnstile.order.lock().outcome.get_or_insert(Ok(()));
         }
         self.turnstile.moved.notify_all();
     }

@@ -9,7 +9,7 @@ use crossbeam_channel::Sender;
 use crate::bulk::{self, Deferred};
 use crate::in_order::for_each_run;
 use crate::writers::{Batches, with_writers};
-use crate::{Budget, Chain, Header, Rows, Source, Stop, Stopped, Syncer, refuse};
+use crate::{Budget, Chain, Header, Point, Rows, Source, Stop, Stopped, Syncer, refuse};
 
 pub const MISSING_BLOCKS: &str =
     "blocks are missing from the source, or it is damaged: restore it and run again";
@@ -64,6 +64,18 @@ impl Doubt {
     }
 }
 
+/// Fails unless the block follows `tip`, or this network's genesis if that is `None`.
+pub fn check_link(chain: &impl Chain, tip: Option<Point>, Header { point, parent }: Header) -> Result<()> {
+    match tip {
+        _ if parent == tip.map(|tip| tip.hash) => Ok(()),
+        Some(tip) => refuse!("{point} does not follow {tip}"; "{MISSING_BLOCKS}"),
+        None => refuse!(
+            "{point} does not follow the genesis of {}", chain.identity().network;
+            "check that {} is for these blocks' network, and that they start at genesis", chain.schema().network_named_by
+        ),
+    }
+}
+
 /// All that is carried from block to block.
 pub struct Resolver<'a, C: Chain> {
     pub rows: Rows<'a>,
@@ -95,20 +107,6 @@ impl<C: Chain> Applier<'_, '_, C> {
         rows.rehearse(|rows| {
             blocks.iter().for_each(|(block, _)| _ = self.chain.apply(block, &mut state, rows))
         })
-    }
-
-    fn check_link(&self, Header { point, parent }: Header) -> Result<()> {
-        match self.resolver.rows.position.tip {
-            tip if parent == tip.map(|tip| tip.hash) => Ok(()),
-            Some(tip) => refuse!(
-                "{point} does not follow {tip}";
-                "{MISSING_BLOCKS}"
-            ),
-            None => refuse!(
-                "{point} does not follow the genesis of {}", self.chain.identity().network;
-                "check that {} is for these blocks' network, and that they start at genesis", self.chain.schema().network_named_by
-            ),
-        }
     }
 
     fn apply(&mut self, block: &C::Block<'_>, bytes: usize) -> Result<()> {
@@ -187,7 +185,8 @@ impl<'a, C: Chain> Syncer<'a, C> {
                     if limit.is_reached(count, height) {
                         break;
                     }
-                    if let Err(error) = applier.check_link(self.chain.header(block)) {
+                    let tip = applier.resolver.rows.position.tip;
+                    if let Err(error) = check_link(self.chain, tip, self.chain.header(block)) {
                         failure = Some(error);
                         break;
                     }

@@ -60,6 +60,8 @@ pub struct Snapshot {
     pub last_lap: Option<Lap>,
     /// What is wrong, while we wait for it to pass.
     pub trouble: Option<String>,
+    /// Who keeps the sink from writing. A source's blocks pile up then, so this comes before any other trouble.
+    pub blocked: Option<String>,
     /// What is wrong with a group, and will not pass by itself.
     pub alarm: Option<String>,
 }
@@ -67,7 +69,12 @@ pub struct Snapshot {
 impl Snapshot {
     /// `None` while all is well.
     pub fn fault(&self) -> Option<&str> {
-        self.trouble.as_deref().or(self.alarm.as_deref())
+        self.waits_for().or(self.alarm.as_deref())
+    }
+
+    /// Why the work stands still, if it does.
+    pub fn waits_for(&self) -> Option<&str> {
+        self.blocked.as_deref().or(self.trouble.as_deref())
     }
 
     /// How many blocks the node is ahead.
@@ -76,7 +83,7 @@ impl Snapshot {
     }
 
     pub fn time_left(&self) -> Option<Duration> {
-        let left = self.total.checked_sub(self.done).filter(|_| self.done > 0)?;
+        let left = self.total.checked_sub(self.done).filter(|_| self.done > 0 && self.blocked.is_none())?;
         Duration::try_from_secs_f64(self.began.elapsed().as_secs_f64() * left as f64 / self.done as f64).ok()
     }
 }
@@ -112,6 +119,7 @@ impl Default for Progress {
             rollbacks: 0,
             last_lap: None,
             trouble: None,
+            blocked: None,
             alarm: None,
         };
         let (back_fill, rollbacks, meter) = Default::default();
@@ -134,6 +142,10 @@ impl Progress {
     pub fn set_trouble(&self, trouble: Option<String>) -> bool {
         let now = &mut *self.now.lock();
         std::mem::replace(&mut now.trouble, trouble) != now.trouble
+    }
+
+    pub fn set_blocked(&self, blocked: Option<String>) {
+        self.now.lock().blocked = blocked;
     }
 
     pub(crate) fn set_alarm(&self, alarm: Option<String>) {

@@ -59,6 +59,23 @@ impl Scope {
         scope
     }
 
+    /// A rebuild is the back-fill of a group that is `held` already, into tables beside the real ones. It may not
+    /// touch those, so it writes whole the tables to which a back-fill would add marks or pooled rows.
+    pub fn rebuilding(schema: &Schema, held: &[String], group: &Group) -> Self {
+        let mut scope = Self::adding_again(schema, held, group);
+        let is_written = |table: &&Table| scope.sets_marks(table) || schema.ties.is_pooled(table);
+        scope.written = scope.kept.iter().copied().filter(is_written).collect();
+        scope.amended.retain(|(table, _)| !scope.written.contains(table));
+        scope.marked.clear();
+        scope
+    }
+
+    /// What a back-fill of the group would write if the database did not have it.
+    pub fn adding_again(schema: &Schema, held: &[String], group: &Group) -> Self {
+        let others: Vec<String> = held.iter().filter(|name| *name != group.name).cloned().collect();
+        Self::adding(schema, &others, &[group.name.to_owned()])
+    }
+
     /// For an [`Archive`](crate::Archive): with only the tables that readers get of the chain, and with batches that stay within a partition.
     pub fn archived(mut self, schema: &Schema, partition_blocks: NonZeroU64) -> Self {
         let Upkeep { internal, for_readers, .. } = &schema.storage.upkeep;

@@ -132,5 +132,10 @@ pub trait Staged {
     /// Sets the marks of the batch last written, and moves the cursor. Every earlier commit has been made.
     fn settle(&mut self, batch: &Batch) -> Result<()>;
 
+    /// Fails if somebody waits for a lock that these rows hold.
+    fn ensure_nobody_waits(&mut self) -> Result<()> {
+        Ok(())
+    }
+
     fn commit(self: Box<Self>) -> Result<()>;
 }

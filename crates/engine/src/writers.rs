@@ -1,16 +1,26 @@
 //! The end of the pipeline: batches are staged in parallel, and committed in order.
+//!
+//! A staged batch holds locks in the store while it waits here for its turn, and the store cannot see that wait.
+//! Say that batch 8 has written to a table, a user asks to index that table, and batch 7 then queues behind the
+//! user: each of the three waits for the next, for ever. So a writer never goes on waiting with a lock that somebody
+//! wants. It lets its rows go, and stages them again when its turn has come.
 
 use std::ops::ControlFlow;
+use std::time::Duration;
 
 use anyhow::Result;
-use crossbeam_channel::{Receiver, Sender};
+use crossbeam_channel::{Receiver, RecvTimeoutError, Sender};
 
-use crate::in_order::Turnstile;
+use crate::in_order::{Ticket, Turnstile};
 use crate::source::LARGE_RUN_BYTES;
-use crate::{Batch, Budget, Progress, Rows, Step, Stop, Stopped, Store};
+use crate::{Batch, Budget, Progress, Rows, Staged, Step, Stop, Stopped, Store};
 
 /// The first batch is small, so that the store has work at once; each next one is twice as large.
 const FIRST_BATCH_BYTES: usize = 256 << 10;
+/// How often a writer that waits for its turn looks whether it is in somebody's way.
+const TURN_PATIENCE: Duration = Duration::from_millis(200);
+/// The same for one that waits for the rest of a block. It is longer, since giving way then ends the whole load.
+const PIECE_PATIENCE: Duration = Duration::from_secs(5);
 
 struct Commit {
     number: u64,
@@ -110,11 +120,14 @@ fn write(
     for Commit { number, mut batch, rest, _alive } in &queue {
         batch.node_height = progress.snapshot().node_height;
         let ticket = turns.ticket(number);
-        let staged = store.stage(&batch);
+        let staged = store.stage(&batch).map(|staged| keep_until_due(staged, &ticket));
         let next = ticket.take(|()| {
-            let mut staged = staged?;
+            let mut staged = match staged? {
+                Some(staged) => staged,
+                None => store.stage(&batch)?,
+            };
             staged.settle(&batch)?;
-            for next in rest.into_iter().flatten() {
+            while let Some(next) = next_of_block(rest.as_ref(), &mut *staged)? {
                 staged.add(&next)?;
                 staged.settle(&next)?;
                 batch.stand_for(next);
@@ -128,6 +141,7 @@ fn write(
             batch.laps.iter().for_each(|(lap, summary)| tracing::info!("{summary}, in {:.1}s", lap.seconds));
             Ok(ControlFlow::Continue(()))
         });
+        drop(rest);
         if next.is_break() {
             break;
         }
@@ -135,4 +149,30 @@ fn write(
     // A commit that stayed in the queue would keep the reader waiting to hand over the rest of its block.
     stop.cancel();
     queue.iter().for_each(drop);
+}
+
+/// Gives the staged rows back when their turn has come, or lets them go as soon as they are in somebody's way.
+fn keep_until_due<'a>(
+    mut staged: Box<dyn Staged + 'a>,
+    ticket: &Ticket<'_, ()>,
+) -> Option<Box<dyn Staged + 'a>> {
+    while !ticket.is_due_within(TURN_PATIENCE) {
+        if staged.ensure_nobody_waits().is_err() {
+            return None;
+        }
+    }
+    Some(staged)
+}
+
+/// The next batch of a block that is too large for one. To make it, the reader may have to ask the store for keys,
+/// and that question can queue behind a user who waits for the staged rows.
+fn next_of_block(rest: Option<&Receiver<Batch>>, staged: &mut dyn Staged) -> Result<Option<Batch>> {
+    let Some(rest) = rest else { return Ok(None) };
+    loop {
+        match rest.recv_timeout(PIECE_PATIENCE) {
+            Ok(batch) => return Ok(Some(batch)),
+            Err(RecvTimeoutError::Disconnected) => return Ok(None),
+            Err(RecvTimeoutError::Timeout) => staged.ensure_nobody_waits()?,
+        }
+    }
 }

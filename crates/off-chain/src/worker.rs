@@ -6,7 +6,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use chainsink_engine::{Retries, Stop, Stopped, check_stop, describe, pause};
-use chainsink_postgres::{SideConnection, Target, is_transient};
+use chainsink_postgres::{Outlook, SideConnection, Target, outlook};
 use tracing::info;
 
 use crate::download::Downloader;
@@ -190,7 +190,7 @@ impl<'a> Shift<'a> {
             Kind::Vote => store::vote(connection, wanted, bytes, &document::vote::read(bytes, &wanted.role)),
         };
         match stored {
-            Err(error) if !is_transient(&error) && !error.is::<Stopped>() => {
+            Err(error) if outlook(&error) == Outlook::Lasts && !error.is::<Stopped>() => {
                 Ok(Some(Failure::Decode(format!("the database refused the document: {error}"))))
             }
             stored => stored.map(|()| None),

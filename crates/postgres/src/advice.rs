@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use bytesize::{GIB, MIB};
+use chainsink_engine::schema::Schema;
 
 use crate::connection::{Connection, args};
 
@@ -24,4 +25,21 @@ pub fn slow_settings(connection: &mut Connection) -> Result<Option<String>> {
         }
     }
     Ok((!slow.is_empty()).then(|| slow.join(", ")))
+}
+
+/// The database's or the role's `search_path`, if with it a bare name would miss one of our tables. A chain that has
+/// a SQL schema of its own is queried with that schema's name anyway. To be run in a transaction.
+pub fn hiding_search_path(connection: &mut Connection, schema: &Schema) -> Result<Option<String>> {
+    if schema.namespace != "public" {
+        return Ok(None);
+    }
+    let internal = &schema.storage.upkeep.internal;
+    let names: Vec<&str> =
+        schema.tables.iter().filter(|table| !internal.contains(table)).map(|table| table.name).collect();
+    connection.run("SET LOCAL search_path TO DEFAULT")?;
+    let sql =
+        "SELECT current_setting('search_path') WHERE 'public' <> ALL (current_schemas(false)) OR EXISTS (
+                   SELECT FROM pg_class WHERE relname = ANY ($1) AND pg_table_is_visible(oid)
+                       AND relnamespace::regnamespace::text NOT IN ('public', 'chainsink'))";
+    Ok(connection.all::<(String,)>(sql, args![names])?.pop().map(|(path,)| path))
 }

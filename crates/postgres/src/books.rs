@@ -1,15 +1,16 @@
 //! Our own bookkeeping, in the schema `chainsink`: which chain this is, the cursors, the journal and the events.
 
 use anyhow::{Context, Result, anyhow};
-use chainsink_engine::schema::{OwnPlace, Profile};
+use chainsink_engine::schema::{OwnPlace, Profile, Schema};
 use chainsink_engine::{Diverged, Horizon, Identity, Point, Stage, Stored, journal};
 
 use crate::connection::{Connection, args};
+use crate::once::OnceOnly;
 use crate::roster::{Course, Lane, Roster};
-use crate::{ddl, migrate, own};
+use crate::{ddl, locks, migrate, once, own, replication};
 
 pub const CREATE: &str = "
-    CREATE SCHEMA chainsink;
+    CREATE SCHEMA IF NOT EXISTS chainsink;
     CREATE TABLE chainsink.state (
         singleton boolean PRIMARY KEY DEFAULT true CHECK (singleton),
         format integer NOT NULL,
@@ -64,47 +65,45 @@ pub struct Books {
     pub own: Vec<OwnPlace>,
     /// Whether any rows are committed.
     pub started: bool,
-    pub done: Requests,
-}
-
-/// Flags that destroy data. They are noted when they act, so that one left in a service file acts once.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub struct Requests {
-    pub resync: bool,
-    pub rollback_to_slot: Option<u64>,
+    pub done: OnceOnly,
 }
 
 /// The chain's name, or `None` if chainsink has never used this database. These columns are in every format.
 pub fn read_chain(connection: &mut Connection) -> Result<Option<String>> {
-    match connection.one("SELECT to_regclass('chainsink.state') IS NOT NULL", args![])? {
-        (true,) => Ok(Some(connection.one::<(String,)>("SELECT chain FROM chainsink.state", args![])?.0)),
-        (false,) => Ok(None),
+    if !has_table(connection, "state")? {
+        return Ok(None);
     }
+    // A reader's snapshot may be older than the table.
+    Ok(connection.all::<(String,)>("SELECT chain FROM chainsink.state", args![])?.pop().map(|(chain,)| chain))
+}
+
+/// Some of our own tables are made only when they are first needed.
+pub fn has_table(connection: &mut Connection, name: &str) -> Result<bool> {
+    connection.value("SELECT to_regclass('chainsink.' || $1) IS NOT NULL", args![name])
 }
 
 pub fn read(connection: &mut Connection) -> Result<Books> {
-    let (chain, network, genesis, layout, started, resync, slot): (_, _, _, _, _, _, Option<String>) = connection.one(
-        "SELECT chain, network, genesis, layout,
-             EXISTS (SELECT FROM chainsink.cursor WHERE blocks IS NOT NULL), resync_done, rollback_done_to_slot::text
+    let (chain, network, genesis, layout, started) = connection.one(
+        "SELECT chain, network, genesis, layout, EXISTS (SELECT FROM chainsink.cursor WHERE blocks IS NOT NULL)
          FROM chainsink.state",
         args![],
     )?;
-    let done = Requests { resync, rollback_to_slot: slot.and_then(|slot| slot.parse().ok()) };
+    let done = once::read(connection)?;
     let roster = Roster::read(connection)?;
     let profile = Profile { groups: roster.all(), layout };
     let own = own::read(connection)?;
     Ok(Books { identity: Identity { chain, network, genesis }, roster, profile, own, started, done })
 }
 
-/// Names the chain and the profile of a database that has no rows yet.
+/// Names the chain and the profile of a database that has no rows yet. Part of a transaction.
 pub fn begin(
     connection: &mut Connection,
     Course { schema, roster, scope, .. }: &Course<'_>,
     identity: &Identity,
-    done: Requests,
+    done: &OnceOnly,
 ) -> Result<()> {
     connection
-        .run("DELETE FROM chainsink.state; DELETE FROM chainsink.cursor; TRUNCATE chainsink.journal")?;
+        .run("DELETE FROM chainsink.state; DELETE FROM chainsink.cursor; DELETE FROM chainsink.journal")?;
     let (format, version) = migrate::current(schema);
     let (Identity { chain, network, genesis }, layout) = (identity, &schema.storage.layout);
     connection.execute(
@@ -114,26 +113,29 @@ pub fn begin(
         args![format, version, chain, network, genesis, &roster.main, layout],
     )?;
     for column in schema.ties.columns.iter().filter(|column| column.is_required) {
-        connection.run(&ddl::require(column, scope.has(column.needs)))?;
+        locks::run_ddl(connection, &ddl::require(column, scope.has(column.needs)))?;
     }
     own::begin(connection, schema)?;
-    note_done(connection, done)
+    replication::give_identities(connection, schema)?;
+    once::note(connection, done)
 }
 
-pub fn pruned_to(connection: &mut Connection) -> Result<u64> {
-    Ok(connection.one::<(i64,)>("SELECT pruned_to FROM chainsink.state", args![])?.0 as u64)
+pub fn pruned_to(connection: &mut Connection, lane: Lane) -> Result<u64> {
+    Ok(connection.value::<i64>(&format!("SELECT pruned_to FROM {}", lane.table("state")), args![])? as u64)
 }
 
-pub fn note_pruned_to(connection: &mut Connection, blocks: u64) -> Result<()> {
-    connection
-        .execute("UPDATE chainsink.state SET pruned_to = $1 WHERE pruned_to < $1", args![blocks as i64])
-        .map(drop)
+pub fn note_pruned_to(connection: &mut Connection, lane: Lane, blocks: u64) -> Result<()> {
+    let sql = format!("UPDATE {} SET pruned_to = $1 WHERE pruned_to < $1", lane.table("state"));
+    connection.execute(&sql, args![blocks as i64]).map(drop)
 }
 
-pub fn note_done(connection: &mut Connection, done: Requests) -> Result<()> {
-    let slot = done.rollback_to_slot.map(|slot| slot.to_string());
-    let sql = "UPDATE chainsink.state SET resync_done = $1, rollback_done_to_slot = $2::text::numeric";
-    connection.execute(sql, args![done.resync, slot]).map(drop)
+/// Notes the schema's layout, and brings the stored rows in line if it has changed.
+pub fn note_layout(connection: &mut Connection, schema: &Schema) -> Result<()> {
+    let sql = "UPDATE chainsink.state SET layout = $1 WHERE layout <> $1";
+    if connection.execute(sql, args![&schema.storage.layout])? > 0 {
+        connection.run(&schema.storage.on_change)?;
+    }
+    Ok(())
 }
 
 pub fn set_stage(connection: &mut Connection, stage: Stage) -> Result<()> {
@@ -154,12 +156,13 @@ pub fn note_node_height(connection: &mut Connection, height: Option<u64>) -> Res
 /// A back-fill is always loading: it never looks keys up in the tables, which are ahead of it.
 pub fn stored(connection: &mut Connection, lane: Lane) -> Result<Option<Stored>> {
     type Row = (i64, Option<[i64; 4]>, String, i64, Option<Vec<u8>>);
-    let mut cursors: Vec<Row> = connection.all(
+    let [state, cursor, journal] = ["state", "cursor", "journal"].map(|name| lane.table(name));
+    let sql = format!(
         "SELECT c.blocks, c.horizon, m.stage, m.pruned_to,
-             (SELECT page FROM chainsink.journal j WHERE j.lane = c.lane AND j.blocks = c.blocks)
-         FROM chainsink.state m, chainsink.cursor c WHERE c.lane = $1 AND c.blocks IS NOT NULL LIMIT 1",
-        args![lane as i16],
-    )?;
+             (SELECT page FROM {journal} j WHERE j.lane = c.lane AND j.blocks = c.blocks)
+         FROM {state} m, {cursor} c WHERE c.lane = $1 AND c.blocks IS NOT NULL LIMIT 1"
+    );
+    let mut cursors: Vec<Row> = connection.all(&sql, args![lane as i16])?;
     let Some((blocks, horizon, stage, pruned_to, page)) = cursors.pop() else { return Ok(None) };
     let position = journal::last_position(&page.unwrap_or_default(), blocks as u64)?;
     let horizon = horizon.map(|numbers| {
@@ -188,8 +191,11 @@ pub fn move_cursor(
     let horizon =
         horizon.map(|h| [h.blocks, h.first_output, h.next_output, h.next_spender].map(u64::cast_signed));
     let moved = connection.execute(
-        "UPDATE chainsink.cursor SET blocks = $3, height = $4, slot = $5, hash = $6, horizon = $7
-         WHERE lane = $8 AND (blocks, hash) IS NOT DISTINCT FROM ($1, $2)",
+        &format!(
+            "UPDATE {} SET blocks = $3, height = $4, slot = $5, hash = $6, horizon = $7
+             WHERE lane = $8 AND (blocks, hash) IS NOT DISTINCT FROM ($1, $2)",
+            lane.table("cursor")
+        ),
         args![
             from.map(|(blocks, _)| blocks as i64),
             from.and_then(|(_, tip)| tip).map(|tip| tip.id().to_vec()),

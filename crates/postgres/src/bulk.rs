@@ -7,8 +7,9 @@ use sqlx::Row;
 
 use crate::connection::{Connection, args};
 use crate::ddl::quote;
-use crate::pool::{BULK_LOCK, Pool};
+use crate::pool::Pool;
 use crate::write::Copied;
+use crate::writer_lock::BULK_LOCK;
 
 /// Waits for a bulk that is under way, or that was given up as it committed. Holds until the transaction ends.
 pub fn exclude(connection: &mut Connection, schema: &Schema) -> Result<()> {
@@ -19,10 +20,10 @@ pub fn exclude(connection: &mut Connection, schema: &Schema) -> Result<()> {
 }
 
 pub fn write(pool: &Pool, schema: &Schema, fill: Box<FillBulk<'_>>) -> Result<()> {
-    let mut copied = Copied::begin(pool)?;
+    let mut copied = Copied::begin(pool, &schema.storage.upkeep.bulk)?;
     exclude(&mut copied, schema)?;
     fill(&mut |tables| {
-        copied.copy_tables(tables, |_| true)?;
+        copied.copy(tables)?;
         delete_spare(&mut copied, schema, tables)
     })?;
     copied.commit()
@@ -31,7 +32,7 @@ pub fn write(pool: &Pool, schema: &Schema, fill: Box<FillBulk<'_>>) -> Result<()
 pub fn delete_spare(connection: &mut Connection, schema: &Schema, added: &[TableRows]) -> Result<()> {
     for TableRows { table, .. } in added.iter().filter(|rows| rows.count > 0) {
         if let Some(condition) = schema.storage.upkeep.spare_of(table) {
-            connection.run(&format!("DELETE FROM {} WHERE {condition}", quote(table.name)))?;
+            connection.run(&format!("DELETE FROM ONLY {} WHERE {condition}", quote(table.name)))?;
         }
     }
     Ok(())

@@ -1,17 +1,19 @@
 //! Checks, before anything is written, that a database is free or already holds this chain.
 
+use std::sync::Arc;
+
 use anyhow::Result;
 use chainsink_engine::schema::{OwnPlace, Profile, Schema};
-use chainsink_engine::{Identity, Stop, refuse};
+use chainsink_engine::{Identity, Progress, Stop, refuse};
 use itertools::Itertools;
 
 use crate::books::{self, Books};
 use crate::connection::{Connection, args};
-use crate::{Pool, Target, migrate};
+use crate::{Pool, Target, migrate, reset};
 
 pub struct Settings<'a> {
     pub target: &'a Target,
-    /// The most that are open at once. A back-fill has as many again.
+    /// The most that write at once. One more holds the writer's lock, and a back-fill has as many again.
     pub connections: usize,
 }
 
@@ -34,9 +36,23 @@ impl Claim {
     ) -> Result<Self> {
         let pool = Pool::open(settings.target, schema.namespace, settings.connections, again, stop)?;
         let books = read_books(&mut *pool.lease()?, schema, &identity)?;
+        if let Some(books) = &books {
+            check_network(books, schema, &identity, settings.target)?;
+        }
         Ok(Self { pool, identity, books })
     }
 
+    pub fn report_waits_to(&self, progress: Arc<Progress>) {
+        self.pool.report_waits_to(progress);
+    }
+
+    /// What the database keeps of this network. Empty tables that were made for another do not count.
+    pub fn remembered_profile(&self) -> Option<&Profile> {
+        let books = self.books.as_ref().filter(|books| books.identity.genesis == self.identity.genesis);
+        books.map(|books| &books.profile)
+    }
+
+    /// What the tables that are there were made for.
     pub fn profile(&self) -> Option<&Profile> {
         self.books.as_ref().map(|books| &books.profile)
     }
@@ -45,9 +61,13 @@ impl Claim {
         self.books.as_ref().map_or(&[], |books| &books.own)
     }
 
-    /// Whether the database has rows that will stay.
-    pub fn keeps_rows(&self, resync: bool) -> bool {
-        self.books.as_ref().is_some_and(|books| books.started && (!resync || books.done.resync))
+    pub fn has_rows(&self) -> bool {
+        self.books.as_ref().is_some_and(|books| books.started)
+    }
+
+    /// Whether `--resync-from-genesis` has had its one use.
+    pub fn has_resynced(&self) -> bool {
+        self.books.as_ref().is_some_and(|books| books.done.resync)
     }
 }
 
@@ -56,26 +76,21 @@ fn read_books(connection: &mut Connection, schema: &Schema, identity: &Identity)
     match books::read_chain(connection)? {
         None => Ok(None),
         Some(chain) if chain != identity.chain => {
-            refuse!("this database holds {chain}, not {}", identity.chain; "point --database at another database")
+            refuse!("this database holds {chain}, not {}", identity.chain; "point --database at another database, or empty this one with chainsink reset")
         }
         Some(_) => migrate::run(connection, schema).and_then(|()| books::read(connection)).map(Some),
     }
 }
 
-pub fn check_network(books: &Books, schema: &Schema, identity: &Identity) -> Result<()> {
+fn check_network(books: &Books, schema: &Schema, identity: &Identity, target: &Target) -> Result<()> {
     let held = &books.identity;
     if !books.started || held.genesis == identity.genesis {
         return Ok(());
     }
     let other = if held.network == identity.network { " with another genesis" } else { "" };
-    let first = if books.done.resync {
-        "sync it once as its own network and without --resync-from-genesis, which has acted already, then "
-    } else {
-        ""
-    };
     refuse!(
         "this database holds {}, but {} is for {}{other}", held.network, schema.network_named_by, identity.network;
-        "point --database at another database, or {first}pass --resync-from-genesis to empty this one"
+        "point --database at another database, or empty {target} with chainsink reset"
     )
 }
 
@@ -106,8 +121,15 @@ pub fn check_names_are_free(connection: &mut Connection, schema: &Schema) -> Res
     let taken: Vec<(String,)> = connection.all(
         "SELECT name FROM unnest($2::text[]) WITH ORDINALITY AS ours (name, place),
              format('%I.%I', CASE WHEN name = ANY ($3) THEN $4 ELSE $1 END, name) AS path
-         WHERE to_regclass(path) IS NOT NULL OR to_regtype(path) IS NOT NULL ORDER BY place",
-        args![schema.namespace, names, views.collect::<Vec<_>>(), schema.view_namespace()],
+         WHERE (to_regclass(path) IS NOT NULL OR to_regtype(path) IS NOT NULL)
+             AND obj_description(to_regtype(path), 'pg_type') IS DISTINCT FROM $5 ORDER BY place",
+        args![
+            schema.namespace,
+            names,
+            views.collect::<Vec<_>>(),
+            schema.view_namespace(),
+            reset::LEFT_BEHIND
+        ],
     )?;
     if taken.is_empty() {
         return Ok(());

@@ -1,15 +1,19 @@
 //! A blocking connection whose every call ends as soon as a stop is asked for.
 
 use std::pin::pin;
+use std::sync::Arc;
+use std::sync::atomic::AtomicUsize;
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
 use chainsink_engine::{Stop, Stopped};
 use futures_util::TryStreamExt;
 use futures_util::future::Either;
-use sqlx::postgres::{PgArguments, PgConnectOptions, PgDatabaseError, PgRow};
+use sqlx::postgres::{PgArguments, PgConnectOptions, PgRow};
 use sqlx::{AssertSqlSafe, ConnectOptions, FromRow, PgConnection};
 use tokio::runtime::Runtime;
+
+use crate::errors::{ServerError, tidy};
 
 pub(crate) const UNIQUE_VIOLATION: &str = "23505";
 const ANSWER_TIMEOUT: Duration = Duration::from_secs(20);
@@ -37,9 +41,26 @@ pub struct Connection {
     driver: Driver,
 }
 
+/// What a writer's connections share with the thread that [holds its lock](crate::writer_lock).
+#[derive(Default)]
+pub(crate) struct Tether {
+    /// Fires when the writer's lock is lost, which ends every call.
+    pub lock_lost: Stop,
+    /// How many connections are between tries for a lock. The server does not show those as waiting.
+    pub retrying: AtomicUsize,
+}
+
+impl Tether {
+    pub fn lost_lock_error() -> Error {
+        let cause = sqlx::Error::Io(std::io::ErrorKind::ConnectionAborted.into());
+        Error::from(cause).context("the connection that holds the writer's lock is lost")
+    }
+}
+
 struct Driver {
     runtime: Runtime,
     stop: Stop,
+    tether: Arc<Tether>,
     /// How to reach the server again, and our process on it.
     session: Option<(PgConnectOptions, i32)>,
     /// After an error the session may be in any state.
@@ -54,8 +75,12 @@ impl Driver {
                 Either::Right((lost, _)) => Err(lost),
             }
         };
-        let outcome =
-            self.runtime.block_on(self.stop.run_until_cancelled(watched)).unwrap_or(Err(Stopped.into()));
+        let tethered = self.tether.lock_lost.run_until_cancelled(watched);
+        let outcome = match self.runtime.block_on(self.stop.run_until_cancelled(tethered)) {
+            Some(Some(outcome)) => outcome,
+            Some(None) => Err(Tether::lost_lock_error()),
+            None => Err(Stopped.into()),
+        };
         self.failed |= outcome.is_err();
         outcome.map_err(tidy)
     }
@@ -85,12 +110,40 @@ async fn until_lost(session: Option<&(PgConnectOptions, i32)>) -> Error {
 impl Connection {
     pub(crate) fn open(options: &PgConnectOptions, stop: &Stop) -> Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
-        let mut driver = Driver { runtime, stop: stop.clone(), session: None, failed: false };
+        let mut driver =
+            Driver { runtime, stop: stop.clone(), tether: Arc::default(), session: None, failed: false };
         let inner = driver.wait(in_time(options.connect()))?;
         let mut connection = Self { inner, driver };
-        let (pid,) = connection.one("SELECT pg_backend_pid()", args![])?;
+        let pid = connection.backend_pid()?;
         connection.driver.session = Some((options.clone(), pid));
         Ok(connection)
+    }
+
+    /// Prepares no statement, which would stay behind in a pooler's session.
+    pub(crate) fn backend_pid(&mut self) -> Result<i32> {
+        let row =
+            self.driver.wait(in_time(sqlx::raw_sql("SELECT pg_backend_pid()").fetch_one(&mut self.inner)))?;
+        Ok(sqlx::Row::try_get(&row, 0)?)
+    }
+
+    /// Replaces the stop with which the connection was opened.
+    pub(crate) fn end_calls_only_with(&mut self, stop: &Stop) {
+        self.driver.stop = stop.clone();
+    }
+
+    pub(crate) fn tether_to(&mut self, tether: Arc<Tether>) {
+        self.driver.tether = tether;
+    }
+
+    pub(crate) fn tether(&self) -> Arc<Tether> {
+        self.driver.tether.clone()
+    }
+
+    pub(crate) fn pause(&mut self, duration: Duration) -> Result<()> {
+        self.driver.wait(async {
+            tokio::time::sleep(duration).await;
+            Ok(())
+        })
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -105,13 +158,33 @@ impl Connection {
 
     /// Runs a statement that may fail in this one way without harm. Returns the failure's detail if it does.
     pub(crate) fn run_expecting(&mut self, sql: &str, state: &str) -> Result<Option<String>> {
+        Ok(self.expecting(state, |connection| connection.run(sql))?.err())
+    }
+
+    /// The same for any work. The inner error is the detail of the expected failure.
+    pub(crate) fn expecting<T>(
+        &mut self,
+        state: &str,
+        work: impl FnOnce(&mut Self) -> Result<T>,
+    ) -> Result<Result<T, String>> {
         let failed_before = self.driver.failed;
-        let Err(error) = self.run(sql) else { return Ok(None) };
+        let error = match work(self) {
+            Ok(value) => return Ok(Ok(value)),
+            Err(error) => error,
+        };
         let Some(expected) = error.downcast_ref::<ServerError>().filter(|error| error.state == state) else {
             return Err(error);
         };
         self.driver.failed = failed_before;
-        Ok(Some(expected.detail.clone().unwrap_or_default()))
+        Ok(Err(expected.detail.clone().unwrap_or_default()))
+    }
+
+    /// Gives the one value of a query.
+    pub(crate) fn value<T>(&mut self, sql: &str, arguments: PgArguments) -> Result<T>
+    where
+        (T,): for<'r> FromRow<'r, PgRow>,
+    {
+        Ok(self.one::<(T,)>(sql, arguments)?.0)
     }
 
     /// Also fails if the server, or the way to it, has gone silent.
@@ -181,83 +254,7 @@ impl Connection {
     }
 }
 
-/// What the server said, without the driver's framing.
-#[derive(Debug)]
-struct ServerError {
-    state: String,
-    message: String,
-    detail: Option<String>,
-}
-
-impl ServerError {
-    fn may_pass(&self) -> bool {
-        // Connection, rolled-back transaction, resources, operator, system; a lock, a standby, a missing database.
-        const PASSING: [&str; 8] = ["08", "40", "53", "57", "58", "55P03", "25006", "3D000"];
-        // On a full disk PostgreSQL 15 refuses a session with this untranslated text, as an internal error.
-        const DISK_FULL_AT_LOGIN: &str = "could not write init file";
-        PASSING.iter().any(|passing| self.state.starts_with(passing)) || self.message == DISK_FULL_AT_LOGIN
-    }
-}
-
-impl std::fmt::Display for ServerError {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str(&self.message)?;
-        self.detail.as_ref().map_or(Ok(()), |detail| write!(f, " ({detail})"))
-    }
-}
-
-impl std::error::Error for ServerError {}
-
-fn tidy(error: Error) -> Error {
-    let database = error.downcast_ref::<sqlx::Error>().and_then(sqlx::Error::as_database_error);
-    match database.and_then(|error| error.try_downcast_ref::<PgDatabaseError>()) {
-        Some(said) => {
-            let (state, message) = (said.code().to_owned(), said.message().to_owned());
-            ServerError { state, message, detail: said.detail().map(str::to_owned) }.into()
-        }
-        None => error,
-    }
-}
-
-/// The five-character code of an error that came from the server.
-pub(crate) fn sql_state(error: &Error) -> Option<String> {
-    error.downcast_ref::<ServerError>().map(|error| error.state.clone())
-}
-
 async fn in_time<T>(work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
     let timed_out = |_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into());
     Ok(tokio::time::timeout(ANSWER_TIMEOUT, work).await.map_err(timed_out)??)
-}
-
-/// Whether an error may pass by itself: a lost connection, a server that is down, a full disk.
-pub fn is_transient(error: &Error) -> bool {
-    let is_disk_full = |cause: &(dyn std::error::Error + 'static)| {
-        cause
-            .downcast_ref::<std::io::Error>()
-            .is_some_and(|error| error.kind() == std::io::ErrorKind::StorageFull)
-    };
-    match error.downcast_ref::<sqlx::Error>() {
-        // A certificate that does not verify arrives as invalid data.
-        Some(sqlx::Error::Io(cause)) => cause.kind() != std::io::ErrorKind::InvalidData,
-        Some(sqlx::Error::Protocol(_)) => true,
-        _ => {
-            error.downcast_ref::<ServerError>().is_some_and(ServerError::may_pass)
-                || error.chain().any(is_disk_full)
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_login_refused_for_a_full_disk_is_retried_and_other_internal_errors_are_not() {
-        let internal = |message: &str| {
-            let said = ServerError { state: "XX000".to_owned(), message: message.to_owned(), detail: None };
-            Error::from(said).context("cannot connect")
-        };
-        assert!(is_transient(&internal("could not write init file")));
-        assert!(!is_transient(&internal("cache lookup failed for relation 1")));
-    }
 }

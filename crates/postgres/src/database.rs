@@ -9,23 +9,36 @@ use chainsink_engine::{Back, Identity, Stop, roll_back};
 use parking_lot::Mutex;
 use tracing::{info, warn};
 
-use crate::books::{self, Books, Requests};
-use crate::connection::{Connection, args};
+use crate::books::{self, Books};
+use crate::connection::Connection;
+use crate::once::{self, OnceOnly};
+use crate::removal::{Confirm, Removal};
 use crate::roster::{Course, Lane, Roster};
-use crate::{Claim, Pool, Settings, advice, claim, drift, groups, own, reset};
+use crate::{Claim, Pool, Settings, advice, claim, drift, groups, own, rebuild, replication};
 
-/// What a sync asks for as it opens the database. Each request acts once, until a sync comes without it.
+/// The SQL schema in which a snapshot is loaded.
+pub(crate) const SNAPSHOT_NAMESPACE: &str = "chainsink_snapshot";
+
+/// What a sync asks for as it opens the database.
 pub struct Opening<'a> {
-    pub resync: bool,
+    pub resync: Option<Resync>,
+    /// Each value acts once.
     pub rollback_to_slot: Option<u64>,
-    /// The command has neither flag, so it must not arm them again.
-    pub keeps_requests: bool,
     /// Asks the user whether to drop objects of theirs.
-    pub confirm: &'a dyn Fn(&str) -> Result<bool>,
+    pub confirm: Confirm<'a>,
     /// This process has lost the database, and is coming back to it.
     pub again: bool,
     /// The tables in the layout that the database has so far.
     pub former: &'a Schema,
+}
+
+/// When the tables are dropped for `--resync-from-genesis`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Resync {
+    /// The sources have been found good.
+    Now,
+    /// A snapshot is known to be good only once it is loaded, so [`Database::start_from`] drops them.
+    WithSnapshot,
 }
 
 /// What a database is to keep.
@@ -47,7 +60,11 @@ pub struct Database<'a> {
     wanted_groups: Vec<String>,
     /// Until a batch has taken it along.
     pub(crate) source: Mutex<Option<String>>,
-    pub(crate) requests: Requests,
+    /// The once-only flags that count as used, this run's among them.
+    done: OnceOnly,
+    pub(crate) resync: Option<Resync>,
+    /// Drops the tables whose place a snapshot takes.
+    pub(crate) replaced: Option<Removal>,
 }
 
 impl<'a> Database<'a> {
@@ -58,7 +75,11 @@ impl<'a> Database<'a> {
         identity: Identity,
         stop: &Stop,
     ) -> Result<Self> {
-        let claim = Claim::take(settings, schema, identity, false, stop)?;
+        Self::open_claimed(Claim::take(settings, schema, identity, false, stop)?, schema)
+    }
+
+    /// The same for a database that is claimed already.
+    pub fn open_claimed(claim: Claim, schema: &'a Schema) -> Result<Self> {
         let groups =
             claim.profile().map_or_else(|| schema.default_groups(), |profile| profile.groups.clone());
         let (database, books) = Self::new(claim, Wanted { schema, groups, source: None })?;
@@ -69,34 +90,35 @@ impl<'a> Database<'a> {
     /// A database that has rows gets what is `wanted` only from [`change_profile`](Self::change_profile).
     pub fn open_to_sync(claim: Claim, opening: &Opening<'_>, wanted: Wanted<'a>) -> Result<Self> {
         let (mut database, books) = Self::new(claim, wanted)?;
-        let asked = Requests { resync: opening.resync, rollback_to_slot: opening.rollback_to_slot };
-        database.requests = asked;
-        let Some(books) = books else { return Ok(database) };
-        if opening.keeps_requests {
-            database.requests = books.done;
-            return database.adopt(books).map(|()| database);
+        database.resync = opening.resync;
+        database.done.resync |= opening.resync.is_some();
+        let is_new_slot =
+            opening.rollback_to_slot.is_some_and(|slot| database.done.rollback_slots.insert(slot));
+        if !opening.again {
+            database.warn_of_search_path()?;
         }
+        let Some(books) = books else { return Ok(database) };
         let has_unfit_empty_tables = !books.started
             && (books.profile.layout != database.schema.storage.layout
                 || books.own != database.schema.own_places());
-        if (asked.resync && !books.done.resync) || has_unfit_empty_tables {
-            return database.resync(opening, &books).map(|()| database);
-        }
-        // A run that was never meant for this database must not arm the flags again.
-        claim::check_network(&books, database.schema, &database.identity)?;
-        let new_slot =
-            asked.rollback_to_slot.filter(|_| asked.rollback_to_slot != books.done.rollback_to_slot);
-        let done = if new_slot.is_some() { Requests::default() } else { asked };
-        if done != books.done {
-            books::note_done(&mut *database.pool.lease()?, done)?;
+        if opening.resync.is_some() || has_unfit_empty_tables {
+            let removal = Removal::of_tables(&database.pool, opening.former, opening.confirm)?;
+            if opening.resync == Some(Resync::WithSnapshot) {
+                database.replaced = Some(removal);
+            } else {
+                database.start_over(&removal, &books)?;
+            }
+            return Ok(database);
         }
         database.adopt(books)?;
-        if done != Requests::default() && !opening.again {
-            info!(
-                "--resync-from-genesis and --rollback-to-slot act once, and have; a run without them arms them again"
-            );
+        match opening.rollback_to_slot {
+            Some(slot) if is_new_slot => database.roll_back_once(slot)?,
+            Some(slot) if !opening.again => info!(
+                "--rollback-to-slot {slot} has acted on this database before, and does nothing until chainsink reset; \
+                 to go back there again, run chainsink rollback"
+            ),
+            _ => {}
         }
-        new_slot.map_or(Ok(()), |slot| database.roll_back_once(slot))?;
         Ok(database)
     }
 
@@ -109,31 +131,65 @@ impl<'a> Database<'a> {
         }
         let course = Course::new(schema, Roster { main: groups.clone(), ..Roster::default() }, Lane::Main);
         let (course, has_tables) = (Mutex::new(Arc::new(course)), AtomicBool::new(books.is_some()));
-        let (requests, source) = (Requests::default(), Mutex::new(source));
-        Ok((
-            Self { schema, pool, has_tables, identity, course, wanted_groups: groups, source, requests },
-            books,
-        ))
+        let database = Self {
+            schema,
+            pool,
+            has_tables,
+            identity,
+            course,
+            wanted_groups: groups,
+            source: Mutex::new(source),
+            done: books.as_ref().map(|books| books.done.clone()).unwrap_or_default(),
+            resync: None,
+            replaced: None,
+        };
+        Ok((database, books))
+    }
+
+    fn warn_of_search_path(&self) -> Result<()> {
+        if let Some(path) =
+            self.pool.in_transaction(|connection| advice::hiding_search_path(connection, self.schema))?
+        {
+            warn!(
+                "the search_path of {} is {path}, which hides chainsink's tables from other clients\n  \
+                 hint: they are in the schema public: name it in queries, or put it first in search_path",
+                self.pool.target()
+            );
+        }
+        Ok(())
     }
 
     /// Checks that what the database holds is what we are to go on with.
     fn adopt(&self, books: Books) -> Result<()> {
-        claim::check_network(&books, self.schema, &self.identity)?;
         self.pool.in_transaction(|connection| own::add_missing(connection, self.schema))?;
         drift::check(&mut *self.pool.lease()?, self.schema, &books.roster.main)?;
+        self.pool.in_transaction(|connection| {
+            replication::give_identities(connection, self.schema)?;
+            // A process that was killed may have left these beside the real tables.
+            rebuild::discard(connection)?;
+            if books.started {
+                connection.run(&format!("DROP SCHEMA IF EXISTS {SNAPSHOT_NAMESPACE} CASCADE"))?;
+            }
+            Ok(())
+        })?;
         if books.started {
             self.set_roster(books.roster);
         }
         Ok(())
     }
 
-    fn resync(&self, opening: &Opening<'_>, former: &Books) -> Result<()> {
-        let connection = &mut *self.pool.lease()?;
-        reset::begin(connection, opening.former, self.schema, opening.confirm)?;
-        self.begin_books(connection)?;
-        books::add_event(connection, None, None)?;
-        connection.run("COMMIT")?;
-        info!("dropped chainsink's tables of {}, to load them again", former.identity.network);
+    fn start_over(&self, removal: &Removal, former: &Books) -> Result<()> {
+        self.pool.in_transaction(|connection| {
+            removal.replace_with(connection, self.schema)?;
+            rebuild::discard(connection)?;
+            self.begin_books(connection)?;
+            books::add_event(connection, None, None)
+        })?;
+        info!(
+            "dropped chainsink's tables of {} in {}, to load them again",
+            former.identity.network,
+            self.pool.target()
+        );
         let (old, new) = (&former.profile.layout, &self.schema.storage.layout);
         if former.started && old != new {
             warn!("they had the options {old}, and the new ones have {new}");
@@ -142,23 +198,24 @@ impl<'a> Database<'a> {
     }
 
     pub(crate) fn begin_books(&self, connection: &mut Connection) -> Result<()> {
-        books::begin(connection, &self.course(), &self.identity, self.requests)
+        books::begin(connection, &self.course(), &self.identity, &self.done)
     }
 
     /// A crash between the two steps repeats a rollback that has nothing left to undo.
     fn roll_back_once(&self, slot: u64) -> Result<()> {
+        info!("rolling {} back to slot {slot}", self.pool.target());
         if roll_back(self, Back::ToSlot(slot))?.is_none() {
             info!("the database has no block at or after slot {slot}, so there is nothing to roll back");
         }
-        books::note_done(&mut *self.pool.lease()?, self.requests)
+        self.pool.in_transaction(|connection| once::note(connection, &self.done))
     }
 
     pub(crate) fn course(&self) -> Arc<Course<'a>> {
         self.course.lock().clone()
     }
 
-    pub(crate) fn is_back_fill(&self) -> bool {
-        self.course.lock().lane == Lane::BackFill
+    pub(crate) fn lane(&self) -> Lane {
+        self.course.lock().lane
     }
 
     fn set_roster(&self, roster: Roster) {
@@ -174,48 +231,79 @@ impl<'a> Database<'a> {
     }
 
     /// For a database with rows: notes the wanted layout, and that the wanted groups that it lacks are to be
-    /// back-filled. A group that is `rebuilt` is emptied first.
-    pub fn change_profile(&self, rebuilt: Option<&'static Group>) -> Result<()> {
+    /// back-filled.
+    pub fn change_profile(&self) -> Result<()> {
         let schema = self.schema;
         self.regroup(|connection| {
             let held = Roster::read(connection)?.all();
-            let is_new = |group: &&Group| {
-                group.is_in(&self.wanted_groups) && (!group.is_in(&held) || rebuilt == Some(*group))
-            };
+            let is_new = |group: &&Group| group.is_in(&self.wanted_groups) && !group.is_in(&held);
             let added: Vec<_> = schema.groups().into_iter().filter(is_new).collect();
-            rebuilt.map_or(Ok(()), |group| groups::remove(connection, schema, &[group], false))?;
             added.iter().try_for_each(|group| groups::add(connection, schema, group))?;
             if let Some(source) = self.source.lock().as_deref().filter(|_| !added.is_empty()) {
                 books::note_source(connection, source)?;
             }
-            let sql = "UPDATE chainsink.state SET layout = $1 WHERE layout <> $1";
-            if connection.execute(sql, args![&schema.storage.layout])? > 0 {
-                connection.run(&schema.storage.on_change)?;
-            }
-            Ok(())
+            books::note_layout(connection, schema)
         })
     }
 
     /// Empties the group's tables, and its columns in others. Returns it with the parts that went too.
     pub fn drop_group(&self, group: &'static Group) -> Result<Vec<&'static Group>> {
         let dropped = groups::to_drop(self.schema, &self.course().roster, group)?;
-        self.regroup(|connection| groups::remove(connection, self.schema, &dropped, true))?;
+        self.regroup(|connection| groups::remove(connection, self.schema, &dropped))?;
         Ok(dropped)
     }
 
     /// The sink of the groups that are being back-filled, if any. `stop` ends its work alone.
     pub fn back_fill(&self, stop: &Stop) -> Option<Self> {
         let course = Some(self.course()).filter(|course| course.has_back_fill())?;
-        Some(Self {
-            schema: self.schema,
-            pool: self.pool.sibling(stop),
+        Some(self.other_lane(course.of_lane(Lane::BackFill), self.pool.sibling(stop)))
+    }
+
+    fn other_lane(&self, course: Course<'a>, pool: Pool) -> Self {
+        Self {
+            schema: course.schema,
+            pool,
             has_tables: AtomicBool::new(true),
             identity: self.identity.clone(),
-            course: Mutex::new(Arc::new(course.of_lane(Lane::BackFill))),
+            course: Mutex::new(Arc::new(course)),
             wanted_groups: Vec::new(),
             source: Mutex::default(),
-            requests: self.requests,
-        })
+            done: OnceOnly::default(),
+            resync: None,
+            replaced: None,
+        }
+    }
+
+    /// Computes a group again, in the layout of `schema`. `fill` is given the sink of the new rows, which `stop` ends,
+    /// and must bring it to the block where this one stands. Unless all succeeds, the group is as it was.
+    /// Open the database again before any further use.
+    pub fn rebuild(
+        &self,
+        group: &'static Group,
+        schema: &'a Schema,
+        stop: &Stop,
+        fill: impl FnOnce(&Self) -> Result<()>,
+    ) -> Result<()> {
+        let roster = Roster { rebuilt: Some(group), ..self.course().roster.clone() };
+        let course = Course::new(schema, roster.clone(), Lane::Rebuild);
+        self.pool.in_transaction(|connection| {
+            rebuild::check(connection, schema, &roster, group)?;
+            rebuild::create(connection, &course, group)
+        })?;
+        self.set_roster(roster.clone());
+        let beside = self.other_lane(course, self.pool.sibling_with(rebuild::search_path(schema), stop));
+        let rebuilt = fill(&beside).and_then(|()| {
+            self.pool.in_transaction(|connection| {
+                rebuild::check(connection, schema, &roster, group)?;
+                rebuild::swap(connection, &beside.course())
+            })
+        });
+        drop(beside);
+        if rebuilt.is_err() {
+            // The work may have been stopped, and this must not be. If it fails, the next writer does it.
+            _ = self.pool.sibling(&Stop::new()).in_transaction(rebuild::discard);
+        }
+        rebuilt
     }
 
     /// Takes over the groups of a back-fill that stands at the same block.

@@ -11,6 +11,31 @@ pub fn quote(name: &str) -> String {
     format!("\"{}\"", name.replace('"', "\"\""))
 }
 
+/// A table without those of the user's that inherit from it, whose rows are not ours to read or change.
+pub fn only(table: &Table) -> String {
+    format!("ONLY {}", quote(table.name))
+}
+
+/// The tables that a piece of SQL mentions.
+pub fn tables_in<'a>(schema: &'a Schema, sql: &'a str) -> impl Iterator<Item = &'static Table> {
+    let words = || sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
+    schema.tables.iter().copied().filter(move |table| words().any(|word| word == table.name))
+}
+
+/// Makes a query that a chain has written, and that does not begin with `WITH`, read [`only`] our own rows. Of each
+/// table in `ends`, it then sees only the rows below the id.
+pub fn on_own_rows(schema: &Schema, ends: &[(&str, u64)], query: &str) -> String {
+    let definitions = tables_in(schema, query).map(|table| {
+        let end = ends.iter().find(|(name, _)| *name == table.name);
+        let condition = end.map(|(_, end)| format!(" WHERE id < {end}")).unwrap_or_default();
+        format!("{} AS NOT MATERIALIZED (SELECT * FROM {}{condition})", quote(table.name), only(table))
+    });
+    match { definitions }.join(", ") {
+        definitions if definitions.is_empty() => query.to_owned(),
+        definitions => format!("WITH {definitions} {query}"),
+    }
+}
+
 /// A chain's internal tables are found by their bare names too.
 pub fn search_path(namespace: &str) -> String {
     format!("{}, chainsink", quote(namespace))
@@ -39,8 +64,7 @@ pub fn create_types(schema: &Schema, existing: &[String]) -> impl Iterator<Item 
 }
 
 pub fn existing_types(connection: &mut Connection, schema: &Schema) -> anyhow::Result<Vec<String>> {
-    let sql =
-        "SELECT array(SELECT typname::text FROM pg_type WHERE typnamespace = quote_ident($1)::regnamespace)";
+    let sql = "SELECT array(SELECT typname::text FROM pg_type WHERE typnamespace = to_regnamespace(quote_ident($1)))";
     Ok(connection.one::<(Vec<String>,)>(sql, args![schema.namespace])?.0)
 }
 
@@ -99,14 +123,14 @@ pub fn proof_of(column: &TiedColumn) -> String {
 }
 
 pub fn require(column: &TiedColumn, is_required: bool) -> String {
-    let (table, change) = (quote(column.table.name), if is_required { "SET" } else { "DROP" });
+    let (table, change) = (only(column.table), if is_required { "SET" } else { "DROP" });
     let (name, proof) = (quote(column.name), proof_of(column));
     format!(
         "ALTER TABLE {table} ALTER {name} {change} NOT NULL; ALTER TABLE {table} DROP CONSTRAINT IF EXISTS {proof}"
     )
 }
 
-fn define_column(table: &Table, column: &Column, storage: &Storage) -> String {
+pub fn define_column(table: &Table, column: &Column, storage: &Storage) -> String {
     let null = if column.nullable { "" } else { " NOT NULL" };
     let source = match column.generated {
         Some(expression) => format!(" GENERATED ALWAYS AS ({expression}) STORED"),

@@ -70,6 +70,6 @@ pub fn check(connection: &mut Connection, schema: &Schema, whole_groups: &[Strin
         if faults.len() > SHOWN { format!("; and {} more", faults.len() - SHOWN) } else { String::new() };
     refuse!(
         "the database's schema has drifted: {}{more}", faults.iter().take(SHOWN).join("; ");
-        "undo the change, restore a backup, or load again with chainsink sync --resync-from-genesis"
+        "undo the change, restore a backup, or load again: run chainsink reset, or sync with --resync-from-genesis"
     )
 }

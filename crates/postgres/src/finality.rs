@@ -5,6 +5,7 @@ use chainsink_engine::schema::{Schema, with_heights};
 
 use crate::books;
 use crate::connection::{Connection, args};
+use crate::roster::Lane;
 
 pub fn read(connection: &mut Connection) -> Result<Option<u64>> {
     let (height,): (Option<i64>,) = connection.one("SELECT final_height FROM chainsink.state", args![])?;
@@ -26,7 +27,7 @@ pub fn raise(connection: &mut Connection, schema: &Schema, height: u64) -> Resul
     let (first, last) = (pruned_to as u64 + 1, (height as u64).saturating_sub(retention.blocks));
     if first <= last {
         connection.run(&with_heights(retention.delete, first, last))?;
-        books::note_pruned_to(connection, last)?;
+        books::note_pruned_to(connection, Lane::Main, last)?;
     }
     Ok(())
 }

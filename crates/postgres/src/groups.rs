@@ -5,10 +5,12 @@ use chainsink_engine::schema::{Group, Ids, Schema, StandIn, Table, TiedColumn};
 use chainsink_engine::{Scope, WithHint, refuse};
 use itertools::Itertools;
 
-use crate::connection::{Connection, args, sql_state};
-use crate::ddl::{self, quote};
+use crate::connection::{Connection, args};
+use crate::ddl::{self, only, quote};
+use crate::errors::has_state;
+use crate::pool::Pool;
 use crate::roster::{Lane, Roster};
-use crate::{books, orphans, pages, pooled};
+use crate::{books, locks, orphans, pages, pooled};
 
 const REFERRED_TO: &str = "0A000";
 
@@ -56,19 +58,27 @@ pub fn hand_over(connection: &mut Connection, schema: &Schema) -> Result<()> {
          UPDATE chainsink.journal SET lane = {main} WHERE lane = {back_fill};
          UPDATE chainsink.cursor SET lane = {main} WHERE lane = {back_fill}"
     ))?;
-    let stand_ins = schema.ties.stand_ins.iter().filter(|stand_in| scope.adds(stand_in.instead_of));
-    empty(connection, stand_ins.map(|stand_in| stand_in.table))?;
-    // A fork may have undone a link while it was not in its table.
-    for downloads in schema.ties.downloads.iter().filter(|rows| scope.adds(rows.parent)) {
-        orphans::delete_rows(connection, schema, downloads.table, downloads.is_stale)?;
-    }
-    for column in schema.ties.columns.iter().filter(|column| column.is_required && scope.adds(column.needs)) {
-        let (table, name, proof) = (quote(column.table.name), quote(column.name), ddl::proof_of(column));
-        connection.run(&format!(
-            "ALTER TABLE {table} ADD CONSTRAINT {proof} CHECK ({name} IS NOT NULL) NOT VALID"
-        ))?;
-    }
+    delete_stale_downloads(connection, schema, &scope)?;
+    locks::without_queueing(connection, |connection| {
+        let stand_ins = schema.ties.stand_ins.iter().filter(|stand_in| scope.adds(stand_in.instead_of));
+        empty(connection, &stand_ins.map(|stand_in| stand_in.table).collect_vec())?;
+        for column in
+            schema.ties.columns.iter().filter(|column| column.is_required && scope.adds(column.needs))
+        {
+            let (table, name, proof) = (quote(column.table.name), quote(column.name), ddl::proof_of(column));
+            connection.run(&format!(
+                "ALTER TABLE {table} ADD CONSTRAINT {proof} CHECK ({name} IS NOT NULL) NO INHERIT NOT VALID"
+            ))?;
+        }
+        Ok(())
+    })?;
     admit_waiting(connection)
+}
+
+/// A fork may have undone a link while it was not in its table, and another may have its id now.
+pub fn delete_stale_downloads(connection: &mut Connection, schema: &Schema, scope: &Scope) -> Result<()> {
+    let mut downloads = schema.ties.downloads.iter().filter(|rows| scope.adds(rows.parent));
+    downloads.try_for_each(|rows| orphans::delete_rows(connection, schema, rows.table, rows.is_stale))
 }
 
 /// The group with its parts, unless another one needs it.
@@ -90,7 +100,7 @@ pub fn to_drop(schema: &Schema, roster: &Roster, group: &'static Group) -> Resul
 }
 
 /// Leaves the tables as if they had never had the groups. What users have built on them stays.
-pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group], for_good: bool) -> Result<()> {
+pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group]) -> Result<()> {
     let roster = Roster::read(connection)?;
     let scopes = |held: &[String]| {
         let left = held.iter().filter(|name| groups.iter().all(|group| group.name != *name));
@@ -101,35 +111,47 @@ pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group], f
         after.keeps(stand_in.table) && !before.keeps(stand_in.table) && !main_before.keeps(stand_in.table)
     };
     let stand_ins = schema.ties.stand_ins.iter().filter(is_due).collect_vec();
-    // One that is made of pruned rows serves only from the tip on, so only for the time of a rebuild.
-    let pruned = books::stored(connection, Lane::Main)?.filter(|main| main.pruned_to > 0);
-    if let Some((StandIn { table, instead_of, .. }, main)) = stand_ins.first().copied().zip(pruned)
-        && (for_good || main.pruned_to > main.position.blocks || !roster.back_fill.is_empty())
+    if let Some(StandIn { table, instead_of, .. }) = stand_ins.first()
+        && books::pruned_to(connection, Lane::Main)? > 0
     {
-        let (name, other) = (table.group.name, if for_good { "" } else { "let the sync finish, or " });
+        let name = table.group.name;
         refuse!(
             "the group {name} would lack the rows of {} that are pruned", instead_of.name;
-            "{other}first run chainsink drop {name}; added again, it keeps what it needs itself"
+            "first run chainsink drop {name}; added again, it keeps what it needs itself"
         );
     }
     let lost =
         schema.ties.columns.iter().filter(|column| before.has(column.needs) && !after.has(column.needs));
     let lost = lost.filter(|column| after.keeps(column.table)).collect_vec();
+    let is_emptied = |table: &&Table| {
+        (before.keeps(table) || main_before.keeps(table)) && !after.keeps(table) && !main_after.keeps(table)
+    };
+    let emptied = schema.tables.iter().copied().filter(is_emptied).collect_vec();
+    // All that locks readers out comes first, since it may take many tries.
+    locks::without_queueing(connection, |connection| {
+        for table in &emptied {
+            connection.run(&format!("LOCK TABLE {}", only(table)))?;
+        }
+        for column in lost.iter().filter(|column| column.is_required) {
+            connection.run(&ddl::require(column, false))?;
+        }
+        Ok(())
+    })?;
     // These statements read whole tables.
     connection.run("SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on")?;
     for column in lost {
-        if column.is_required {
-            connection.run(&ddl::require(column, false))?;
-        }
         let (table, name, rows) = (quote(column.table.name), quote(column.name), column.rows);
-        connection.run(&format!("UPDATE {table} SET {name} = NULL WHERE {name} IS NOT NULL AND ({rows})"))?;
+        connection
+            .run(&format!("UPDATE ONLY {table} SET {name} = NULL WHERE {name} IS NOT NULL AND ({rows})"))?;
     }
     for (table, _) in schema.ties.marks.iter().filter(|(_, by)| before.has(by) && !after.has(by)) {
         let marks = table.marks.iter().map(|mark| quote(mark.name)).collect_vec();
         let (table, changes) =
             (quote(table.name), marks.iter().map(|mark| format!("{mark} = NULL")).join(", "));
-        connection
-            .run(&format!("UPDATE {table} SET {changes} WHERE num_nonnulls({}) > 0", marks.join(", ")))?;
+        connection.run(&format!(
+            "UPDATE ONLY {table} SET {changes} WHERE num_nonnulls({}) > 0",
+            marks.join(", ")
+        ))?;
     }
     // A table's rows end where the lane that writes it from now on stands.
     let end_of = |connection: &mut Connection, table: &Table| {
@@ -139,17 +161,16 @@ pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group], f
     };
     for StandIn { table, query, .. } in stand_ins {
         let (end, table) = (end_of(connection, table)?.unwrap_or(1), quote(table.name));
-        connection.run(&format!("INSERT INTO {table} SELECT * FROM ({query}) AS rows WHERE id < {end}"))?;
+        let rows =
+            ddl::on_own_rows(schema, &[], &format!("SELECT * FROM ({query}) AS rows WHERE id < {end}"));
+        connection.run(&format!("INSERT INTO {table} {rows}"))?;
     }
     for (table, _) in schema.ties.shared.iter().filter(|(table, _)| after.keeps(table)) {
         if let Some(end) = end_of(connection, table)?.filter(|_| !main_after.keeps(table)) {
-            connection.run(&format!("DELETE FROM {} WHERE id >= {end}", quote(table.name)))?;
+            connection.run(&format!("DELETE FROM {} WHERE id >= {end}", only(table)))?;
         }
     }
-    let is_emptied = |table: &&Table| {
-        (before.keeps(table) || main_before.keeps(table)) && !after.keeps(table) && !main_after.keeps(table)
-    };
-    empty(connection, schema.tables.iter().copied().filter(is_emptied))?;
+    empty(connection, &emptied)?;
     pooled::delete_unused(connection, schema)?;
     if schema.spends.as_ref().is_some_and(|spends| !after.keeps(spends.mark.table)) {
         connection
@@ -160,13 +181,13 @@ pub fn remove(connection: &mut Connection, schema: &Schema, groups: &[&Group], f
     admit_waiting(connection)
 }
 
-fn empty<'a>(connection: &mut Connection, tables: impl Iterator<Item = &'a Table>) -> Result<()> {
-    let names = tables.map(|table| quote(table.name)).join(", ");
+fn empty(connection: &mut Connection, tables: &[&Table]) -> Result<()> {
+    let names = tables.iter().map(|table| only(table)).join(", ");
     if names.is_empty() {
         return Ok(());
     }
     match connection.run(&format!("TRUNCATE {names} RESTART IDENTITY")) {
-        Err(error) if sql_state(&error).as_deref() == Some(REFERRED_TO) => {
+        Err(error) if has_state(&error, REFERRED_TO) => {
             Err(error).hint("drop that foreign key, and add it again afterwards; nothing was changed")
         }
         emptied => emptied.map(drop),
@@ -181,12 +202,12 @@ pub fn awaits_proof(connection: &mut Connection, column: &TiedColumn) -> Result<
 
 /// Makes such columns `NOT NULL`. Not part of a transaction: the table is read while a constraint is
 /// validated, which keeps no reader out.
-pub fn require_columns(connection: &mut Connection, schema: &Schema) -> Result<()> {
+pub fn require_columns(pool: &Pool, schema: &Schema) -> Result<()> {
     for column in schema.ties.columns.iter().filter(|column| column.is_required) {
-        if awaits_proof(connection, column)? {
+        if awaits_proof(&mut *pool.lease()?, column)? {
             let (table, proof) = (quote(column.table.name), ddl::proof_of(column));
-            connection.run(&format!("ALTER TABLE {table} VALIDATE CONSTRAINT {proof}"))?;
-            connection.run(&ddl::require(column, true))?;
+            pool.lease()?.run(&format!("ALTER TABLE {table} VALIDATE CONSTRAINT {proof}"))?;
+            pool.change_tables(|connection| connection.run(&ddl::require(column, true)))?;
         }
     }
     Ok(())

@@ -2,12 +2,13 @@
 
 use anyhow::{Context, Result, ensure};
 use chainsink_engine::keys::{KeySpace, Part, Words, to_words};
+use chainsink_engine::schema::Schema;
 use itertools::Itertools;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::{Arguments, Row};
 
 use crate::connection::{Connection, args};
-use crate::ddl::quote;
+use crate::ddl;
 
 /// The parts end to end, as one `bytea`.
 fn joined(parts: &[Part]) -> String {
@@ -33,25 +34,22 @@ fn value_of(row: &PgRow) -> Result<Words> {
 /// Of each table in `ends`, only the rows below the id count.
 pub fn scan(
     connection: &mut Connection,
+    schema: &Schema,
     ends: &[(&str, u64)],
     space: &KeySpace,
     next_spender: u64,
     each: &mut dyn FnMut(&[u8], Words) -> Result<()>,
 ) -> Result<()> {
     let unspent = space.spent_by.map(|by| format!("WHERE {by} IS NULL OR {by} >= {next_spender}"));
-    let cut = ends.iter().map(|(table, end)| {
-        format!("{table} AS NOT MATERIALIZED (SELECT * FROM {table} WHERE id < {end})", table = quote(table))
-    });
     let sql = format!(
-        "{} SELECT {}, {} FROM {} {}",
-        if ends.is_empty() { String::new() } else { format!("WITH {}", { cut }.join(", ")) },
+        "SELECT {}, {} FROM {} {}",
         joined(space.key),
         joined(space.value),
         space.from,
         unspent.unwrap_or_default()
     );
     connection.run("BEGIN; SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on")?;
-    connection.for_each(&sql, args![], |row| match row.try_get(0)? {
+    connection.for_each(&ddl::on_own_rows(schema, ends, &sql), args![], |row| match row.try_get(0)? {
         Some(key) => each(key, value_of(&row)?),
         None => Ok(()),
     })?;
@@ -59,7 +57,12 @@ pub fn scan(
     Ok(())
 }
 
-pub fn find(connection: &mut Connection, space: &KeySpace, keys: &[&[u8]]) -> Result<Vec<(usize, Words)>> {
+pub fn find(
+    connection: &mut Connection,
+    schema: &Schema,
+    space: &KeySpace,
+    keys: &[&[u8]],
+) -> Result<Vec<(usize, Words)>> {
     let mut arguments = PgArguments::default();
     let mut offset = 0;
     let (mut arrays, mut tests) = (Vec::new(), Vec::new());
@@ -97,7 +100,7 @@ pub fn find(connection: &mut Connection, space: &KeySpace, keys: &[&[u8]]) -> Re
         tests.join(" AND "),
     );
     let mut found = Vec::new();
-    connection.for_each(&sql, arguments, |row| {
+    connection.for_each(&ddl::on_own_rows(schema, &[], &sql), arguments, |row| {
         found.push((row.try_get::<i64, _>(0)? as usize - 1, value_of(&row)?));
         Ok(())
     })?;

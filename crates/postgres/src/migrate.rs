@@ -4,9 +4,9 @@ use anyhow::{Context, Result};
 use chainsink_engine::schema::Schema;
 use chainsink_engine::{WithHint, refuse};
 
-use crate::connection::{Connection, args, sql_state};
-use crate::pages;
-use crate::rewind::FOREIGN_KEY_VIOLATION;
+use crate::connection::{Connection, args};
+use crate::errors::{FOREIGN_KEY_VIOLATION, has_state};
+use crate::{locks, pages};
 
 /// SQL that takes the schema `chainsink` from each format to the next, starting at format 1.
 const MIGRATIONS: &[&str] = &[
@@ -52,12 +52,12 @@ pub fn run(connection: &mut Connection, schema: &Schema) -> Result<()> {
             connection.run("BEGIN; SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on")?;
             let facts = &schema.storage.upkeep.facts;
             connection.execute("SELECT set_config('chainsink.facts', $1, true)", args![facts])?;
-            connection.run(&format!("{};\n{noted}", steps.join(";\n")))?;
+            locks::run_ddl(connection, &format!("{};\n{noted}", steps.join(";\n")))?;
             pages::recount(connection)?;
             connection.run("COMMIT")
         };
         let migrated = match migrate() {
-            Err(error) if sql_state(&error).as_deref() == Some(FOREIGN_KEY_VIOLATION) => {
+            Err(error) if has_state(&error, FOREIGN_KEY_VIOLATION) => {
                 Err(error).hint("some ids change: give that foreign key ON UPDATE CASCADE, or drop it")
             }
             migrated => migrated,

@@ -4,7 +4,7 @@ use anyhow::Result;
 use chainsink_engine::schema::{Ids, Schema, Table};
 
 use crate::connection::{Connection, args};
-use crate::ddl::quote;
+use crate::ddl::{only, quote};
 
 /// To be run after the rows of `parent` from the id `first` up are deleted. That waits for whoever is adding
 /// to them, so nothing is missed.
@@ -30,7 +30,7 @@ pub fn delete_rows(
 ) -> Result<()> {
     let sql = format!(
         "WITH deleted AS (DELETE FROM {} AS t WHERE {condition} RETURNING id) SELECT array_agg(id)::text FROM deleted",
-        quote(table.name),
+        only(table),
     );
     let (ids,) = connection.one::<(Option<String>,)>(&sql, args![])?;
     ids.map_or(Ok(()), |ids| delete_children(connection, schema, table, &format!("= ANY ('{ids}')")))

@@ -7,11 +7,11 @@ use itertools::Itertools;
 
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
-use crate::{Pool, Target, groups};
+use crate::{Pool, Target, books, groups};
 
 /// Most databases have no such list.
 pub fn read(connection: &mut Connection) -> Result<Vec<OwnPlace>> {
-    if !connection.one::<(bool,)>("SELECT to_regclass('chainsink.own_table') IS NOT NULL", args![])?.0 {
+    if !books::has_table(connection, "own_table")? {
         return Ok(Vec::new());
     }
     let rows: Vec<(i32, Option<String>, Option<String>)> =
@@ -60,7 +60,7 @@ fn list(connection: &mut Connection, schema: &Schema, places: &[OwnPlace]) -> Re
 
 /// Drops a group's tables. It needs no declaration of them, so any build can do it.
 pub fn drop_own_group(target: &Target, namespace: &'static str, group: &str, stop: &Stop) -> Result<()> {
-    Pool::open(target, namespace, 1, false, stop)?.in_transaction(|connection| {
+    Pool::open(target, namespace, 1, false, stop)?.change_tables(|connection| {
         let names =
             read(connection)?.into_iter().filter_map(|own| own.names).filter(|(_, held)| held == group);
         for (name, _) in names {

@@ -18,7 +18,10 @@ fn pages(
     bound: i64,
 ) -> Result<Vec<(Vec<u8>, Vec<Step>)>> {
     let pages: Vec<(i64, Vec<u8>)> = connection.all(
-        &format!("SELECT blocks, page FROM chainsink.journal WHERE lane = {lane} AND {rest_of_query}"),
+        &format!(
+            "SELECT blocks, page FROM {} WHERE lane = {lane} AND {rest_of_query}",
+            lane.table("journal")
+        ),
         args![bound],
     )?;
     pages
@@ -82,7 +85,10 @@ pub fn find(connection: &mut Connection, course: &Course<'_>, to: Place) -> Resu
 pub fn write(connection: &mut Connection, lane: Lane, pages: &[Page]) -> Result<()> {
     let numbers = |of: fn(&Page) -> i64| pages.iter().map(of).collect::<Vec<_>>();
     connection.execute(
-        "INSERT INTO chainsink.journal SELECT *, $4 FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
+        &format!(
+            "INSERT INTO {} SELECT *, $4 FROM unnest($1::bigint[], $2::bigint[], $3::bytea[])",
+            lane.table("journal")
+        ),
         args![
             numbers(|page| page.blocks as i64),
             // Genesis comes before height 0.

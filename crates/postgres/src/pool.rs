@@ -1,24 +1,17 @@
-//! The writer's connections, and the locks that make it the only writer.
+//! The writer's connections.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use anyhow::Result;
-use chainsink_engine::{Stop, refuse};
+use chainsink_engine::{Progress, Stop, refuse};
 use parking_lot::{Condvar, Mutex};
 
-use crate::Target;
-use crate::connection::{Connection, args, sql_state};
+use crate::connection::{Connection, Tether, args};
+use crate::writer_lock::{SESSIONS_LOCK, WriterLock};
+use crate::{Target, ddl, locks};
 
 const SUPPORTED_VERSIONS: std::ops::RangeInclusive<i32> = 15..=18;
-
-/// Advisory locks: the writer's first connection holds one, and all its connections share the other.
-pub const WRITER_LOCK: i64 = i64::from_be_bytes(*b"chainsnk");
-const SESSIONS_LOCK: i64 = WRITER_LOCK + 1;
-/// Held by whichever lane commits, while there is a back-fill.
-pub const TURN_LOCK: i64 = WRITER_LOCK + 2;
-/// Held by the transaction of a bulk.
-pub const BULK_LOCK: i64 = WRITER_LOCK + 3;
-const LOCK_NOT_AVAILABLE: &str = "55P03";
 
 /// A setting is skipped on servers that lack it.
 const SESSION: &str = "
@@ -40,19 +33,22 @@ const SESSION: &str = "
 const FAST_COMPRESSION: &str = "
     DO $$ BEGIN SET default_toast_compression = lz4; EXCEPTION WHEN invalid_parameter_value THEN END $$";
 
-/// A failed connection is closed, perhaps with the writer's lock, so open a new pool after any error.
+/// It holds the writer's lock, on one connection more than its size. Open a new pool after any error.
 pub struct Pool {
     target: Target,
     size: usize,
     stop: Stop,
     state: Mutex<State>,
     returned: Condvar,
+    /// It is the last field, so that the lock is released after the other connections have closed.
+    lock: Arc<WriterLock>,
 }
 
 struct State {
     idle: Vec<Connection>,
     unopened: usize,
     namespace: &'static str,
+    search_path: String,
 }
 
 pub struct Lease<'a> {
@@ -71,46 +67,54 @@ impl Pool {
         stop: &Stop,
     ) -> Result<Self> {
         let mut first = if again { target.connect(stop)? } else { target.connect_or_create(stop)? };
-        let (version,): (i32,) =
-            first.one("SELECT current_setting('server_version_num')::int / 10000", args![])?;
+        let mut second = target.connect(stop)?;
+        target.refuse_transaction_pooler(&mut first, &mut second)?;
+        let version: i32 =
+            first.value("SELECT current_setting('server_version_num')::int / 10000", args![])?;
         if version < *SUPPORTED_VERSIONS.start() {
             refuse!("{target} runs PostgreSQL {version}"; "use PostgreSQL 15 to 18");
         } else if version > *SUPPORTED_VERSIONS.end() {
             tracing::warn!("PostgreSQL {version} is newer than those that chainsink is tested with");
         }
-        set_up(&mut first, namespace)?;
-        // The wait gives the sessions of a writer that was just killed time to notice.
-        match first.run(&format!("SET LOCAL lock_timeout = '2s'; SELECT pg_advisory_lock({WRITER_LOCK})")) {
-            Err(error) if sql_state(&error).as_deref() == Some(LOCK_NOT_AVAILABLE) => {
-                if again {
-                    return Err(error.context("another session holds the writer's lock"));
-                }
-                refuse!("another chainsink is writing to {target}"; "stop it, or wait for it to end")
-            }
-            locked => locked?,
-        };
-        // One of its commits may still be under way, and the cursor is not to be read before that ends.
-        first.run(&format!("SELECT pg_advisory_xact_lock({SESSIONS_LOCK})"))?;
-        let state = Mutex::new(State { idle: vec![first], unopened: size - 1, namespace });
-        Ok(Self { target: target.clone(), size, stop: stop.clone(), state, returned: Condvar::new() })
+        let search_path = ddl::search_path(namespace);
+        first.execute(SESSION, args![&search_path])?;
+        let lock = Arc::new(WriterLock::take(first, target, again)?);
+        set_up(&mut second, &search_path, &lock)?;
+        let state = Mutex::new(State { idle: vec![second], unopened: size - 1, namespace, search_path });
+        Ok(Self { target: target.clone(), size, stop: stop.clone(), state, returned: Condvar::new(), lock })
     }
 
     /// As many connections again, under this pool's lock. Writers of two lanes that shared a pool could each
     /// hold what the other waits for.
     pub(crate) fn sibling(&self, stop: &Stop) -> Self {
-        let state = Mutex::new(State { idle: Vec::new(), unopened: self.size, namespace: self.namespace() });
+        let search_path = self.state.lock().search_path.clone();
+        self.sibling_with(search_path, stop)
+    }
+
+    pub(crate) fn sibling_with(&self, search_path: String, stop: &Stop) -> Self {
+        let state = State { idle: Vec::new(), unopened: self.size, namespace: self.namespace(), search_path };
         Self {
             target: self.target.clone(),
             size: self.size,
             stop: stop.clone(),
-            state,
+            state: Mutex::new(state),
             returned: Condvar::new(),
+            lock: self.lock.clone(),
         }
     }
 
-    /// Checks every idle connection, since any of them may be the one with the writer's lock.
-    pub fn ping(&self) -> Result<()> {
-        self.lease_idle().iter_mut().try_for_each(|lease| lease.ping())
+    /// Shows there who keeps the connections waiting. It is logged in any case.
+    pub fn report_waits_to(&self, progress: Arc<Progress>) {
+        self.lock.report_waits_to(progress);
+    }
+
+    pub(crate) fn target(&self) -> &Target {
+        &self.target
+    }
+
+    /// Fails once the writer's lock is lost, which is also how a lost server shows while nothing is written.
+    pub(crate) fn check_lock(&self) -> Result<()> {
+        if self.lock.tether.lock_lost.is_cancelled() { Err(Tether::lost_lock_error()) } else { Ok(()) }
     }
 
     fn lease_idle(&self) -> Vec<Lease<'_>> {
@@ -120,8 +124,11 @@ impl Pool {
 
     /// Makes unqualified names mean those of another SQL schema. No connection is in use.
     pub(crate) fn enter(&self, namespace: &'static str) -> Result<()> {
-        self.state.lock().namespace = namespace;
-        let sql = format!("SET search_path = {}", crate::ddl::search_path(namespace));
+        let search_path = ddl::search_path(namespace);
+        let sql = format!("SET search_path = {search_path}");
+        let mut state = self.state.lock();
+        (state.namespace, state.search_path) = (namespace, search_path);
+        drop(state);
         self.lease_idle().iter_mut().try_for_each(|lease| lease.run(&sql).map(drop))
     }
 
@@ -140,6 +147,11 @@ impl Pool {
         done.inspect_err(|_| connection.abandon())
     }
 
+    /// A transaction that locks readers out. See [`locks::without_queueing`].
+    pub(crate) fn change_tables<T>(&self, work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {
+        self.in_transaction(|connection| locks::without_queueing(connection, work))
+    }
+
     /// Waits for a free connection.
     pub(crate) fn lease(&self) -> Result<Lease<'_>> {
         let mut state = self.state.lock();
@@ -147,17 +159,19 @@ impl Pool {
         let mut lease = Lease { pool: self, connection: state.idle.pop() };
         if lease.connection.is_none() {
             state.unopened -= 1;
+            let search_path = state.search_path.clone();
             drop(state);
             let mut connection = self.target.connect(&self.stop)?;
-            set_up(&mut connection, self.namespace())?;
+            set_up(&mut connection, &search_path, &self.lock)?;
             lease.connection = Some(connection);
         }
         Ok(lease)
     }
 }
 
-fn set_up(connection: &mut Connection, namespace: &str) -> Result<()> {
-    connection.execute(SESSION, args![crate::ddl::search_path(namespace)])?;
+fn set_up(connection: &mut Connection, search_path: &str, lock: &WriterLock) -> Result<()> {
+    connection.tether_to(lock.tether.clone());
+    connection.execute(SESSION, args![search_path])?;
     connection.run(&format!("{FAST_COMPRESSION}; SELECT pg_advisory_lock_shared({SESSIONS_LOCK})"))?;
     Ok(())
 }

@@ -11,7 +11,7 @@ pub fn add_missing(connection: &mut Connection, table: &Table, scratch: &str) ->
     let table = quote(table.name);
     let sql = format!(
         "INSERT INTO {table} SELECT DISTINCT ON (id) * FROM {scratch} AS new
-         WHERE NOT EXISTS (SELECT FROM {table} WHERE id = new.id); DROP TABLE {scratch}"
+         WHERE NOT EXISTS (SELECT FROM ONLY {table} WHERE id = new.id); DROP TABLE {scratch}"
     );
     connection.run(&sql).map(drop)
 }
@@ -19,6 +19,6 @@ pub fn add_missing(connection: &mut Connection, table: &Table, scratch: &str) ->
 /// To be run after rows of other tables are deleted.
 pub fn delete_unused(connection: &mut Connection, schema: &Schema) -> Result<()> {
     schema.ties.pooled.iter().try_for_each(|(table, is_unused)| {
-        connection.run(&format!("DELETE FROM {} WHERE {is_unused}", quote(table.name))).map(drop)
+        connection.run(&format!("DELETE FROM ONLY {} WHERE {is_unused}", quote(table.name))).map(drop)
     })
 }

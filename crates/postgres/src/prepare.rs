@@ -16,7 +16,7 @@ use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
 use crate::pool::Pool;
 use crate::roster::Course;
-use crate::{index, prune};
+use crate::{index, prune, replication};
 
 /// A table below this size is not worth spreading over connections.
 const SMALL_TABLE_BYTES: u64 = 1 << 20;
@@ -26,7 +26,7 @@ const STEP_COST: u64 = 256 << 10;
 struct Unprepared {
     table: &'static Table,
     bytes: u64,
-    /// Analyses the table and attaches its constraints. It has to wait for the table's builds.
+    /// Attaches the table's constraints. It has to wait for the table's builds.
     finish: String,
     builds_left: AtomicUsize,
 }
@@ -41,6 +41,7 @@ struct Catalog {
     bytes: HashMap<String, i64>,
     loading: HashSet<String>,
     constraints: HashSet<String>,
+    published: HashSet<String>,
 }
 
 impl Catalog {
@@ -53,7 +54,9 @@ impl Catalog {
                  AND pg_table_is_visible(oid)",
             args![namespace],
         )?;
+        let sql = "SELECT array(SELECT tablename::text FROM pg_publication_tables WHERE schemaname IN ($1, 'chainsink'))";
         Ok(Self {
+            published: connection.value::<Vec<String>>(sql, args![namespace])?.into_iter().collect(),
             loading: relations.iter().filter(|row| row.2).map(|row| row.0.clone()).collect(),
             constraints: relations.iter().filter(|row| row.3).map(|row| row.0.clone()).collect(),
             bytes: relations.into_iter().map(|row| (row.0, row.1)).collect(),
@@ -130,7 +133,8 @@ pub fn run(pool: &Pool, tables: &[&'static Table], first: bool, progress: &Progr
     let queue = Mutex::new(builds);
     let work = || -> Result<()> {
         while let Some(build) = { queue.lock().pop() } {
-            let built = pool.lease().and_then(|mut connection| run_build(&mut connection, &build));
+            let built = run_build(pool, &build)
+                .with_context(|| format!("cannot index the table {}", build.on.table.name));
             built.inspect_err(|_| queue.lock().clear())?;
             progress.advance(build.cost);
         }
@@ -141,35 +145,39 @@ pub fn run(pool: &Pool, tables: &[&'static Table], first: bool, progress: &Progr
     Ok(())
 }
 
-fn run_build(connection: &mut Connection, build: &Build<'_>) -> Result<()> {
-    let plans =
-        build.indexes.iter().map(|index| index::plan(connection, build.on.table, index, build.on.bytes));
-    let plans: Vec<String> = plans.try_collect()?;
-    let mut run = |sql: &str| {
+fn run_build(pool: &Pool, build: &Build<'_>) -> Result<()> {
+    let run = |connection: &mut Connection, sql: &str| {
         let began = Instant::now();
         // A lost step is simply done again, and the last commit of all waits for the disk.
         let ran = connection.run(&format!("SET LOCAL synchronous_commit = off; {sql}"));
         debug!("{:.3?}: {sql}", began.elapsed());
-        ran.with_context(|| format!("cannot index the table {}", build.on.table.name))
+        ran.map(drop)
     };
-    run(&plans.join("; "))?;
-    if build.on.builds_left.fetch_sub(1, Ordering::AcqRel) == 1 {
-        run(&build.on.finish)?;
+    let Unprepared { table, bytes, finish, builds_left } = build.on;
+    let mut connection = pool.lease()?;
+    let plans = build.indexes.iter().map(|index| index::plan(&mut connection, table, index, *bytes));
+    let plans: Vec<String> = plans.try_collect()?;
+    run(&mut connection, &plans.join("; "))?;
+    if builds_left.fetch_sub(1, Ordering::AcqRel) > 1 {
+        return Ok(());
     }
-    Ok(())
+    run(&mut connection, &format!("ANALYZE {}", quote(table.name)))?;
+    drop(connection);
+    if finish.is_empty() { Ok(()) } else { pool.change_tables(|connection| run(connection, finish)) }
 }
 
 fn finish(table: &Table, catalog: &Catalog, is_loading: bool) -> String {
     let loose = table.all_indexes().filter(|index| !catalog.constraints.contains(&*index.name));
-    let reset = is_loading.then(|| "RESET (autovacuum_enabled)".to_owned());
-    let changes = loose.filter_map(|index| ddl::attach_constraint(&index)).chain(reset).join(", ");
-    let name = quote(table.name);
-    // ALTER comes last, because it locks readers out until the commit.
-    if changes.is_empty() {
-        format!("ANALYZE {name}")
-    } else {
-        format!("ANALYZE {name}; ALTER TABLE {name} {changes}")
+    let mut changes = loose.filter_map(|index| ddl::attach_constraint(&index)).collect_vec();
+    let gets_key = !changes.is_empty() && !catalog.published.contains(table.name);
+    if is_loading {
+        changes.push("RESET (autovacuum_enabled)".to_owned());
     }
+    if changes.is_empty() {
+        return String::new();
+    }
+    let identity = replication::identify_by_key(table).filter(|_| gets_key).unwrap_or_default();
+    format!("ALTER TABLE {} {}; {identity}", ddl::only(table), changes.join(", "))
 }
 
 fn builds<'a>(on: &'a Unprepared, catalog: &Catalog) -> Vec<Build<'a>> {

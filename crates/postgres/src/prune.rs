@@ -6,7 +6,7 @@ use chainsink_engine::schema::{Pruning, Table};
 use itertools::Itertools;
 
 use crate::connection::{Connection, args};
-use crate::ddl::quote;
+use crate::ddl::{only, quote};
 use crate::roster::{Course, Lane};
 use crate::{books, pages};
 
@@ -25,7 +25,7 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, height: u64, depth:
         return Ok(());
     };
     let Some((_, to)) = pages::find(connection, course, pages::Place::Height(height))? else { return Ok(()) };
-    let from = books::pruned_to(connection)?;
+    let from = books::pruned_to(connection, course.lane)?;
     if to.blocks <= from {
         return Ok(());
     }
@@ -34,13 +34,13 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, height: u64, depth:
         let ids = marks.iter().filter(|mark| mark.table == place).map(|mark| mark.id as i64).collect_vec();
         for (table, column) in [(contents, output), (outputs, "id")] {
             if course.scope.writes(table) && !ids.is_empty() {
-                let sql = format!("DELETE FROM {} WHERE {} = ANY ($1)", quote(table.name), quote(column));
+                let sql = format!("DELETE FROM {} WHERE {} = ANY ($1)", only(table), quote(column));
                 connection.execute(&sql, args![&ids])?;
             }
         }
         Ok(())
     })?;
-    books::note_pruned_to(connection, to.blocks)
+    books::note_pruned_to(connection, course.lane, to.blocks)
 }
 
 /// Prunes after a batch's marks are set.
@@ -49,15 +49,15 @@ pub fn after(connection: &mut Connection, course: &Course<'_>, batch: &Batch) ->
         return Ok(());
     };
     if let Some(blocks) = batch.pruned_to {
-        books::note_pruned_to(connection, blocks)?;
+        books::note_pruned_to(connection, course.lane, blocks)?;
     }
     let rows = &batch.tables[course.schema.place_of(contents)];
     if rows.count > 0 && !course.scope.writes(outputs) {
         // A back-fill does not know which outputs are gone.
         let sql = format!(
             "DELETE FROM {} AS c WHERE id >= $1 AND NOT EXISTS (SELECT FROM {} AS o WHERE o.id = c.{})",
-            quote(contents.name),
-            quote(outputs.name),
+            only(contents),
+            only(outputs),
             quote(output)
         );
         connection.execute(&sql, args![rows.first_id as i64])?;

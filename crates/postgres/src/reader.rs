@@ -1,15 +1,15 @@
 //! Looks at a database, also while a sync writes to it.
 
 use anyhow::Result;
-use chainsink_engine::schema::{self, OwnPlace, Schema};
-use chainsink_engine::{Identity, Point, Scope, Stage, Stop, Stored, refuse};
+use chainsink_engine::schema::{self, Ids, OwnPlace, Schema, Table};
+use chainsink_engine::{Hint, Identity, Point, Scope, Stage, Stop, Stored, refuse};
 
 use crate::connection::{Connection, args};
-use crate::ddl::quote;
-use crate::pool::WRITER_LOCK;
+use crate::ddl::{only, quote};
+use crate::errors::{LOCK_NOT_AVAILABLE, has_state};
 use crate::roster::{Course, Lane, Roster};
 use crate::verify::{self, Report};
-use crate::{Target, books, bulk, ddl, drift, finality, migrate, own, pages};
+use crate::{Target, books, bulk, ddl, drift, finality, locks, migrate, own, pages, writer_lock};
 
 /// Sees the database as it was when it was opened.
 pub struct Reader {
@@ -33,6 +33,8 @@ pub struct Status {
     pub stage: Stage,
     /// Whether a writer holds the database.
     pub running: bool,
+    /// Says who keeps that writer waiting.
+    pub blocked: Option<String>,
     pub tip: Option<Point>,
     /// What a node last said.
     pub node_height: Option<u64>,
@@ -48,19 +50,34 @@ pub struct Status {
     pub floor: Option<Point>,
     pub report: Option<schema::Report>,
     pub database_bytes: u64,
-    /// The tables that have rows: name, rows, and bytes with indexes.
+    /// The tables that have rows: name, rows, and bytes with indexes. Those of a locked table are estimates.
     pub tables: Vec<(&'static str, u64, u64)>,
 }
 
 impl Reader {
     pub fn open(target: &Target, stop: &Stop) -> Result<Self> {
         let mut connection = target.connect(stop)?;
+        // A role may be allowed no second connection, and reading needs none.
+        if let Ok(mut other) = target.connect(stop) {
+            target.refuse_transaction_pooler(&mut connection, &mut other)?;
+        }
         connection.run(
-            "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET statement_timeout = 0; SET jit = off",
+            "SET statement_timeout = 0; SET idle_in_transaction_session_timeout = 0; SET jit = off;
+             SET lock_timeout = '3s'",
         )?;
+        connection.run("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")?;
+        let writer = writer_lock::find_writer(&mut connection)?;
+        // Going back to this savepoint lets go of all locks, and keeps the snapshot.
+        connection.run("SAVEPOINT unlocked")?;
+        Self::read(connection, target).map_err(|error| explain_lock(error, writer))
+    }
+
+    fn read(mut connection: Connection, target: &Target) -> Result<Self> {
         let Some(chain) = books::read_chain(&mut connection)? else {
             refuse!("nothing has been synced into {target}"; "run chainsink sync first, or name the database that it used");
         };
+        // These locks are taken now, so that no later query waits for them.
+        connection.run("SELECT FROM chainsink.cursor, chainsink.journal LIMIT 0")?;
         // The first format has no layout and no source.
         let sql =
             "SELECT network, to_jsonb(s) ->> 'layout', to_jsonb(s) ->> 'source' FROM chainsink.state AS s";
@@ -112,30 +129,29 @@ impl Reader {
         let lanes = self.lanes(schema, &books.roster)?;
         let (connection, stored) = (&mut self.connection, &lanes[0].1);
         let stage = stored.as_ref().map_or(Stage::Loading, |stored| stored.stage);
-        let names: Vec<&str> = schema.tables.iter().map(|table| table.name).collect();
-        let (node_height, running, database_bytes, sizes): (Option<i64>, bool, i64, Vec<i64>) = connection.one(
-            "SELECT node_height,
-                 EXISTS (SELECT FROM pg_locks JOIN pg_database d ON d.oid = database AND datname = current_database()
-                         WHERE locktype = 'advisory' AND granted AND (classid::bigint << 32 | objid::bigint) = $1),
-                 pg_database_size(current_database()),
-                 array(SELECT pg_total_relation_size(quote_ident(name)) FROM unnest($2::text[]) AS name)
-             FROM chainsink.state",
-            args![WRITER_LOCK, names],
-        )?;
+        let writer = writer_lock::find_writer(connection)?;
+        let (node_height, database_bytes): (Option<i64>, i64) = connection
+            .one("SELECT node_height, pg_database_size(current_database()) FROM chainsink.state", args![])?;
+        let mut lag_seconds = None;
         // Without indexes the last block takes long to find.
-        let age =
-            format!("SELECT extract(epoch FROM (now() AT TIME ZONE 'UTC') - ({}))::bigint", schema.tip_time);
-        let (lag_seconds,) = if stage == Stage::Ready { connection.one(&age, args![])? } else { (None,) };
+        if stage == Stage::Ready {
+            let age = format!(
+                "SELECT extract(epoch FROM (now() AT TIME ZONE 'UTC') - ({}))::bigint",
+                schema.tip_time
+            );
+            lag_seconds =
+                locks::unless_locked(connection, |connection| connection.value(&age, args![]))?.flatten();
+        }
         let (mut tables, upkeep) = (Vec::new(), &schema.storage.upkeep);
-        for ((place, table), bytes) in schema.tables.iter().enumerate().zip(sizes) {
+        for (place, table) in schema.tables.iter().enumerate() {
             let lane = lanes.iter().find(|(scope, _)| scope.writes(table)).and_then(|(_, at)| at.as_ref());
-            let mut rows = lane.map_or(0, |lane| pages::next_id(&lane.position, place) - 1);
-            if schema.is_pruned(table) || upkeep.spare_of(table).is_some() {
-                rows = connection
-                    .one::<(i64,)>(&format!("SELECT count(*) FROM {}", quote(table.name)), args![])?
-                    .0 as u64;
-            }
-            tables.extend((rows > 0).then_some((table.name, rows, bytes as u64)));
+            let written = lane.map_or(0, |lane| pages::next_id(&lane.position, place) - 1);
+            let has_all_written = written > 0
+                && table.ids != Ids::WithGaps
+                && !schema.is_pruned(table)
+                && upkeep.spare_of(table).is_none();
+            let (rows, bytes) = measure(connection, table, has_all_written.then_some(written))?;
+            tables.extend((rows > 0).then_some((table.name, rows, bytes)));
         }
         let main = Course::new(schema, books.roster.clone(), Lane::Main);
         let floor = match stored.as_ref().map_or(0, |stored| stored.pruned_to) {
@@ -144,14 +160,15 @@ impl Reader {
                 pages::find(connection, &main, pages::Place::Blocks(blocks))?.and_then(|(_, floor)| floor.tip)
             }
         };
-        let Roster { main: groups, back_fill, waiting } = books.roster;
+        let Roster { main: groups, back_fill, waiting, .. } = books.roster;
         let back_fills = [(back_fill, lanes[1].1.as_ref().and_then(|at| at.position.tip)), (waiting, None)];
         let back_fills = back_fills.into_iter().filter(|(groups, _)| !groups.is_empty());
         let report = upkeep.report.zip(stored.as_ref()).and_then(|(report, at)| report(&at.position.state));
         Ok(Status {
             report: report.filter(|report| report.group.is_in(&groups)),
             stage,
-            running,
+            running: writer.is_some(),
+            blocked: writer.and_then(|writer| writer.blocked),
             tip: stored.as_ref().and_then(|stored| stored.position.tip),
             node_height: node_height.map(i64::cast_unsigned),
             final_height: finality::read(connection)?,
@@ -184,20 +201,63 @@ impl Reader {
     ) -> Result<Report> {
         let roster = self.books(schema)?.roster;
         let lanes = self.lanes(schema, &roster)?;
-        let (snapshot,): (String,) = self.connection.one("SELECT pg_export_snapshot()", args![])?;
+        self.connection.run("SET LOCAL lock_timeout = 0")?;
+        let lacks_bulk = bulk::is_missing(&mut self.connection, schema)?;
+        // This connection waits for the others, so it must hold no lock that they could queue behind.
+        self.connection.run("ROLLBACK TO unlocked; RELEASE unlocked")?;
+        let snapshot: String = self.connection.value("SELECT pg_export_snapshot()", args![])?;
         let join = || {
             let mut connection = target.connect(stop)?;
             // The checks keep every core busy, and splitting one among workers only adds to its work.
             connection.run(&format!(
                 "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY; SET TRANSACTION SNAPSHOT '{snapshot}';
-                 SET statement_timeout = 0; SET jit = off; SET max_parallel_workers_per_gather = 0;
+                 SET statement_timeout = 0; SET lock_timeout = 0; SET jit = off; SET max_parallel_workers_per_gather = 0;
                  SET search_path = {}",
                 ddl::search_path(schema.namespace)
             ))?;
             Ok(connection)
         };
-        self.connection.run("SET idle_in_transaction_session_timeout = 0")?;
-        let lacks_bulk = bulk::is_missing(&mut self.connection, schema)?;
-        verify::run(schema, &lanes, lacks_bulk, connections, &join)
+        let report = verify::run(schema, &lanes, lacks_bulk, connections, &join);
+        self.ensure_not_replaced(schema).and(report)
     }
+
+    /// A snapshot does not protect against `TRUNCATE` or `DROP`: the rows are simply gone.
+    fn ensure_not_replaced(&mut self, schema: &Schema) -> Result<()> {
+        let sql = "SELECT relname::text FROM pg_class
+                   WHERE relname = ANY ($1) AND relnamespace IN (to_regnamespace(quote_ident($2)), to_regnamespace('chainsink'))
+                       AND relkind = 'r' AND relfilenode IS DISTINCT FROM pg_relation_filenode(oid)";
+        let names: Vec<&str> = schema.tables.iter().map(|table| table.name).collect();
+        if let Some((name,)) = self.connection.all::<(String,)>(sql, args![names, schema.namespace])?.pop() {
+            refuse!("the table {name} was emptied or written anew while it was being checked"; "run chainsink verify again");
+        }
+        Ok(())
+    }
+}
+
+/// A table's rows and bytes. It is counted unless its rows are `known`.
+fn measure(connection: &mut Connection, table: &Table, known: Option<u64>) -> Result<(u64, u64)> {
+    let rows = known
+        .map_or_else(|| format!("(SELECT count(*) FROM {})", only(table)), |rows| format!("{rows}::bigint"));
+    let (name, exact) =
+        (quote(table.name), format!("SELECT {rows}, pg_total_relation_size($1::text::regclass)"));
+    let estimate =
+        "SELECT greatest(reltuples, 0)::bigint, relpages::bigint * current_setting('block_size')::bigint
+                    FROM pg_class WHERE oid = to_regclass($1)";
+    let (rows, bytes): (i64, i64) =
+        match locks::unless_locked(connection, |connection| connection.one(&exact, args![&name]))? {
+            Some(exact) => exact,
+            None => connection.one(estimate, args![&name])?,
+        };
+    Ok((known.unwrap_or(rows as u64), bytes as u64))
+}
+
+/// Our own tables may be the ones that are locked, and then the writer's report is all that there is to say.
+fn explain_lock(error: anyhow::Error, writer: Option<writer_lock::Writer>) -> anyhow::Error {
+    if !has_state(&error, LOCK_NOT_AVAILABLE) {
+        return error;
+    }
+    let cause = writer
+        .and_then(|writer| writer.blocked)
+        .unwrap_or("a table in the schema chainsink is locked".to_owned());
+    error.context(cause).context(Hint("find the session in pg_locks, and let it finish or end it".to_owned()))
 }

@@ -1,80 +1,113 @@
-//! `--resync-from-genesis`: drops the tables and views that we made, and nothing else without asking.
+//! `chainsink reset`: removes all that chainsink made in a database, whichever network it holds.
 
 use anyhow::Result;
-use chainsink_engine::refuse;
-use chainsink_engine::schema::{Schema, Table};
+use chainsink_engine::schema::{Definition, Schema};
+use chainsink_engine::{Identity, Stop};
 use itertools::Itertools;
 
+use crate::books::{self, Books};
 use crate::connection::{Connection, args};
-use crate::ddl::{self, quote};
+use crate::database::SNAPSHOT_NAMESPACE;
+use crate::ddl::quote;
+use crate::errors::HAS_DEPENDENTS;
+use crate::removal::{self, Confirm, Removal};
+use crate::{Pool, Target, migrate, rebuild, replication};
 
-const HAS_DEPENDENTS: &str = "2BP01";
+/// The comment on a type of ours that stays because a user's column has it. The next load takes it over.
+pub const LEFT_BEHIND: &str = "left by chainsink reset";
 
-pub fn drop_statements(schema: &Schema) -> Vec<String> {
-    let views = schema.views.iter().map(|view| ddl::view_path(schema, view)).join(", ");
-    let tables = schema.tables.iter().map(|table| quote(table.name)).join(", ");
-    let kinds = [("VIEW", views), ("TABLE", tables)].into_iter().filter(|(_, names)| !names.is_empty());
-    kinds.map(|(kind, names)| format!("DROP {kind} IF EXISTS {names}")).collect()
+/// Holds the database against other writers, from before the user is asked.
+pub struct Reset {
+    pool: Pool,
+    books: Option<Books>,
+    pub has_part_of_snapshot: bool,
+    pub database_bytes: u64,
 }
 
-/// What would have to go with our tables, in the server's words: it knows every kind of dependency.
-fn dependents(connection: &mut Connection, schema: &Schema) -> Result<Vec<String>> {
-    let mut dependents = Vec::new();
-    connection.run("BEGIN")?;
-    for statement in drop_statements(schema) {
-        connection.run("SAVEPOINT trial")?;
-        if let Some(detail) = connection.run_expecting(&statement, HAS_DEPENDENTS)? {
-            dependents.extend(detail.lines().map(str::to_owned));
-            connection.run(&format!("ROLLBACK TO trial; {statement} CASCADE"))?;
+impl Reset {
+    pub fn open(target: &Target, stop: &Stop) -> Result<Self> {
+        // Opening a pool would create a database that is missing.
+        let mut connection = target.connect(stop)?;
+        let database_bytes =
+            connection.value::<i64>("SELECT pg_database_size(current_database())", args![])? as u64;
+        drop(connection);
+        let pool = Pool::open(target, "public", 1, false, stop)?;
+        let mut connection = pool.lease()?;
+        let books = books::read_chain(&mut connection)?.map(|_| books::read(&mut connection)).transpose()?;
+        let has_part_of_snapshot =
+            connection.value("SELECT to_regnamespace($1) IS NOT NULL", args![SNAPSHOT_NAMESPACE])?;
+        drop(connection);
+        Ok(Self { pool, books, has_part_of_snapshot, database_bytes })
+    }
+
+    /// What the database holds, and in which layout.
+    pub fn held(&self) -> Option<(&Identity, &str)> {
+        self.books.as_ref().map(|books| (&books.identity, books.profile.layout.as_str()))
+    }
+
+    /// Whether a load has got anywhere.
+    pub fn has_blocks(&self) -> Result<bool> {
+        let sql = "SELECT EXISTS (SELECT FROM chainsink.cursor WHERE hash IS NOT NULL)";
+        Ok(self.has_part_of_snapshot || (self.books.is_some() && self.pool.lease()?.value(sql, args![])?))
+    }
+
+    /// `schema` is the chain's in the [held](Self::held) layout. It needs no declaration of a program's own tables.
+    pub fn run(self, schema: Option<&Schema>, confirm: Confirm<'_>) -> Result<()> {
+        let mut drops = Vec::new();
+        if let Some((schema, books)) = schema.zip(self.books.as_ref()) {
+            // A newer release may have made objects that this one does not know of.
+            migrate::pending(&mut *self.pool.lease()?, schema)?;
+            self.pool.enter(schema.namespace)?;
+            drops = drop_statements(schema, books);
+        }
+        let removal = Removal::plan(&self.pool, &drops, confirm)?;
+        self.pool.in_transaction(|connection| {
+            removal.run(connection)?;
+            rebuild::discard(connection)?;
+            connection.run(&format!("DROP SCHEMA IF EXISTS {SNAPSHOT_NAMESPACE} CASCADE"))?;
+            schema.map_or(Ok(()), |schema| drop_types_and_namespaces(connection, schema))
+        })
+    }
+}
+
+fn drop_statements(schema: &Schema, books: &Books) -> Vec<String> {
+    let own_tables = books.own.iter().filter_map(|own| own.names.as_ref());
+    let with_trigger = schema.tables.iter().filter(|table| !table.generated.is_empty());
+    let bookkeeping = ["state", "cursor", "journal", "event", "own_table", "rollback_done"];
+    let mut drops = Vec::from_iter(removal::drop_views(schema));
+    drops.extend(schema.scripts.removal.iter().map(|&statement| statement.to_owned()));
+    drops.extend(own_tables.map(|(name, _)| format!("DROP TABLE IF EXISTS {}", quote(name))));
+    drops.push(removal::drop_tables(schema));
+    drops.extend(
+        with_trigger.map(|table| format!("DROP FUNCTION IF EXISTS {}", replication::trigger_function(table))),
+    );
+    drops.push(format!(
+        "DROP TABLE IF EXISTS {}",
+        bookkeeping.map(|name| format!("chainsink.{name}")).join(", ")
+    ));
+    drops
+}
+
+/// Those that the user's own objects need stay.
+fn drop_types_and_namespaces(connection: &mut Connection, schema: &Schema) -> Result<()> {
+    for sql in schema.custom_types().into_iter().rev() {
+        let kind = if matches!(sql.definition, Definition::Domain(_)) { "DOMAIN" } else { "TYPE" };
+        let name = format!("{kind} {}.{}", quote(schema.namespace), sql.name);
+        if !drop_unless_used(connection, &name.replacen(' ', " IF EXISTS ", 1))? {
+            connection.run(&format!("COMMENT ON {name} IS '{LEFT_BEHIND}'"))?;
         }
     }
-    connection.run("ROLLBACK")?;
-    Ok(dependents)
-}
-
-/// Begins a transaction in which the `former` tables make way for new ones. Types stay: users' columns may have them.
-pub fn begin(
-    connection: &mut Connection,
-    former: &Schema,
-    schema: &Schema,
-    confirm: &dyn Fn(&str) -> Result<bool>,
-) -> Result<()> {
-    let dependents = dependents(connection, former)?;
-    let listed = dependents.iter().map(|line| format!("\n    {line}")).join("");
-    if !dependents.is_empty()
-        && !confirm(&format!("These are not chainsink's, and would be dropped too:{listed}"))?
-    {
-        refuse!(
-            "nothing was dropped, because other objects depend on chainsink's tables:{listed}";
-            "drop them yourself, or run the command on a terminal and answer yes"
-        );
-    }
-    let kept =
-        schema.filled_by_hand.iter().map(|table| rows_of(connection, table)).collect::<Result<Vec<_>>>()?;
-    let cascade = if dependents.is_empty() { "" } else { " CASCADE" };
-    connection.run(&format!(
-        "BEGIN; {}",
-        drop_statements(former).iter().map(|drop| format!("{drop}{cascade}")).join("; ")
-    ))?;
-    let types = ddl::existing_types(connection, schema)?;
-    connection.run(&ddl::create_schema(schema, &types))?;
-    for (table, rows) in schema.filled_by_hand.iter().zip(kept) {
-        let (name, columns) =
-            (quote(table.name), table.columns.iter().map(|column| quote(column.name)).join(", "));
-        let sql = format!(
-            "INSERT INTO {name} ({columns}) SELECT {columns} FROM json_populate_recordset(NULL::{name}, $1::json)"
-        );
-        connection.execute(&sql, args![rows])?;
+    let namespaces = [schema.view_namespace(), schema.namespace, "chainsink"];
+    for namespace in namespaces.into_iter().unique().filter(|name| *name != "public") {
+        drop_unless_used(connection, &format!("SCHEMA IF EXISTS {}", quote(namespace)))?;
     }
     Ok(())
 }
 
-/// As JSON. The table may be missing: a resync is also the way to mend that.
-fn rows_of(connection: &mut Connection, table: &Table) -> Result<Option<String>> {
-    let name = quote(table.name);
-    let (exists,): (bool,) = connection.one("SELECT to_regclass($1) IS NOT NULL", args![&name])?;
-    if !exists {
-        return Ok(None);
-    }
-    connection.one(&format!("SELECT json_agg(kept)::text FROM {name} AS kept"), args![]).map(|(rows,)| rows)
+/// Says whether the object is gone.
+fn drop_unless_used(connection: &mut Connection, object: &str) -> Result<bool> {
+    let is_used =
+        connection.run_expecting(&format!("SAVEPOINT trial; DROP {object}"), HAS_DEPENDENTS)?.is_some();
+    connection.run(if is_used { "ROLLBACK TO trial; RELEASE trial" } else { "RELEASE trial" })?;
+    Ok(!is_used)
 }

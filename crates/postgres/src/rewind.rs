@@ -7,14 +7,14 @@ use chainsink_engine::schema::{Spends, with_heights};
 use chainsink_engine::{Back, Position, Stage, Stored, WithHint, name_of, refuse};
 use itertools::Itertools;
 
-use crate::connection::{Connection, args, sql_state};
-use crate::ddl::quote;
+use crate::connection::{Connection, args};
+use crate::ddl::{self, only, quote};
+use crate::errors::{FOREIGN_KEY_VIOLATION, has_state};
 use crate::pages::{self, Place, next_id};
 use crate::roster::{Course, Lane};
-use crate::{books, bulk, finality, orphans, pooled, prepare};
+use crate::{books, bulk, finality, orphans, pooled, prepare, rebuild};
 
-pub const FOREIGN_KEY_VIOLATION: &str = "23503";
-const AFRESH: &str = "or load again with chainsink sync --resync-from-genesis";
+const AFRESH: &str = "or run chainsink reset and load again";
 
 /// To be run in a transaction. Returns how many blocks it undid. A back-fill never stays ahead.
 pub fn run(connection: &mut Connection, course: &Course<'_>, asked: Back) -> Result<Option<(u64, Position)>> {
@@ -55,7 +55,11 @@ pub fn run(connection: &mut Connection, course: &Course<'_>, asked: Back) -> Res
         return Ok(Some((0, to)));
     }
     bulk::exclude(connection, course.schema)?;
-    if course.has_back_fill() {
+    if course.roster.rebuilt.is_some() {
+        connection.run(&format!("SET LOCAL search_path = {}", rebuild::search_path(course.schema)))?;
+        run_on_back_fill(connection, &course.of_lane(Lane::Rebuild), to.blocks)?;
+        connection.run(&format!("SET LOCAL search_path = {}", ddl::search_path(course.schema.namespace)))?;
+    } else if course.has_back_fill() {
         run_on_back_fill(connection, &course.of_lane(Lane::BackFill), to.blocks)?;
     }
     undo(connection, course, &from, page, &to)?;
@@ -87,7 +91,9 @@ fn undo(
     if horizon.is_some() {
         clear_marks_past(connection, course, to)?;
     }
-    if *stage != Stage::Ready {
+    if lane == Lane::Rebuild {
+        rebuild::undo_amendments(connection, course, to)?;
+    } else if *stage != Stage::Ready {
         prepare::index_early(connection, course)?;
     }
     clear_marks(connection, course, to)?;
@@ -100,25 +106,27 @@ fn undo(
     let by_condition = grown.clone().filter_map(|(_, table)| {
         Some(format!(
             "DELETE FROM {} WHERE {};",
-            quote(table.name),
+            only(table),
             at_height(schema.storage.upkeep.undo_of(table)?)
         ))
     });
     let grown = grown.filter(|(_, table)| table.ids.are_counted());
-    let deletes = grown.clone().map(|(place, table)| {
-        format!("DELETE FROM {} WHERE id >= {};", quote(table.name), next_id(to, place))
-    });
+    let deletes = grown
+        .clone()
+        .map(|(place, table)| format!("DELETE FROM {} WHERE id >= {};", only(table), next_id(to, place)));
     match connection.run(&format!(
-        "{} DELETE FROM chainsink.journal WHERE lane = {lane} AND blocks >= {}",
+        "{} DELETE FROM {} WHERE lane = {lane} AND blocks >= {}",
         deletes.chain(by_condition).join(" "),
+        lane.table("journal"),
         to.blocks
     )) {
-        Err(error) if sql_state(&error).as_deref() == Some(FOREIGN_KEY_VIOLATION) => {
+        Err(error) if has_state(&error, FOREIGN_KEY_VIOLATION) => {
             return Err(error).hint("give that foreign key ON DELETE CASCADE, or drop it");
         }
         deleted => deleted?,
     };
-    for (place, table) in grown {
+    // What was downloaded goes with the real rows, whose ids a rebuild's need not have.
+    for (place, table) in grown.filter(|_| lane != Lane::Rebuild) {
         orphans::delete(connection, schema, table, next_id(to, place))?;
     }
     pooled::delete_unused(connection, schema)?;
@@ -133,7 +141,7 @@ fn clear_marks(connection: &mut Connection, course: &Course<'_>, to: &Position) 
         let [table, mark, inputs, output] =
             [mark.table.name, mark.table.marks[mark.column].name, inputs.name, output].map(quote);
         connection.run(&format!(
-            "UPDATE {table} AS t SET {mark} = NULL FROM {inputs} AS i
+            "UPDATE ONLY {table} AS t SET {mark} = NULL FROM ONLY {inputs} AS i
              WHERE i.id >= {next_input} AND i.{output} < {next_row} AND t.id = i.{output}"
         ))?;
     }
@@ -145,8 +153,10 @@ fn clear_marks(connection: &mut Connection, course: &Course<'_>, to: &Position) 
             let table = schema.tables[marks[0].table];
             let (name, column) = (quote(table.name), quote(table.marks[marks[0].column].name));
             let ids: Vec<i64> = marks.iter().map(|mark| mark.id as i64).collect();
-            connection
-                .execute(&format!("UPDATE {name} SET {column} = NULL WHERE id = ANY ($1)"), args![ids])?;
+            connection.execute(
+                &format!("UPDATE ONLY {name} SET {column} = NULL WHERE id = ANY ($1)"),
+                args![ids],
+            )?;
         }
         Ok(())
     })
@@ -154,15 +164,19 @@ fn clear_marks(connection: &mut Connection, course: &Course<'_>, to: &Position) 
 
 /// To be run in a transaction.
 pub fn drop_horizon(connection: &mut Connection, course: &Course<'_>, position: &Position) -> Result<()> {
-    if books::pruned_to(connection)? > position.blocks {
+    if books::pruned_to(connection, course.lane)? > position.blocks {
         refuse!(
             "this load leaves out the outputs that later blocks of its files spend, and is unfinished";
-            "finish it with the same --node-db and no lower --stop-at-height, or pass --resync-from-genesis"
+            "finish it with the same --node-db and no lower --stop-at-height, or run chainsink reset"
         );
     }
     clear_marks_past(connection, course, position)?;
     connection
-        .run(&format!("UPDATE chainsink.cursor SET horizon = NULL WHERE lane = {}", course.lane))
+        .run(&format!(
+            "UPDATE {} SET horizon = NULL WHERE lane = {}",
+            course.lane.table("cursor"),
+            course.lane
+        ))
         .map(drop)
 }
 
@@ -178,6 +192,8 @@ fn clear_marks_past(
     let [next_row, next_spender] =
         [table, spends.spenders].map(|table| next_id(position, schema.place_of(table)));
     connection
-        .run(&format!("UPDATE {name} SET {mark} = NULL WHERE {mark} >= {next_spender} AND id < {next_row}"))
+        .run(&format!(
+            "UPDATE ONLY {name} SET {mark} = NULL WHERE {mark} >= {next_spender} AND id < {next_row}"
+        ))
         .map(drop)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::Scope;
-use chainsink_engine::schema::{Schema, Table};
+use chainsink_engine::schema::{Group, Schema, Table};
 
 use crate::connection::{Connection, args};
 
@@ -13,6 +13,18 @@ pub enum Lane {
     BackFill = 1,
     /// Added after a back-fill began, and next in turn.
     Waiting = 2,
+    /// A group that is computed again, [beside the real tables](crate::rebuild).
+    Rebuild = 3,
+}
+
+impl Lane {
+    /// The full name of the lane's `state`, `cursor` or `journal`.
+    pub fn table(self, name: &str) -> String {
+        match self {
+            Self::Rebuild => format!("{}.chainsink_{name}", crate::rebuild::NAMESPACE),
+            _ => format!("chainsink.{name}"),
+        }
+    }
 }
 
 impl std::fmt::Display for Lane {
@@ -26,6 +38,8 @@ pub struct Roster {
     pub main: Vec<String>,
     pub back_fill: Vec<String>,
     pub waiting: Vec<String>,
+    /// Only the process that rebuilds it knows of this one.
+    pub rebuilt: Option<&'static Group>,
 }
 
 impl Roster {
@@ -34,7 +48,7 @@ impl Roster {
             format!("array(SELECT table_group FROM chainsink.cursor WHERE lane = {lane} ORDER BY 1)")
         });
         let (main, back_fill, waiting) = connection.one(&format!("SELECT {}", lanes.join(", ")), args![])?;
-        Ok(Self { main, back_fill, waiting })
+        Ok(Self { main, back_fill, waiting, rebuilt: None })
     }
 
     pub fn all(&self) -> Vec<String> {
@@ -47,8 +61,9 @@ impl Roster {
     }
 
     pub fn scope(&self, schema: &Schema, lane: Lane) -> Scope {
-        match lane {
-            Lane::Main => Scope::of(schema, &self.main),
+        match (lane, self.rebuilt) {
+            (Lane::Main, _) => Scope::of(schema, &self.main),
+            (Lane::Rebuild, Some(group)) => Scope::rebuilding(schema, &self.main, group),
             _ => Scope::adding(schema, &self.main, &self.back_fill),
         }
     }
@@ -71,8 +86,9 @@ impl<'a> Course<'a> {
         Self::new(self.schema, self.roster.clone(), lane)
     }
 
+    /// A rebuild counts as one.
     pub fn has_back_fill(&self) -> bool {
-        !self.roster.back_fill.is_empty()
+        !self.roster.back_fill.is_empty() || self.roster.rebuilt.is_some()
     }
 
     /// Whether a batch's rows go straight into the table. The other lane may add the same to a pooled one.
@@ -84,7 +100,7 @@ impl<'a> Course<'a> {
     /// main lane's tables, and a back-fill must not commit blocks that are being undone.
     pub fn take_turn(&self, connection: &mut Connection) -> Result<()> {
         if self.has_back_fill() {
-            connection.run(&format!("SELECT pg_advisory_xact_lock({})", crate::pool::TURN_LOCK))?;
+            connection.run(&format!("SELECT pg_advisory_xact_lock({})", crate::writer_lock::TURN_LOCK))?;
         }
         Ok(())
     }

@@ -8,6 +8,7 @@ use tracing::info;
 
 use crate::connection::{Connection, UNIQUE_VIOLATION, args};
 use crate::ddl::{self, quote};
+use crate::locks;
 use crate::pool::Pool;
 use crate::write::Copied;
 
@@ -16,17 +17,19 @@ pub struct Staging<'a> {
     schema: &'a Schema,
     name: &'static str,
     fingerprint: Hash,
+    /// Whether the tables may be unlogged until [`publish`](Self::publish).
+    may_hide: bool,
 }
 
 impl<'a> Staging<'a> {
     /// Points the pool at the SQL schema `name`. What an import with another fingerprint left there is dropped.
     pub fn open(pool: &'a Pool, schema: &'a Schema, name: &'static str, fingerprint: Hash) -> Result<Self> {
         pool.enter(name)?;
-        let staging = Self { pool, schema, name, fingerprint };
+        let staging = Self { pool, schema, name, fingerprint, may_hide: false };
         match staging.held()? {
             Some(held) if held == fingerprint => info!("resuming an unfinished import"),
             Some(_) => {
-                info!("dropping the unfinished import of another file");
+                info!("dropping an unfinished import that cannot be resumed, in {}", pool.target());
                 staging.discard()?;
             }
             None => {}
@@ -34,11 +37,19 @@ impl<'a> Staging<'a> {
         Ok(staging)
     }
 
+    /// A publication of all tables would send these too, and stall its subscribers, which do not have them. Under
+    /// such a publication they are unlogged, so a crash of the server makes the import start over.
+    pub(crate) fn hidden_from_publications(self) -> Self {
+        Self { may_hide: true, ..self }
+    }
+
     fn held(&self) -> Result<Option<Hash>> {
         let connection = &mut *self.pool.lease()?;
         match connection.one("SELECT to_regclass('import_cursor') IS NOT NULL", args![])? {
             (true,) => {
-                Ok(Some(connection.one::<(Hash,)>("SELECT fingerprint FROM import_cursor", args![])?.0))
+                // A crash empties unlogged tables.
+                let row = connection.all::<(Hash,)>("SELECT fingerprint FROM import_cursor", args![])?.pop();
+                Ok(Some(row.unwrap_or_default().0))
             }
             (false,) => Ok(None),
         }
@@ -71,7 +82,10 @@ impl<'a> Staging<'a> {
     pub(crate) fn publish(&self, connection: &mut Connection) -> Result<()> {
         let (from, to) = (quote(self.name), quote(self.schema.namespace));
         let tables = self.schema.tables.iter().map(|table| quote(table.name));
-        let moves = tables.map(|table| format!("ALTER TABLE {from}.{table} SET SCHEMA {to};")).join(" ");
+        let publish = |table| {
+            format!("ALTER TABLE {from}.{table} SET LOGGED; ALTER TABLE {from}.{table} SET SCHEMA {to};")
+        };
+        let moves = tables.map(publish).join(" ");
         connection.run(&format!("{moves} DROP SCHEMA {from} CASCADE")).map(drop)
     }
 }
@@ -102,9 +116,18 @@ impl Store for Staging<'_> {
         let created = self.pool.in_transaction(|connection| {
             connection.run(&format!(
                 "CREATE SCHEMA {}; {tables};
-                 CREATE TABLE import_cursor (fingerprint bytea NOT NULL, pieces bigint, page bytea)",
+                 CREATE TABLE import_cursor (fingerprint bytea NOT NULL, pieces bigint, page bytea);
+                 ALTER TABLE import_cursor REPLICA IDENTITY FULL",
                 quote(self.name)
             ))?;
+            if self.may_hide
+                && connection
+                    .value("SELECT EXISTS (SELECT FROM pg_publication WHERE puballtables)", args![])?
+            {
+                let names = self.schema.tables.iter().map(|table| table.name).chain(["import_cursor"]);
+                connection
+                    .run(&names.map(|name| format!("ALTER TABLE {} SET UNLOGGED", quote(name))).join("; "))?;
+            }
             connection.execute("INSERT INTO import_cursor VALUES ($1)", args![self.fingerprint]).map(drop)
         });
         created
@@ -113,10 +136,10 @@ impl Store for Staging<'_> {
     }
 
     fn stage<'b>(&'b self, batch: &Batch) -> Result<Box<dyn Staged + 'b>> {
-        let mut copied = Copied::begin(self.pool)?;
+        let mut copied = Copied::begin(self.pool, &[])?;
         // A lost commit is simply made again, and publishing waits for the disk.
         copied.run("SET LOCAL synchronous_commit = off")?;
-        copied.copy(batch, |_| true)?;
+        copied.copy(&batch.tables)?;
         Ok(Box::new(Pieces(copied)))
     }
 }
@@ -125,7 +148,7 @@ struct Pieces<'a>(Copied<'a>);
 
 impl Staged for Pieces<'_> {
     fn add(&mut self, batch: &Batch) -> Result<()> {
-        self.0.copy(batch, |_| true)
+        self.0.copy(&batch.tables)
     }
 
     fn settle(&mut self, batch: &Batch) -> Result<()> {
@@ -139,6 +162,10 @@ impl Staged for Pieces<'_> {
         )?;
         ensure!(moved > 0, "something else has moved the import's cursor");
         Ok(())
+    }
+
+    fn ensure_nobody_waits(&mut self) -> Result<()> {
+        locks::ensure_nobody_waits(&mut self.0)
     }
 
     fn commit(self: Box<Self>) -> Result<()> {

@@ -1,6 +1,8 @@
 //! Which database to use, and how to log in.
 
 use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use chainsink_engine::{Stop, WithHint, refuse};
@@ -9,15 +11,21 @@ use sqlx::postgres::PgConnectOptions;
 use tracing::info;
 use url::Url;
 
-use crate::connection::{Connection, args, sql_state};
+use crate::connection::{Connection, args};
 use crate::ddl::quote;
+use crate::errors::has_state;
 
 const UNKNOWN_DATABASE: &str = "3D000";
+const IN_USE: &str = "55006";
 const DUPLICATE_DATABASE: [&str; 2] = ["42P04", "23505"];
 
 /// Shown without its password.
 #[derive(Clone)]
-pub struct Target(PgConnectOptions);
+pub struct Target {
+    options: PgConnectOptions,
+    /// Whether this process has created the database.
+    is_new: Arc<AtomicBool>,
+}
 
 impl Target {
     /// What the URL leaves out comes from the `PG*` variables and `.pgpass`.
@@ -33,11 +41,13 @@ impl Target {
         }
         let options = PgConnectOptions::from_url(&url).context("the database URL is not valid").hint(FORM)?;
         let name = options.get_application_name().unwrap_or("chainsink").to_owned();
-        Ok(Self(options.application_name(&name).disable_statement_logging()))
+        // PgBouncer refuses the parameter extra_float_digits, and we read no number as text.
+        let options = options.application_name(&name).extra_float_digits(None).disable_statement_logging();
+        Ok(Self { options, is_new: Arc::default() })
     }
 
     pub fn database(&self) -> &str {
-        self.0.get_database().unwrap_or(self.0.get_username())
+        self.options.get_database().unwrap_or(self.options.get_username())
     }
 
     /// The server's databases, apart from this one and the templates.
@@ -48,15 +58,15 @@ impl Target {
     }
 
     pub(crate) fn connect(&self, stop: &Stop) -> Result<Connection> {
-        Connection::open(&self.0, stop).with_context(|| format!("cannot connect to {self}")).hint(
+        Connection::open(&self.options, stop).with_context(|| format!("cannot connect to {self}")).hint(
             "check that the server is up, and the address, user and password in --database, the PG* variables or .pgpass",
         )
     }
 
     pub(crate) fn connect_or_create(&self, stop: &Stop) -> Result<Connection> {
         match self.connect(stop) {
-            Err(error) if sql_state(&error).as_deref() == Some(UNKNOWN_DATABASE) => {
-                let (name, user) = (quote(self.database()), quote(self.0.get_username()));
+            Err(error) if has_state(&error, UNKNOWN_DATABASE) => {
+                let (name, user) = (quote(self.database()), quote(self.options.get_username()));
                 self.create(stop)
                     .with_context(|| format!("{self} does not exist, and cannot be created"))
                     .hint(format!("have an administrator run: CREATE DATABASE {name} OWNER {user}"))?;
@@ -67,12 +77,55 @@ impl Target {
     }
 
     fn create(&self, stop: &Stop) -> Result<()> {
-        let mut connection = Connection::open(&self.0.clone().database("postgres"), stop)?;
+        let mut connection = Connection::open(&self.options.clone().database("postgres"), stop)?;
         let name = quote(self.database());
         match connection.run(&format!("CREATE DATABASE {name} TEMPLATE template0 ENCODING 'UTF8'")) {
-            Ok(_) => info!("created {self}"),
-            Err(error) if sql_state(&error).is_some_and(|state| DUPLICATE_DATABASE.contains(&&*state)) => {}
+            Ok(_) => {
+                self.is_new.store(true, Ordering::Relaxed);
+                info!("created {self}");
+            }
+            Err(error) if DUPLICATE_DATABASE.iter().any(|state| has_state(&error, state)) => {}
             Err(error) => return Err(error),
+        }
+        Ok(())
+    }
+
+    /// Whether this process has created the database, through this value or a clone of it.
+    pub fn is_new(&self) -> bool {
+        self.is_new.load(Ordering::Relaxed)
+    }
+
+    /// Drops the database if it holds no table, function, type or schema, and nobody is connected to it.
+    pub fn drop_if_empty(&self, stop: &Stop) -> Result<()> {
+        // Objects that the server makes by itself have lower numbers.
+        const HAS_OBJECTS: &str = "SELECT EXISTS (
+            SELECT FROM (SELECT oid FROM pg_class UNION ALL SELECT oid FROM pg_proc UNION ALL SELECT oid FROM pg_type
+                UNION ALL SELECT oid FROM pg_namespace UNION ALL SELECT oid FROM pg_publication
+                UNION ALL SELECT oid FROM pg_largeobject_metadata) AS objects WHERE oid >= 16384)";
+        if self.connect(stop)?.value(HAS_OBJECTS, args![])? {
+            return Ok(());
+        }
+        let mut connection = Connection::open(&self.options.clone().database("postgres"), stop)?;
+        let sql = format!("DROP DATABASE {}", quote(self.database()));
+        if connection.run_expecting(&sql, IN_USE)?.is_none() {
+            info!("dropped {self}, which was empty");
+        }
+        Ok(())
+    }
+
+    /// A pooler in transaction mode gives each transaction whichever session is free. It shows by giving two clients
+    /// one session, or one client several. Our locks, settings and prepared statements would then reach other clients.
+    pub(crate) fn refuse_transaction_pooler(
+        &self,
+        one: &mut Connection,
+        other: &mut Connection,
+    ) -> Result<()> {
+        let [first, second, others] = [one.backend_pid()?, one.backend_pid()?, other.backend_pid()?];
+        if first != second || first == others || first != one.backend_pid()? {
+            refuse!(
+                "{self} is behind a pooler in transaction mode, such as PgBouncer with pool_mode = transaction";
+                "chainsink needs sessions of its own: connect to PostgreSQL directly, or through a pool in session mode"
+            );
         }
         Ok(())
     }
@@ -81,9 +134,9 @@ impl Target {
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "database {} at ", self.database())?;
-        match self.0.get_socket() {
+        match self.options.get_socket() {
             Some(folder) => write!(f, "{}", folder.display()),
-            None => write!(f, "{}:{}", self.0.get_host(), self.0.get_port()),
+            None => write!(f, "{}:{}", self.options.get_host(), self.options.get_port()),
         }
     }
 }

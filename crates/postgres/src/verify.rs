@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::{Check, Ids, OwnTable, Row as _, Schema, Summary, Table};
-use chainsink_engine::{Point, Scope, Stored, on_threads};
+use chainsink_engine::{Point, Scope, Stage, Stored, on_threads};
 use itertools::Itertools;
 use parking_lot::Mutex;
 use siphasher::sip128::SipHasher13;
@@ -10,7 +10,7 @@ use sqlx::postgres::PgRow;
 use sqlx::{Row, ValueRef};
 
 use crate::connection::{Connection, args};
-use crate::ddl::quote;
+use crate::ddl::{self, only, quote};
 use crate::pages::next_id;
 
 #[derive(Default)]
@@ -63,7 +63,7 @@ pub fn run(
             && (written == 0 || !schema.is_pruned(table));
         tasks.push(Task::Digest(table, is_whole.then_some(written)));
         if written > 0 {
-            tasks.extend(references(table, stored.is_some_and(|stored| stored.horizon.is_some())));
+            tasks.extend(references(table, stored.and_then(last_foreseen_spender)));
         }
     }
     let find = |check: &Check| Task::Find {
@@ -72,10 +72,7 @@ pub fn run(
         query: check.query.to_owned(),
     };
     let (scope, stored) = (&lanes[0].0, lanes[0].1.as_ref());
-    let applies = |check: &&Check| {
-        let mut words = check.query.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-        !words.any(|word| schema.tables.iter().any(|table| table.name == word && !scope.keeps(table)))
-    };
+    let applies = |check: &&Check| ddl::tables_in(schema, check.query).all(|table| scope.keeps(table));
     tasks.extend(schema.checks.iter().filter(applies).map(find));
     // Until a load reaches its horizon, the marks are not those of the tip.
     let tip = stored.filter(|stored| stored.horizon.is_none()).and_then(|stored| stored.position.tip);
@@ -85,6 +82,8 @@ pub fn run(
     on_threads(connections, || {
         let mut connection = connect()?;
         while let Some(task) = { tasks.lock().pop() } {
+            // Each task lets go of its locks, so that a change to a table waits for one task and not for all.
+            connection.run("SAVEPOINT task")?;
             let fault = match task {
                 Task::Sum(summary, tip) => {
                     let mut sum = (summary.start)(tip);
@@ -100,7 +99,7 @@ pub fn run(
                     None
                 }
                 Task::Find { table, fault, query } => {
-                    find_faulty(&mut connection, &query)?.map(|(count, first)| {
+                    find_faulty(&mut connection, schema, &query)?.map(|(count, first)| {
                         format!("{count} rows of {table} {fault}; the first has the id {first}")
                     })
                 }
@@ -114,6 +113,7 @@ pub fn run(
                 }
             };
             report.lock().faults.extend(fault);
+            connection.run("ROLLBACK TO task; RELEASE task")?;
         }
         Ok(())
     })?;
@@ -123,14 +123,20 @@ pub fn run(
     Ok(report)
 }
 
-/// Until a load reaches its horizon, marks may name rows that are still to come.
-fn references<'a>(table: &'static Table, marks_look_ahead: bool) -> impl Iterator<Item = Task<'a>> {
-    let marks = if marks_look_ahead { &[] } else { table.marks };
-    table.columns.iter().chain(marks).filter_map(|column| {
+/// Until a load reaches its horizon, marks may name rows that are still to come, up to the id returned.
+fn last_foreseen_spender(stored: &Stored) -> Option<u64> {
+    let horizon = stored.horizon.filter(|_| stored.stage == Stage::Loading)?;
+    Some(horizon.next_spender.saturating_sub(1))
+}
+
+fn references<'a>(table: &'static Table, foreseen: Option<u64>) -> impl Iterator<Item = Task<'a>> {
+    let columns = table.columns.iter().map(|column| (column, None));
+    columns.chain(table.marks.iter().map(move |mark| (mark, foreseen))).filter_map(|(column, foreseen)| {
         let (target, name) = (column.references?, quote(column.name));
         let id = if matches!(table.ids, Ids::None | Ids::Own) { &name } else { "id" };
+        let is_due = foreseen.map_or("IS NOT NULL".to_owned(), |last| format!("> {last}"));
         let query = format!(
-            "SELECT {id} FROM {} AS t WHERE t.{name} IS NOT NULL AND NOT EXISTS (SELECT FROM {} AS r WHERE r.id = t.{name})",
+            "SELECT {id} FROM {} AS t WHERE t.{name} {is_due} AND NOT EXISTS (SELECT FROM {} AS r WHERE r.id = t.{name})",
             quote(table.name),
             quote(target),
         );
@@ -138,9 +144,9 @@ fn references<'a>(table: &'static Table, marks_look_ahead: bool) -> impl Iterato
     })
 }
 
-fn find_faulty(connection: &mut Connection, query: &str) -> Result<Option<(i64, i64)>> {
-    let (count, first): (i64, Option<i64>) = connection
-        .one(&format!("SELECT count(*), min(id)::bigint FROM ({query}) AS faulty (id)"), args![])?;
+fn find_faulty(connection: &mut Connection, schema: &Schema, query: &str) -> Result<Option<(i64, i64)>> {
+    let sql = format!("SELECT count(*), min(id)::bigint FROM ({query}) AS faulty (id)");
+    let (count, first): (i64, Option<i64>) = connection.one(&ddl::on_own_rows(schema, &[], &sql), args![])?;
     Ok(first.map(|first| (count, first)))
 }
 
@@ -149,7 +155,7 @@ fn digest(connection: &mut Connection, table: &'static Table) -> Result<Digest> 
     let columns = table.all_columns().map(|column| quote(column.name)).join(", ");
     let mut digest = Digest { table: table.name, rows: 0, sum: 0 };
     let mut bytes = Vec::new();
-    connection.for_each(&format!("SELECT {columns} FROM {}", quote(table.name)), args![], |row| {
+    connection.for_each(&format!("SELECT {columns} FROM {}", only(table)), args![], |row| {
         bytes.clear();
         for place in 0..row.len() {
             let value = field(&row, place)?;

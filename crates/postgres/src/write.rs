@@ -6,12 +6,13 @@ use std::sync::Arc;
 use anyhow::{Context, Result, ensure};
 use chainsink_engine::schema::{Table, with_heights};
 use chainsink_engine::{Batch, Staged, TableRows};
+use parking_lot::Mutex;
 
 use crate::connection::{Connection, args};
 use crate::ddl::{self, quote};
 use crate::pool::{Lease, Pool};
 use crate::roster::{Course, Lane};
-use crate::{amend, books, bulk, finality, pages, prune};
+use crate::{amend, books, bulk, finality, locks, pages, prune};
 
 /// A transaction with rows in it, which ends with its connection unless it is committed.
 pub struct Copied<'a> {
@@ -20,29 +21,27 @@ pub struct Copied<'a> {
 }
 
 impl<'a> Copied<'a> {
-    pub fn begin(pool: &'a Pool) -> Result<Self> {
+    /// Waits until it may write to all of `tables`.
+    pub fn begin(pool: &'a Pool, tables: &[&Table]) -> Result<Self> {
         let mut copied = Self { connection: pool.lease()?, committed: false };
-        copied.run("BEGIN")?;
+        locks::begin_writing(&mut copied, tables)?;
         Ok(copied)
     }
 
-    /// The rows of a table that is not written are put aside, to amend it.
-    pub fn copy(&mut self, batch: &Batch, writes: impl Fn(&Table) -> bool) -> Result<()> {
-        self.copy_tables(&batch.tables, writes)
+    pub fn copy(&mut self, tables: &[TableRows]) -> Result<()> {
+        let mut with_rows = tables.iter().filter(|rows| rows.count > 0);
+        with_rows.try_for_each(|rows| self.copy_into(&quote(rows.table.name), rows))
     }
 
-    pub fn copy_tables(&mut self, tables: &[TableRows], writes: impl Fn(&Table) -> bool) -> Result<()> {
-        for rows in tables.iter().filter(|rows| rows.count > 0) {
-            let name = rows.table.name;
-            let target = if writes(rows.table) { quote(name) } else { amend::begin(self, rows.table)? };
-            let copy = self.connection.copy(&ddl::copy_into(&target, rows.table), rows.pieces());
-            let count = copy.with_context(|| format!("cannot write to the table {name}"))?;
-            ensure!(
-                count == rows.count,
-                "the table {name} took {count} of {} rows; a trigger drops rows",
-                rows.count
-            );
-        }
+    fn copy_into(&mut self, target: &str, rows: &TableRows) -> Result<()> {
+        let name = rows.table.name;
+        let copy = self.connection.copy(&ddl::copy_into(target, rows.table), rows.pieces());
+        let count = copy.with_context(|| format!("cannot write to the table {name}"))?;
+        ensure!(
+            count == rows.count,
+            "the table {name} took {count} of {} rows; a trigger drops rows",
+            rows.count
+        );
         Ok(())
     }
 
@@ -68,13 +67,28 @@ impl DerefMut for Copied<'_> {
 }
 
 pub struct Blocks<'a> {
-    pub copied: Copied<'a>,
-    pub course: Arc<Course<'a>>,
-    /// To be noted with these blocks.
-    pub source: Option<String>,
+    copied: Copied<'a>,
+    course: Arc<Course<'a>>,
+    /// Where the blocks come from, until a batch has noted that.
+    source: Option<&'a Mutex<Option<String>>>,
 }
 
-impl Blocks<'_> {
+impl<'a> Blocks<'a> {
+    /// Begins a transaction, and writes the batch's rows.
+    pub fn stage(pool: &'a Pool, course: Arc<Course<'a>>, batch: &Batch) -> Result<Self> {
+        let mut is_changed: Vec<bool> = batch.tables.iter().map(|rows| rows.count > 0).collect();
+        batch.marks.iter().for_each(|(marked, _)| is_changed[marked.table] = true);
+        let changed = batch.tables.iter().zip(is_changed).filter(|(_, is_changed)| *is_changed);
+        let tables: Vec<&Table> = changed.map(|(rows, _)| rows.table).collect();
+        let mut blocks = Self { copied: Copied::begin(pool, &tables)?, course, source: None };
+        blocks.add(batch)?;
+        Ok(blocks)
+    }
+
+    pub fn noting(self, source: &'a Mutex<Option<String>>) -> Self {
+        Self { source: Some(source), ..self }
+    }
+
     /// Only now are the rows of all earlier batches visible.
     fn set_marks(&mut self, batch: &Batch) -> Result<()> {
         let mut marks = batch.marks.clone();
@@ -86,7 +100,7 @@ impl Blocks<'_> {
                 marks.iter().map(|(row, value)| (row.id as i64, *value as i64)).unzip();
             let set = self.copied.execute(
                 &format!(
-                    "UPDATE {} AS t SET {column} = m.value FROM unnest($1::bigint[], $2::bigint[]) AS m (id, value)
+                    "UPDATE ONLY {} AS t SET {column} = m.value FROM unnest($1::bigint[], $2::bigint[]) AS m (id, value)
                      WHERE t.id = m.id AND t.{column} IS NULL",
                     quote(table.name),
                     column = quote(column),
@@ -106,7 +120,15 @@ impl Blocks<'_> {
 
 impl Staged for Blocks<'_> {
     fn add(&mut self, batch: &Batch) -> Result<()> {
-        self.copied.copy(batch, |table| self.course.copies(table))?;
+        for rows in batch.tables.iter().filter(|rows| rows.count > 0) {
+            // The rows of a table that is not written are put aside, to amend it.
+            let target = if self.course.copies(rows.table) {
+                quote(rows.table.name)
+            } else {
+                amend::begin(&mut self.copied, &self.course, rows.table)?
+            };
+            self.copied.copy_into(&target, rows)?;
+        }
         pages::write(&mut self.copied, self.course.lane, &batch.journal)
     }
 
@@ -129,7 +151,7 @@ impl Staged for Blocks<'_> {
         if !moves || course.lane != Lane::Main {
             return Ok(());
         }
-        if let Some(source) = self.source.take() {
+        if let Some(source) = self.source.and_then(|source| source.lock().take()) {
             books::note_source(&mut self.copied, &source)?;
         }
         // The reader notes it too, and must not wait for a commit that waits for its pieces.
@@ -147,6 +169,10 @@ impl Staged for Blocks<'_> {
             books::add_event(&mut self.copied, first, tip)?;
         }
         Ok(())
+    }
+
+    fn ensure_nobody_waits(&mut self) -> Result<()> {
+        locks::ensure_nobody_waits(&mut self.copied)
     }
 
     fn commit(self: Box<Self>) -> Result<()> {

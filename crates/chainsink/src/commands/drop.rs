@@ -24,7 +24,7 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
     if let Some(namespace) = namespace_of_own(Reader::open(target, stop)?, &options.group)? {
         drop_own_group(target, namespace, &options.group, stop)?;
         tracing::info!(
-            "dropped the tables of {}; a program that declares them fills them again",
+            "dropped the tables of {} in {target}; a program that declares them fills them again",
             options.group
         );
         return Ok(());
@@ -34,7 +34,7 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
     let database =
         Database::open(&Settings { target, connections: 1 }, &synced.schema, synced.identity, stop)?;
     let dropped = database.drop_group(group)?.iter().map(|group| group.name).join(" and ");
-    tracing::info!("emptied {dropped}; chainsink sync --with {} fills it again", group.name);
+    tracing::info!("emptied {dropped} in {target}; chainsink sync --with {} fills it again", group.name);
     Ok(())
 }
 

@@ -4,6 +4,7 @@ pub mod db_sync;
 mod drop;
 mod manual;
 mod rebuild;
+mod reset;
 mod rollback;
 pub mod seed;
 mod serve;
@@ -11,6 +12,7 @@ mod sql;
 mod status;
 mod status_of_files;
 mod sync;
+mod upgrade_server;
 mod verify;
 
 use std::process::ExitCode;
@@ -37,12 +39,16 @@ pub enum Command {
     Rollback(rollback::Options),
     /// Empty a group's tables, and its columns in other tables
     Drop(drop::Options),
-    /// Compute a group again from the blocks. Your views, indexes and grants stay
+    /// Compute a group again from the blocks, beside its old rows. Your views, indexes and grants stay
     Rebuild(rebuild::Options),
+    /// Remove all that chainsink has made in a database, whichever network it holds
+    Reset(reset::Options),
     /// Run a query on a synced database, or open psql on it
     Sql(sql::Options),
     /// Keep the private server up, and print the URLs of its databases
     Serve,
+    /// Move the private server to a newer PostgreSQL
+    UpgradeServer(upgrade_server::Options),
     /// Print a script that completes commands and flags in a shell
     Completions(manual::Completions),
     /// Write a man page for each command
@@ -65,8 +71,10 @@ impl Command {
             Self::Rollback(options) => rollback::run(options, location, stop)?,
             Self::Drop(options) => drop::run(options, location, stop)?,
             Self::Rebuild(options) => rebuild::run(options, location, console, stop)?,
+            Self::Reset(options) => reset::run(options, location, console, stop)?,
             Self::Sql(options) => return sql::run(options, location, stop),
             Self::Serve => serve::run(location, stop)?,
+            Self::UpgradeServer(options) => upgrade_server::run(options, location, stop)?,
             Self::Completions(options) => manual::print_completions(options)?,
             Self::Man(options) => manual::write_pages(options)?,
         }

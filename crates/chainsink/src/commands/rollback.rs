@@ -33,6 +33,7 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
         .map(Back::ToSlot)
         .or(options.to_height.map(Back::ToHeight))
         .expect("clap requires one");
+    tracing::info!("rolling back {target}");
     if roll_back(&database, to)?.is_none() {
         let tip = name_of(database.stored()?.and_then(|stored| stored.position.tip));
         refuse!("the database ends before that, at {tip}"; "give a lower height or slot");

@@ -15,7 +15,7 @@ use crate::{chains, location};
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Options {
-    /// Print one JSON object
+    /// Print one JSON object. If several databases match, it has a list of them, called databases
     #[arg(long)]
     json: bool,
 
@@ -29,13 +29,22 @@ pub fn run(options: &Options, location: &location::Options, stop: &Stop) -> Resu
             std::io::stdout().write_all(super::status_of_files::describe(place, options.json)?.as_bytes())?
         );
     }
-    let location = location.existing(&options.choice, stop)?;
-    let mut reader = Reader::open(&location.target()?, stop)?;
-    let schema = chains::schema_in(&reader)?;
-    let status = reader.status(&schema)?;
-    let layout = serde_json::from_str(&schema.storage.layout).unwrap_or_default();
-    let text =
-        if options.json { format!("{:#}\n", as_json(&status, &layout)) } else { as_text(&status, &layout) };
+    let locations = location.all_existing(&options.choice, stop)?;
+    let (mut texts, mut objects) = (Vec::new(), Vec::new());
+    for location in &locations {
+        let target = location.target()?;
+        let mut reader = Reader::open(&target, stop)?;
+        let schema = chains::schema_in(&reader)?;
+        let status = reader.status(&schema)?;
+        let layout = serde_json::from_str(&schema.storage.layout).unwrap_or_default();
+        texts.push(as_text(target.database(), &status, &layout));
+        objects.push(as_json(target.database(), &status, &layout));
+    }
+    let text = match &objects[..] {
+        _ if !options.json => texts.join("\n"),
+        [only] => format!("{only:#}\n"),
+        several => format!("{:#}\n", json!({"databases": several})),
+    };
     Ok(std::io::stdout().write_all(text.as_bytes())?)
 }
 
@@ -52,7 +61,7 @@ fn lag_blocks(status: &Status) -> Option<u64> {
     Some(status.node_height?.saturating_sub(status.tip.map_or(0, |tip| tip.height)))
 }
 
-fn as_json(status: &Status, layout: &Map<String, Value>) -> Value {
+fn as_json(database: &str, status: &Status, layout: &Map<String, Value>) -> Value {
     let back_fills = status
         .back_fills
         .iter()
@@ -60,10 +69,12 @@ fn as_json(status: &Status, layout: &Map<String, Value>) -> Value {
     let tables =
         status.tables.iter().map(|(name, rows, bytes)| (*name, json!({"rows": rows, "bytes": bytes})));
     let mut json = json!({
+        "database": database,
         "chain": status.identity.chain,
         "network": status.identity.network,
         "phase": phase(status),
         "running": status.running,
+        "blocked": status.blocked,
         "height": status.tip.map(|tip| tip.height),
         "slot": status.tip.map(|tip| tip.slot),
         "hash": status.tip.map(|tip| hex::encode(tip.id())),
@@ -99,7 +110,7 @@ fn as_flags(layout: &Map<String, Value>) -> String {
     flags.join(" ")
 }
 
-fn as_text(status: &Status, layout: &Map<String, Value>) -> String {
+fn as_text(database: &str, status: &Status, layout: &Map<String, Value>) -> String {
     let size = |bytes: u64| ByteSize(bytes).display().si().to_string();
     let behind = lag_blocks(status).map(|blocks| format!("{blocks} blocks behind the node when last heard"));
     let age = status.lag_seconds.map(|seconds| std::time::Duration::from_secs(seconds.max(0) as u64));
@@ -108,6 +119,7 @@ fn as_text(status: &Status, layout: &Map<String, Value>) -> String {
         .chain(age.map(|age| format!("the last block is {} old", HumanDuration(age))))
         .collect();
     let facts = [
+        ("database", database.to_owned()),
         ("chain", status.identity.chain.clone()),
         ("network", status.identity.network.clone()),
         ("phase", format!("{}{}", phase(status), if status.running { "" } else { "; no sync is running" })),
@@ -130,6 +142,7 @@ fn as_text(status: &Status, layout: &Map<String, Value>) -> String {
         .flat_map(|report| report.lines.iter().map(|line| (report.group.name, line.clone())));
     let facts = facts
         .into_iter()
+        .chain(status.blocked.clone().map(|blocked| ("waiting", blocked)))
         .chain(status.final_height.map(|height| ("final", format!("up to block {height}"))))
         .chain(report)
         .chain(back_fills)

@@ -9,6 +9,8 @@ pub struct Scripts {
     pub view_namespace: Option<&'static str>,
     /// Runs after the tables are made and before the views, and again at a resync.
     pub definitions: String,
+    /// The statements that drop what the definitions make. They run after the views are dropped.
+    pub removal: &'static [&'static str],
     /// Another `FROM` clause for a key space, which gives all its keys without an index.
     pub scans: Vec<(&'static KeySpace, &'static str)>,
     /// Runs before those scans. In it, `{rows}` stands for how many rows the table has been given.

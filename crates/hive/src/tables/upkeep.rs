@@ -9,15 +9,15 @@ use super::{lengths, tally, views};
 use crate::Profile;
 
 const PRUNE: &str = "
-    DELETE FROM account_operations
+    DELETE FROM ONLY account_operations
     WHERE operation_id >= ({first}::bigint << 32) AND operation_id < (({height}::bigint + 1) << 32);
-    DELETE FROM applied_hardforks WHERE block_num <= {height};
-    DELETE FROM operations WHERE id >= ({first}::bigint << 32) AND id < (({height}::bigint + 1) << 32);
-    DELETE FROM transactions_multisig
+    DELETE FROM ONLY applied_hardforks WHERE block_num <= {height};
+    DELETE FROM ONLY operations WHERE id >= ({first}::bigint << 32) AND id < (({height}::bigint + 1) << 32);
+    DELETE FROM ONLY transactions_multisig
     WHERE trx_hash = ANY (array(SELECT trx_hash FROM transactions WHERE block_num BETWEEN {first} AND {height}));
-    DELETE FROM transactions WHERE block_num BETWEEN {first} AND {height};
-    DELETE FROM blocks WHERE num BETWEEN {first} AND {height};
-    DELETE FROM account_counts WHERE block_num BETWEEN {first} AND {height}";
+    DELETE FROM ONLY transactions WHERE block_num BETWEEN {first} AND {height};
+    DELETE FROM ONLY blocks WHERE num BETWEEN {first} AND {height};
+    DELETE FROM ONLY account_counts WHERE block_num BETWEEN {first} AND {height}";
 
 /// New rows fill the room of pruned ones, so ranges of pages no longer tell their age.
 const INDEX_FOR_PRUNING: &str =
@@ -52,6 +52,7 @@ pub(super) fn scripts(profile: &Profile) -> Scripts {
     let mut scripts = Scripts {
         view_namespace: Some("hive"),
         definitions: [SPARE_THE_BODY, views::DEFINITIONS].concat(),
+        removal: views::REMOVAL,
         ..Scripts::default()
     };
     if profile.hides_sequence_numbers() {

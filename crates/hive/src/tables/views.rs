@@ -63,6 +63,18 @@ pub(super) const DEFINITIONS: &str = "
         BEGIN RAISE feature_not_supported USING MESSAGE = 'chainsink has no legacy-style JSON', HINT = 'use body'; END
     $$;";
 
+/// Drops what [`DEFINITIONS`] and the notes of a first load make.
+pub(super) const REMOVAL: &[&str] = &[
+    "DROP FUNCTION IF EXISTS hafd.operation_id_to_block_num(bigint), hafd.operation_id_to_type_id(bigint),
+         hafd.operation_id_to_pos(bigint), hafd.operation_id(integer, integer, integer),
+         hive.app_get_irreversible_block(), hive.block_at(text, text), hive.convert_to_block_num(text),
+         hive.convert_to_blocks_range(text, text), hive.get_legacy_style_operation(bytea),
+         chainsink.note_lengths(bigint, bigint), chainsink.complete_lengths(bigint)",
+    "DROP VIEW IF EXISTS hafd.hive_state",
+    "DROP TYPE IF EXISTS hive.blocks_range",
+    "DROP TABLE IF EXISTS chainsink.history_lengths, chainsink.history_read",
+];
+
 const OPERATION: &str = "o.id, (o.id >> 32)::integer AS block_num, o.trx_in_block, o.op_pos, \
                          (o.id & 255)::integer AS op_type_id";
 const BODY: &str = "o.body_binary, o.body::jsonb AS body";

@@ -140,8 +140,7 @@ impl Source {
                 let (groups, layout) = wishes.settle(stored, has_rows, rebuilt)?;
                 Ok((chain.in_layout(layout), groups))
             })),
-            source: self.note().filter(|_| rebuilt.is_none()),
-            rebuilt,
+            source: self.note(),
             ..Job::new(Cardano::new(genesis), history, live)
         })
     }

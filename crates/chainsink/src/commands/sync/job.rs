@@ -4,20 +4,22 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
-use chainsink_engine::schema::{Group, Profile};
+use chainsink_engine::schema::Profile;
 use chainsink_engine::{
-    Chain, Extended, Failover, History, Importer, Live, NoHistory, Sink, Sources, Stage, Stop, Store, Syncer,
-    WithHint, name_of,
+    Chain, Extended, History, Importer, Live, NoHistory, Proof, Sink, Sources, Stop, Store, Syncer, WithHint,
+    name_of,
 };
-use chainsink_postgres::{Claim, Database, Opening, Settings, Target, Wanted, table_sizes};
+use chainsink_postgres::{Claim, Database, Opening, Resync, Settings, Target, Wanted, table_sizes};
 use tracing::info;
 
 use super::{Terms, advice, off_chain};
+use crate::commands::reset;
 use crate::location::{self, Location};
 use crate::run::{Passing, Run};
 use crate::{chains, own};
 
-const RESYNC_HAS_ACTED: &str = "--resync-from-genesis acts once, and has: to arm it again, start one sync without it and without the changed option";
+const RESYNC_HAS_ACTED: &str =
+    "--resync-from-genesis acts once, and has: to load this database again, run chainsink reset";
 
 /// What a chain's own options come to.
 pub struct Job<C> {
@@ -31,8 +33,6 @@ pub struct Job<C> {
     pub source: Option<String>,
     pub off_chain: Option<chainsink_off_chain::Settings>,
     pub beside: Option<Box<Beside<C>>>,
-    /// Recompute this group, and end when it is whole.
-    pub rebuilt: Option<&'static Group>,
 }
 
 /// A first state, in place of genesis.
@@ -63,16 +63,11 @@ impl<C: Chain + 'static> Job<C> {
             source: None,
             off_chain: None,
             beside: None,
-            rebuilt: None,
         }
     }
 
     /// The chain in the layout to go on with, if it has layouts, and the groups.
-    pub(super) fn tailored(
-        &self,
-        profile: Option<&Profile>,
-        has_rows: bool,
-    ) -> Result<(Option<C>, Vec<String>)> {
+    pub fn tailored(&self, profile: Option<&Profile>, has_rows: bool) -> Result<(Option<C>, Vec<String>)> {
         match &self.tailor {
             Some(tailor) => {
                 tailor(&self.chain, profile, has_rows).map(|(chain, groups)| (Some(chain), groups))
@@ -91,15 +86,17 @@ impl<C: Chain + 'static> Job<C> {
         let began = Instant::now();
         let identity = self.chain.identity();
         let mut location = named.for_chain(&identity)?;
-        info!("syncing {} {} into {}", identity.chain, identity.network, location.target()?);
+        let target = location.target()?;
+        info!("syncing {} {} into {target}", identity.chain, identity.network);
         let mut is_first_try = true;
         // A service may start before its database, but a one-off load should say at once that there is none.
-        run.keep_trying(self.live.is_some() && !terms.once && self.rebuilt.is_none(), |has_opened| {
+        let synced = run.keep_trying(self.live.is_some() && !terms.once, |has_opened| {
             if !std::mem::take(&mut is_first_try) && location.server.is_some() {
                 location = named.for_chain(&identity).context(Passing)?;
             }
-            self.try_once(terms, &location, run, has_opened)
-        })?;
+            self.try_once(terms, &location, &target, run, has_opened)
+        });
+        synced.inspect_err(|error| reset::undo_first_run(&target, error, run.stop))?;
         let tip = name_of(run.progress.snapshot().tip);
         info!("done in {:.1?}: the database is at {tip}", began.elapsed());
         Ok(())
@@ -109,33 +106,45 @@ impl<C: Chain + 'static> Job<C> {
         &self,
         terms: &Terms,
         location: &Location,
+        target: &Target,
         run: &Run<'_>,
         has_opened: &mut bool,
     ) -> Result<()> {
         let (Run { budget, progress, stop, .. }, identity, again) = (run, self.chain.identity(), *has_opened);
-        let settings = Settings { target: &location.target()?, connections: budget.writers };
+        let settings = Settings { target, connections: budget.writers };
         let claim = Claim::take(&settings, self.chain.schema(), identity.clone(), again, stop)?;
-        let (profile, keeps_rows) = (claim.profile(), claim.keeps_rows(terms.resync_from_genesis));
-        // Before a resync drops anything.
+        claim.report_waits_to(progress.clone());
+        let has_resynced = claim.has_resynced();
+        let resync = match self.snapshot {
+            _ if has_resynced || !terms.resync_from_genesis => None,
+            Some(_) => Some(Resync::WithSnapshot),
+            None => Some(Resync::Now),
+        };
+        if has_resynced && terms.resync_from_genesis && !again {
+            info!("{RESYNC_HAS_ACTED}");
+        }
+        let keeps_rows = claim.has_rows() && resync.is_none();
         let start = self.snapshot.as_ref().filter(|_| !keeps_rows).map(|open| open()).transpose()?;
-        let mut tailored = self.tailored(profile, keeps_rows);
-        if terms.resync_from_genesis && keeps_rows {
+        let mut tailored = self.tailored(claim.remembered_profile(), keeps_rows);
+        if has_resynced {
             tailored = tailored.hint_in_place_of(&["--resync-from-genesis"], RESYNC_HAS_ACTED);
         }
         let (tailored, groups) = tailored?;
-        if terms.resync_from_genesis && profile.is_some() && !keeps_rows && start.is_none() {
-            self.await_first_block(run).context("nothing was dropped")?;
-        }
         let chain = tailored.as_ref().unwrap_or(&self.chain);
         let places = claim.own_places();
         let chain = &Extended::new(chain, own::for_chain(), if keeps_rows { places } else { &[] })?;
         let (schema, groups) = (chain.schema(), chain.groups(groups)?);
-        let former =
-            profile.map(|profile| chains::schema_of(&identity.chain, &profile.layout, places)).transpose()?;
+        if resync == Some(Resync::Now) && claim.has_rows() {
+            let proof = Proof { chain, budget, progress, stop };
+            proof.sources_give_the_chain(self.sources()).context("nothing was dropped")?;
+        }
+        let former = claim
+            .profile()
+            .map(|profile| chains::schema_of(&identity.chain, &profile.layout, places))
+            .transpose()?;
         let opening = Opening {
-            resync: terms.resync_from_genesis,
+            resync,
             rollback_to_slot: terms.rollback_to_slot,
-            keeps_requests: self.rebuilt.is_some(),
             confirm: &|question| run.console.confirm(question),
             again,
             former: former.as_ref().unwrap_or(schema),
@@ -147,12 +156,8 @@ impl<C: Chain + 'static> Job<C> {
         run.monitor.show(&identity, move || table_sizes(&target, namespace, &until));
         let syncer =
             Syncer { chain, sink: &database, budget, progress, stop, stop_at_height: terms.stop_at_height };
-        let rebuilt = self.rebuilt.filter(|_| !again);
-        if rebuilt.is_some() {
-            syncer.check_sources(self.sources()).context("nothing was changed")?;
-        }
         if keeps_rows {
-            database.change_profile(rebuilt)?;
+            database.change_profile()?;
         }
         *has_opened = true;
         if let Some(start) = start {
@@ -175,29 +180,17 @@ impl<C: Chain + 'static> Job<C> {
         }
     }
 
-    /// Files have been opened by now, but a node may be down, or lack the start of the chain.
-    fn await_first_block(&self, Run { progress, stop, .. }: &Run<'_>) -> Result<()> {
-        let Some(Live { nodes, once, .. }) = self.live.as_ref().filter(|_| self.history.is_none()) else {
-            return Ok(());
-        };
-        let connect = |place: usize| nodes[place].connect(&[None], stop).map(drop);
-        Failover::default().run(nodes, once.then_some(1), progress, stop, connect)
-    }
-
-    fn sources(&self) -> Sources<'_> {
+    pub fn sources(&self) -> Sources<'_> {
         Sources { history: self.history.as_deref(), live: self.live.as_ref() }
     }
 
     fn load(&self, syncer: &Syncer<'_, Extended<'_, C>>, database: &Database<'_>) -> Result<()> {
-        let is_ready = database.stored()?.is_some_and(|stored| stored.stage == Stage::Ready);
-        let live = self.live.as_ref().filter(|_| self.rebuilt.is_none());
-        if self.rebuilt.is_none() || !is_ready {
-            syncer.announce()?;
-            match &self.history {
-                Some(history) => syncer.sync_before(&**history, live)?,
-                None if self.live.is_none() => syncer.sync(&NoHistory)?,
-                None => {}
-            }
+        let live = self.live.as_ref();
+        syncer.announce()?;
+        match &self.history {
+            Some(history) => syncer.sync_before(&**history, live)?,
+            None if live.is_none() => syncer.sync(&NoHistory)?,
+            None => {}
         }
         let stop = syncer.stop.child_token();
         while let Some(behind) = database.back_fill(&stop) {

@@ -6,7 +6,7 @@ pub mod cardano;
 mod flow;
 mod flow_unsealed;
 mod hive;
-mod job;
+pub mod job;
 pub mod off_chain;
 mod parquet;
 
@@ -43,11 +43,11 @@ pub struct Terms {
     #[arg(long, global = true, value_name = "N", env = "CHAINSINK_STOP_AT_HEIGHT")]
     pub stop_at_height: Option<u64>,
 
-    /// First make the first block at or after this slot the tip. Acts once
+    /// First make the first block at or after this slot the tip. Each value acts once
     #[arg(long, global = true, value_name = "N")]
     pub rollback_to_slot: Option<u64>,
 
-    /// First drop chainsink's tables. Acts once
+    /// First check the sources and drop chainsink's tables. Acts once; after that, use chainsink reset
     #[arg(long, global = true, conflicts_with = "rollback_to_slot")]
     pub resync_from_genesis: bool,
 

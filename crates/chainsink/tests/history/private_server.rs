@@ -165,7 +165,11 @@ fn the_server_moves_to_a_newer_postgresql_whatever_befalls_earlier_tries() {
     let (cluster, work) =
         ["postgres/data", "postgres/chainsink-upgrade"].map(|name| chainsink.data_dir().join(name)).into();
     let upgrade = || {
-        chainsink.command(["upgrade-server", "--from"]).arg(older.folder()).env("CHAINSINK_PG_BIN", &newer)
+        chainsink
+            .command(["upgrade-server"])
+            .arg("--from")
+            .arg(older.folder())
+            .env("CHAINSINK_PG_BIN", &newer)
     };
     upgrade().is_refused("no private server", "--data-dir");
     node.sync().option("--stop-at-height", 20).succeeds();

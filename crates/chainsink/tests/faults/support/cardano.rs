@@ -23,12 +23,12 @@ pub struct Cardano {
 }
 
 impl Cardano {
-    /// Any four seeds in a row give every mix of source and protocol.
+    /// Seeds 0 and 1 give both sources and both protocols, and any four in a row every mix of them.
     pub fn new(seed: u64) -> Self {
         let world = World::new(seed, TRANSACTIONS);
         let history = world.blocks.len() * 9 / 10;
         Self {
-            files: (seed & 2 == 0).then(|| world.files(history)),
+            files: ((seed & 3).count_ones() != 1).then(|| world.files(history)),
             by_socket: seed & 1 == 0,
             history,
             world,

@@ -17,6 +17,10 @@ impl Dice {
         self.roll(1..=sides) == 1
     }
 
+    pub fn pick<'a, T>(&mut self, items: &'a [T]) -> &'a T {
+        &items[self.roll(0..=items.len() as u64 - 1) as usize]
+    }
+
     pub fn shuffle<T>(&mut self, items: &mut [T]) {
         for last in 1..items.len() {
             items.swap(last, self.roll(0..=last as u64) as usize);

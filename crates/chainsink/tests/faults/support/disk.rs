@@ -5,6 +5,9 @@ use std::io::{ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+/// What PostgreSQL says of a write on a full disk, and of a login.
+pub const FULL_DISK_ERRORS: [&str; 2] = ["No space left", "could not write init file"];
+
 pub struct SmallDisk(PathBuf);
 
 impl SmallDisk {

@@ -7,6 +7,7 @@ use super::plan::Phase;
 pub const INSTALL: &str = "
     CREATE SCHEMA gate;
     CREATE TABLE gate.allowed AS SELECT 0::bigint AS importing, 0::bigint AS loading, 0::bigint AS indexing;
+    ALTER TABLE gate.allowed REPLICA IDENTITY FULL;
     CREATE FUNCTION gate.hold_pieces() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN
         WHILE NEW.pieces > (SELECT importing FROM gate.allowed) LOOP PERFORM pg_sleep(0.01); END LOOP;
         RETURN NEW;
@@ -24,13 +25,14 @@ pub const INSTALL: &str = "
             CREATE TRIGGER hold BEFORE UPDATE ON chainsink.cursor FOR EACH ROW EXECUTE FUNCTION gate.hold_batch();
         ELSIF made[1] LIKE '%.import_cursor' THEN
             CREATE TRIGGER hold BEFORE UPDATE ON import_cursor FOR EACH ROW EXECUTE FUNCTION gate.hold_pieces();
-        ELSIF tg_tag = 'CREATE INDEX' THEN
+        ELSIF tg_tag = 'CREATE INDEX' AND current_setting('application_name') <> 'test' THEN
             IF to_regclass('chainsink.state') IS NOT NULL THEN
                 IF (SELECT stage FROM chainsink.state) IS DISTINCT FROM 'indexing' THEN RETURN; END IF;
             ELSIF to_regclass('import_cursor') IS NULL OR current_schema = 'chainsink_snapshot' THEN
                 RETURN;
             END IF;
-            built := (SELECT count(*) FROM pg_class WHERE relkind = 'i' AND relnamespace = current_schema::regnamespace);
+            built := (SELECT count(*) FROM pg_class WHERE relkind = 'i' AND relname !~ '^users_'
+                AND relnamespace = current_schema::regnamespace);
             WHILE built > (SELECT indexing FROM gate.allowed) LOOP PERFORM pg_sleep(0.01); END LOOP;
         END IF;
     END $$;
@@ -38,6 +40,14 @@ pub const INSTALL: &str = "
         EXECUTE FUNCTION gate.hold_index()";
 
 pub const OPEN: u64 = i64::MAX as u64;
+
+/// Gives `t` if every queue for a lock ends at the gate, or there is none. Any other queue must clear by itself.
+pub const IS_THE_ONLY_BLOCKER: &str = "
+    SELECT NOT EXISTS (
+        SELECT FROM pg_stat_activity AS waiter JOIN pg_stat_activity AS holder
+            ON holder.pid = ANY (pg_blocking_pids(waiter.pid))
+        WHERE waiter.wait_event_type = 'Lock' AND holder.wait_event_type IS DISTINCT FROM 'Lock'
+            AND holder.wait_event IS DISTINCT FROM 'PgSleep')";
 
 /// The sessions that wait at the gate in this phase.
 pub fn held(phase: Phase) -> String {

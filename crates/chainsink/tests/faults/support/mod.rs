@@ -16,6 +16,9 @@ pub mod scenario;
 pub mod seed;
 pub mod server;
 pub mod session;
+pub mod user;
+pub mod user_commands;
+pub mod user_sql;
 pub mod world;
 
 use std::io::Write;

@@ -2,6 +2,9 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::time::Duration;
+
+use super::user::Actions;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -61,6 +64,9 @@ impl Phase {
 #[derive(Default)]
 pub struct Tally {
     pub faults: BTreeMap<(Fault, Phase), usize>,
+    /// The rest of a run goes to making chains, and to the straight loads.
+    pub times: BTreeMap<Phase, Duration>,
+    pub actions: Actions,
     pub rounds: usize,
     pub rollbacks: usize,
     pub snapshots: usize,
@@ -80,10 +86,17 @@ impl Display for Tally {
                 Phase::ALL.map(|phase| format!("{:10}", self.faults.get(&(fault, phase)).unwrap_or(&0)));
             writeln!(f, "{:14}{}", format!("{fault:?}"), counts.concat())?;
         }
+        let seconds =
+            Phase::ALL.map(|phase| format!("{:10}", self.times.get(&phase).map_or(0, Duration::as_secs)));
+        writeln!(f, "{:14}{}", "seconds", seconds.concat())?;
+        for (action, (succeeded, failed)) in &self.actions {
+            writeln!(f, "{:24}{succeeded:10} done{failed:10} failed", format!("{action:?}"))?;
+        }
+        let actions: usize = self.actions.values().map(|(succeeded, failed)| succeeded + failed).sum();
         let Self { rounds, rollbacks, snapshots, .. } = self;
         write!(
             f,
-            "{} faults in {rounds} rounds; {rollbacks} rollbacks; {snapshots} snapshots read",
+            "{} faults in {rounds} rounds; {rollbacks} rollbacks; {snapshots} snapshots read; {actions} actions of the user",
             self.total()
         )
     }

@@ -10,31 +10,40 @@ use chainsink_testkit::command::Running;
 use nix::sys::signal::Signal;
 
 use super::dice::Dice;
+use super::disk::FULL_DISK_ERRORS;
 use super::machine::Machine;
 use super::plan::{Fault, Phase, Tally};
 use super::proxy::Proxy;
 use super::reader::Reader;
 use super::scenario::{K, Node, Pace, Scenario};
 use super::session::Session;
-use super::{gate, say, server};
+use super::user::User;
+use super::{gate, say, server, user_sql};
 
-/// Only keeps a broken round from hanging.
+/// A recovery, or an action of the user's, that takes longer is a hang.
 const PATIENCE: Duration = Duration::from_secs(120);
 const WRITERS: &str = "FROM pg_stat_activity WHERE datname = current_database()
     AND backend_type = 'client backend' AND application_name <> 'test'";
+const ACTIVITY: &str = r"
+    SELECT pid, pg_blocking_pids(pid), application_name, state, wait_event, now() - xact_start,
+        left(regexp_replace(query, '\s+', ' ', 'g'), 200)
+    FROM pg_stat_activity WHERE datname = current_database() ORDER BY pid";
 
 pub struct Round<'a> {
     machine: &'a mut Machine,
     scenario: &'a mut dyn Scenario,
     dice: Dice,
     seed: u64,
+    /// How often each kind of fault strikes in each phase.
+    passes: u64,
     /// Without one, the server is chainsink's private one, which it must start again by itself.
     proxy: Option<Proxy>,
     session: Session,
     running: Option<Running>,
+    user: Option<User>,
     phase: Phase,
-    /// What the gate lets through in this phase.
-    allowed: u64,
+    /// The sum of the gate's steps in this phase. They are shared out among the passes.
+    steps: u64,
     /// Sessions that a fault has doomed. They may linger at the gate, and prove no recovery.
     doomed: String,
     history: Vec<String>,
@@ -42,24 +51,27 @@ pub struct Round<'a> {
 
 impl<'a> Round<'a> {
     /// Any eight seeds in a row give each mix of their last two bits both servers.
-    pub fn new(machine: &'a mut Machine, scenario: &'a mut dyn Scenario, seed: u64) -> Self {
+    pub fn new(machine: &'a mut Machine, scenario: &'a mut dyn Scenario, seed: u64, passes: u64) -> Self {
         // Only a sync can use the private server.
         let is_private = (seed & 7).count_ones() % 2 == 1 && scenario.node().is_some();
         Session::new(&machine.server, "postgres")
             .query(&format!("CREATE DATABASE {:?}", scenario.database()));
-        let mut session = Session::new(&machine.server, scenario.database());
+        // The round must notice a hang, and so must not get caught in it.
+        let mut session = Session::new(&machine.server, scenario.database()).with_lock_timeout();
         session.query(gate::INSTALL);
         Self {
             proxy: (!is_private).then(|| Proxy::to(&machine.server)),
             dice: Dice(!seed),
             running: None,
             phase: scenario.phases()[0],
-            allowed: 0,
+            user: None,
+            steps: 0,
             doomed: String::new(),
             history: Vec::new(),
             machine,
             scenario,
             seed,
+            passes,
             session,
         }
     }
@@ -71,23 +83,33 @@ impl<'a> Round<'a> {
         let mut faults = Fault::ALL.to_vec();
         faults.retain(|&fault| fault != Fault::FullDisk || self.machine.disk.is_some());
         faults.retain(|fault| !fault.needs_node() || self.is_sync());
+        if self.is_sync() {
+            self.session.query(user_sql::INSTALL);
+            self.user = Some(User::start(&self.machine.server, &database, self.seed));
+        }
         self.start();
         for &phase in self.scenario.phases() {
-            (self.phase, self.allowed) = (phase, 0);
+            let began = Instant::now();
+            (self.phase, self.steps) = (phase, 0);
             self.await_recovery();
-            self.dice.shuffle(&mut faults);
-            for &fault in &faults {
-                self.strike(fault);
-                *tally.faults.entry((fault, phase)).or_default() += 1;
+            for _ in 0..self.passes {
+                self.dice.shuffle(&mut faults);
+                for &fault in &faults {
+                    self.strike(fault);
+                    *tally.faults.entry((fault, phase)).or_default() += 1;
+                }
             }
             self.await_recovery();
             if phase != Phase::Following {
                 self.session.query(&gate::allow(phase, gate::OPEN));
             }
+            *tally.times.entry(phase).or_default() += began.elapsed();
         }
+        self.dismiss_user(tally);
         let running = self.running.take().unwrap();
         if self.is_sync() {
             running.end_with(Signal::SIGTERM).success();
+            self.session.query(user_sql::REMOVE);
             let rollbacks = self.ask("SELECT count(*) FROM chainsink.event WHERE kind = 'rollback'");
             tally.rollbacks += rollbacks.parse::<usize>().unwrap();
         } else {
@@ -101,6 +123,14 @@ impl<'a> Round<'a> {
         self.scenario.assert_ended_well(&self.machine.server);
         Session::new(&self.machine.server, "postgres")
             .query(&format!("DROP DATABASE {database:?} WITH (FORCE)"));
+    }
+
+    /// The sync still runs, so that an action that it holds up for ever shows as a hang.
+    fn dismiss_user(&mut self, tally: &mut Tally) {
+        let Some(user) = &mut self.user else { return };
+        user.stop();
+        self.wait_until("the user has finished", |round| round.user.as_ref().is_some_and(User::has_stopped));
+        self.user.take().unwrap().add_to(&mut tally.actions);
     }
 
     fn is_sync(&mut self) -> bool {
@@ -119,6 +149,12 @@ impl<'a> Round<'a> {
         let ends_process = matches!(fault, Fault::Kill | Fault::Terminate | Fault::ForkWhileDown);
         if !self.dice.one_in(3) || ends_process || fault == Fault::FullDisk || !self.is_sync() {
             self.await_recovery();
+        }
+        if ends_process {
+            // The end of the process would also free a user whom it keeps waiting for ever.
+            self.wait_until("only the gate keeps anybody waiting", |round| {
+                round.look(gate::IS_THE_ONLY_BLOCKER).is_some_and(|is| is == "t")
+            });
         }
         if let Some(stage) = self.phase.stage().filter(|_| self.is_sync()) {
             assert_eq!(self.ask("SELECT stage FROM chainsink.state"), stage);
@@ -162,9 +198,10 @@ impl<'a> Round<'a> {
             return self.grow(1..=3);
         }
         let Pace { step, most } = self.scenario.pace(self.phase);
-        self.allowed = most.min(self.allowed + self.dice.roll(step));
+        self.steps += self.dice.roll(step);
+        let allowed = most.min(self.steps / self.passes);
         // On a full disk this may fail as well.
-        let _ = self.session.try_query(&gate::allow(self.phase, self.allowed));
+        let _ = self.session.try_query(&gate::allow(self.phase, allowed));
     }
 
     fn grow(&mut self, blocks: RangeInclusive<u64>) {
@@ -237,7 +274,9 @@ impl<'a> Round<'a> {
                 }
                 false => "SELECT".to_owned(),
             };
-            round.session.try_query(&probe).is_err() || round.log()[told..].contains("No space left")
+            let log = round.log();
+            round.session.try_query(&probe).is_err()
+                || FULL_DISK_ERRORS.iter().any(|text| log[told..].contains(text))
         });
         sleep(Duration::from_millis(self.dice.roll(0..=150)));
         self.machine.disk.as_ref().unwrap().free();
@@ -282,6 +321,9 @@ impl<'a> Round<'a> {
         let began = Instant::now();
         while !holds(self) {
             self.assert_running();
+            if let Some(user) = &self.user {
+                user.assert_well(PATIENCE);
+            }
             assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}");
             sleep(Duration::from_millis(10));
         }
@@ -300,7 +342,14 @@ impl Drop for Round<'_> {
     fn drop(&mut self) {
         if std::thread::panicking() {
             let (log, history) = (self.log(), self.history.join("\n"));
-            say(&format!("{log}\n{history}\nto repeat: CHAINSINK_SEED={} CHAINSINK_FAULTS=1", self.seed));
+            let actions = self.user.iter().flat_map(User::current_actions).collect::<Vec<_>>().join("\n");
+            let activity = self.session.try_query(ACTIVITY).unwrap_or_else(|error| error);
+            say(&format!(
+                "{log}\n{history}\nthe user is in:\n{actions}\n\
+                 pid|blocked by|application|state|wait|age of transaction|query\n{activity}\n\
+                 to repeat: CHAINSINK_SEED={} CHAINSINK_PASSES={} CHAINSINK_FAULTS=1",
+                self.seed, self.passes
+            ));
         }
     }
 }

@@ -65,5 +65,5 @@ pub trait Node {
     }
 }
 
-/// Little memory makes for small batches.
-pub const SMALL: [&str; 6] = ["--memory", "64MB", "--jobs", "2", "--connections", "3"];
+/// Little memory makes for small batches. One connection holds the writer's lock, and three write.
+pub const SMALL: [&str; 6] = ["--memory", "64MB", "--jobs", "2", "--connections", "4"];

@@ -12,8 +12,10 @@ use nix::unistd::Pid;
 use super::session::Session;
 
 /// Little WAL keeps recovery short. Processes crash here, never the machine, so nothing needs fsync.
+/// A deadlock that the server can see is resolved sooner than by default, since waiting for that proves nothing.
 const LIGHT: &str = "
 fsync = off
+deadlock_timeout = 300ms
 shared_buffers = 32MB
 wal_buffers = 1MB
 min_wal_size = 32MB

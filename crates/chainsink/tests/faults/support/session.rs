@@ -20,11 +20,19 @@ impl Session {
         Self { program: server.installation().program("psql"), url, psql: None }
     }
 
+    /// Makes a query fail that waits long for a lock.
+    pub fn with_lock_timeout(mut self) -> Self {
+        self.url += "&options=-clock_timeout%3D2s";
+        self
+    }
+
     /// The rows as `psql -At` prints them, or the error. After an error the next call connects again.
     pub fn try_query(&mut self, sql: &str) -> Result<String, String> {
         let psql = self.psql.get_or_insert_with(|| {
             let mut psql = Command::new(&self.program);
             psql.args(["-XAtq", "--set=ON_ERROR_STOP=1", &self.url]);
+            // Nobody reads psql's errors until it has ended, so notices would fill the pipe.
+            psql.arg("--command=SET client_min_messages = error").arg("--file=-");
             psql.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
         });
         // If psql has gone, its output ends too.

@@ -21,14 +21,12 @@ pub struct Cardano {
 
 impl Cardano {
     pub fn new(genesis: Genesis) -> Self {
-        let mut schema = tables::schema();
-        schema.storage.upkeep.facts = tables::renumber::facts(&genesis);
+        let schema = tables::schema();
         Self { genesis: Arc::new(genesis), layout: Layout::default(), schema }
     }
 
     pub fn in_layout(&self, layout: Layout) -> Self {
-        let mut schema = tables::schema_in(&layout, self.genesis.shelley.security);
-        schema.storage.upkeep.facts.clone_from(&self.schema.storage.upkeep.facts);
+        let schema = tables::schema_in(&layout, self.genesis.shelley.security);
         Self { genesis: self.genesis.clone(), layout, schema }
     }
 

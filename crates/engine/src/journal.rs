@@ -92,22 +92,6 @@ pub fn last_position(bytes: &[u8], blocks: u64) -> Result<Position> {
     Ok(read(bytes, blocks)?.pop().context("the journal is empty")?.position)
 }
 
-/// The page with other id counters. `set` changes them to what they are after the block at a height.
-pub fn recount(bytes: &[u8], blocks: u64, set: impl Fn(Option<u64>, &mut [u64])) -> Result<Vec<u8>> {
-    let steps = read(bytes, blocks)?;
-    let mut before: Vec<u64> = postcard::from_bytes(bytes)?;
-    set(steps[0].position.tip.and_then(|tip| tip.height.checked_sub(1)), &mut before);
-    let mut page = postcard::to_stdvec(&before)?;
-    for Step { position: Position { tip, mut next_ids, state, .. }, marked, .. } in steps {
-        set(tip.map(|tip| tip.height), &mut next_ids);
-        let moves = next_ids.iter().zip(&before).map(|(now, before)| now.saturating_sub(*before));
-        let added = moves.enumerate().filter(|(_, added)| *added > 0).collect();
-        postcard::to_io(&Entry { tip, added, marked, state }, &mut page)?;
-        before = next_ids;
-    }
-    Ok(page)
-}
-
 /// The page of a database that starts at a snapshot, in place of genesis.
 pub fn first_page(base: Point, next_ids: &[u64], state: &impl Serialize) -> Result<Page> {
     let mut pages = Vec::new();

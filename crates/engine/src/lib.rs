@@ -58,7 +58,7 @@ pub use resync::Proof;
 pub use rollback::{Back, roll_back};
 pub use rows::{Lap, Rows};
 pub use scope::Scope;
-pub use sink::{FillBulk, Position, Sink, Stage, Staged, Store, Stored, WriteCheckpoint};
+pub use sink::{FillBulk, Position, Sink, Stage, Staged, Store, Stored, WriteCheckpoint, decode_state};
 pub use source::{History, Located, NoHistory, RawBlocks, Source};
 pub use sync::Syncer;
 pub use threads::{beside, on_threads};

@@ -1,9 +1,10 @@
 //! Where rows go.
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
+use serde::de::DeserializeOwned;
 
 use crate::keys::{KeySpace, Words};
-use crate::{Back, Batch, Horizon, Point, Progress, Scope, Stop, TakeRows};
+use crate::{Back, Batch, Horizon, Point, Progress, Scope, Stop, TakeRows, WithHint};
 
 /// Everything needed to go on after a block.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -16,6 +17,15 @@ pub struct Position {
     pub next_ids: Vec<u64>,
     /// The chain's state, serialised.
     pub state: Vec<u8>,
+}
+
+/// Reads a [`Position::state`]. Bytes that are left over are damage too, since one wrong byte can make a state end early.
+pub fn decode_state<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    match postcard::take_from_bytes(bytes) {
+        Ok((state, [])) => Ok(state),
+        _ => Err(anyhow!("the stored chain state is damaged"))
+            .hint("restore a backup, or load the chain again"),
+    }
 }
 
 /// What a sink holds.

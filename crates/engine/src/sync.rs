@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use bytesize::MB;
 use tracing::{info, warn};
 
@@ -281,8 +281,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
             rows.end_block(None, &state, 0)?;
             state
         } else {
-            let mut state =
-                postcard::from_bytes(&rows.position.state).context("the stored chain state is damaged")?;
+            let mut state = crate::decode_state(&rows.position.state)?;
             self.chain.resume(&mut state, earlier, self.sink, &mut rows)?;
             state
         };

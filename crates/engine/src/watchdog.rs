@@ -62,9 +62,14 @@ impl Watchdog {
         *self = Self { has_other_nodes: self.has_other_nodes, once: self.once, ..Self::default() };
     }
 
+    /// The next connection is judged by itself. The shortfall over all of them stays.
+    pub(crate) fn changed_connection(&mut self) {
+        self.connection_shortfall = Duration::ZERO;
+    }
+
     /// A connection has failed, or is left for being slow.
     pub fn failed(&mut self) {
-        self.connection_shortfall = Duration::ZERO;
+        self.changed_connection();
         self.failing_for.get_or_insert_default();
     }
 
@@ -132,7 +137,8 @@ mod tests {
 
     #[test]
     fn a_node_that_stalls_or_trickles_bytes_or_blocks_is_slow_and_then_ends_a_run_with_once() {
-        for (rate, slow_at, ends_at) in [((0, 0, 1), 30, 120), ((0, 1000, 1), 33, 134), ((1, 0, 10), 31, 126)]
+        // At a tenth of the least rate the shortfall grows by 0.9 s a second, and at a twentieth by 0.95 s.
+        for (rate, slow_at, ends_at) in [((0, 0, 1), 30, 120), ((0, 1000, 1), 34, 134), ((1, 0, 10), 32, 126)]
         {
             assert_eq!(first_second(Watchdog::new(1, false), rate, Watchdog::is_slow), Some(slow_at));
             assert_eq!(first_second(Watchdog::new(1, true), rate, ends_the_run), Some(ends_at));

@@ -65,6 +65,13 @@ impl Profile {
         }
     }
 
+    /// What a database is loaded again with: the settings that it had, but for those that are given.
+    pub fn in_place_of(&self, stored: &Self) -> Result<Self> {
+        let mut settings = stored.settings();
+        settings.extend(self.settings());
+        Ok(serde_json::from_value(Value::Object(settings))?)
+    }
+
     /// What a database with rows goes on with. Only the number of blocks that pruning keeps can change.
     pub fn going_on_from(&self, mut stored: Self) -> Result<Self> {
         stored.prune_blocks = stored.prune_blocks.map(|blocks| self.prune_blocks.unwrap_or(blocks));

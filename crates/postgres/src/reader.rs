@@ -16,7 +16,7 @@ pub struct Reader {
     connection: Connection,
     chain: String,
     network: String,
-    layout: Option<String>,
+    layout: String,
     source: Option<String>,
     own: Vec<OwnPlace>,
 }
@@ -78,10 +78,8 @@ impl Reader {
         };
         // These locks are taken now, so that no later query waits for them.
         connection.run("SELECT FROM chainsink.cursor, chainsink.journal LIMIT 0")?;
-        // The first format has no layout and no source.
-        let sql =
-            "SELECT network, to_jsonb(s) ->> 'layout', to_jsonb(s) ->> 'source' FROM chainsink.state AS s";
-        let (network, layout, source) = connection.one(sql, args![])?;
+        let (network, layout, source) =
+            connection.one("SELECT network, layout, source FROM chainsink.state", args![])?;
         let own = own::read(&mut connection)?;
         Ok(Self { connection, chain, network, layout, source, own })
     }
@@ -95,7 +93,7 @@ impl Reader {
     }
 
     pub fn layout(&self) -> &str {
-        self.layout.as_deref().unwrap_or("{}")
+        &self.layout
     }
 
     pub fn own_places(&self) -> &[OwnPlace] {
@@ -163,7 +161,8 @@ impl Reader {
         let Roster { main: groups, back_fill, waiting, .. } = books.roster;
         let back_fills = [(back_fill, lanes[1].1.as_ref().and_then(|at| at.position.tip)), (waiting, None)];
         let back_fills = back_fills.into_iter().filter(|(groups, _)| !groups.is_empty());
-        let report = upkeep.report.zip(stored.as_ref()).and_then(|(report, at)| report(&at.position.state));
+        let report =
+            upkeep.report.zip(stored.as_ref()).map(|(report, at)| report(&at.position.state)).transpose()?;
         Ok(Status {
             report: report.filter(|report| report.group.is_in(&groups)),
             stage,

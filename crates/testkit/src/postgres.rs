@@ -2,8 +2,8 @@
 
 mod tcp;
 
-use std::io::{Seek, Write};
-use std::process::Command;
+use std::io::{BufRead, BufReader, Seek, Write};
+use std::process::{Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
@@ -57,6 +57,33 @@ impl TestDatabase {
     pub fn try_query(&self, sql: &str) -> Result<String> {
         psql(self.server(), &self.name, sql)
     }
+
+    /// Runs the statements, which must print nothing, in a transaction that stays open.
+    #[track_caller]
+    pub fn hold(&self, sql: &str) -> OpenTransaction {
+        let mut psql = Command::new(self.server().installation().program("psql"));
+        psql.args(["-XAtq", "--set=ON_ERROR_STOP=1", "--dbname", &self.url()]);
+        let mut psql = psql.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().expect("psql runs");
+        let script = format!("BEGIN; SELECT pg_backend_pid() AS pid \\gset\n{sql};\n\\echo :pid\n");
+        psql.stdin.as_mut().expect("a pipe").write_all(script.as_bytes()).expect("psql reads");
+        let mut pid = String::new();
+        BufReader::new(psql.stdout.as_mut().expect("a pipe")).read_line(&mut pid).expect("psql answers");
+        OpenTransaction { pid: pid.trim().parse().expect(sql), psql }
+    }
+}
+
+/// A user's transaction, which is rolled back when this is dropped.
+pub struct OpenTransaction {
+    /// Its process on the server.
+    pub pid: u32,
+    psql: Child,
+}
+
+impl Drop for OpenTransaction {
+    fn drop(&mut self) {
+        // Waiting closes its input first.
+        let _ = self.psql.wait();
+    }
 }
 
 impl Drop for TestDatabase {
@@ -85,7 +112,7 @@ impl SharedServer {
 }
 
 /// Runs a script as the superuser, each statement in its own transaction, up to the first error.
-pub(crate) fn psql(server: &PrivateServer, database: &str, sql: &str) -> Result<String> {
+pub fn psql(server: &PrivateServer, database: &str, sql: &str) -> Result<String> {
     // A file, because a script can be longer than an argument may be.
     let mut script = tempfile::tempfile()?;
     script.write_all(sql.as_bytes())?;

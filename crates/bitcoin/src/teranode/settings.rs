@@ -123,21 +123,25 @@ impl Settings {
         Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty()))
     }
 
-    /// The URL of a store that must be PostgreSQL.
-    pub fn sql_store(&self, key: &str) -> Result<String> {
-        let way_out = format!(
-            "set {key} to a postgres:// URL, in the environment or settings_local.conf, or pass --database"
-        );
+    /// The URL of a store that must be PostgreSQL. `None` if the settings say nothing of that store.
+    pub fn sql_store(&self, key: &str) -> Result<Option<String>> {
+        let context = self.context();
         let Some(url) = self.get(key)? else {
-            refuse!("the setting {key} is not set in the context {}", self.context(); "{way_out}");
+            if self.from_files.keys().any(|name| name.split('.').next() == Some(key)) {
+                refuse!(
+                    "the settings files have {key}, but it is not set in the context {context}";
+                    "set SETTINGS_CONTEXT as it is set for Teranode"
+                );
+            }
+            return Ok(None);
         };
         match scheme_of(&url) {
-            Some("postgres" | "postgresql") => Ok(url),
+            Some("postgres" | "postgresql") => Ok(Some(url)),
             Some(other) => refuse!(
-                "the setting {key} names a store of the kind {other} in the context {}, and only PostgreSQL can be seeded", self.context();
-                "{way_out}"
+                "the setting {key} names a store of the kind {other} in the context {context}, and only PostgreSQL can be seeded";
+                "seed it with teranode-cli seeder, or move Teranode to PostgreSQL: set {key} to a postgres:// URL in its settings_local.conf"
             ),
-            None => refuse!("the setting {key} is not a URL"; "{way_out}"),
+            None => refuse!("the setting {key} is not a URL"; "set it to a postgres:// URL"),
         }
     }
 

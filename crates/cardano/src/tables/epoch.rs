@@ -57,9 +57,6 @@ macro_rules! current_epoch {
     };
 }
 
-/// Takes the view to schema version 2, in which a fee can be unknown.
-pub const REPLACE_CURRENT: &str = concat!("CREATE OR REPLACE VIEW epoch_current AS ", current_epoch!());
-
 pub static VIEWS: [View; 2] = [
     View {
         name: "epoch_current",

@@ -17,7 +17,6 @@ pub mod off_chain;
 pub mod output;
 pub mod params;
 pub mod pool;
-pub(crate) mod renumber;
 pub mod scripts;
 pub mod staking;
 mod ties;
@@ -130,13 +129,8 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
         height_at_slot: "SELECT block_no::bigint FROM block WHERE slot_no >= $1 ORDER BY slot_no LIMIT 1",
         first_height: 0,
         filled_by_hand: vec![meta::DelistedPool::table(), meta::ReservedPoolTicker::table()],
-        migrations: &[
-            epoch::REPLACE_CURRENT,
-            ADD_TX_IN,
-            ledger::ADD_TABLES,
-            ledger::outputs::ADD_TABLE,
-            renumber::SQL,
-        ],
+        oldest_version: 6,
+        migrations: &[],
         predecessor: Some(("cardano-db-sync", ("schema_version", "stage_one"))),
     };
     if layout.addresses == Addresses::Table {
@@ -153,10 +147,6 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
     }
     schema
 }
-
-/// Before schema version 3, the group `utxo` had the table `tx_in`.
-const ADD_TX_IN: &str = "INSERT INTO chainsink.cursor (table_group, blocks, height, slot, hash, horizon)
-    SELECT 'tx_in', blocks, height, slot, hash, horizon FROM chainsink.cursor WHERE table_group = 'utxo'";
 
 fn storage(layout: &Layout, finality: u64) -> Storage {
     Storage {

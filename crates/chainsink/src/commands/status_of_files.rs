@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 pub fn describe(place: &Path, in_json: bool) -> Result<String> {
     let manifest = Manifest::read_checked(&Target::new(place, &std::env::temp_dir(), 0)?)?;
     let reporter = crate::chains::schema_of(&manifest.chain, &manifest.layout, &[])?.storage.upkeep.report;
-    let report = reporter.zip(manifest.state()).and_then(|(report, state)| report(state));
+    let report = reporter.zip(manifest.state()).map(|(report, state)| report(state)).transpose()?;
     let report = report.filter(|report| report.group.is_in(&manifest.groups));
     if !in_json {
         return Ok(as_text(&manifest, report));

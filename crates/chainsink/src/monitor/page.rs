@@ -109,7 +109,7 @@ fn is_at_tip(now: &Snapshot) -> bool {
 fn bottleneck(now: &Snapshot, shares: [f64; 4]) -> Option<&'static str> {
     let slowest = Step::ALL.into_iter().zip(shares).max_by(|(_, a), (_, b)| a.total_cmp(b));
     match now.phase {
-        _ if is_at_tip(now) || now.trouble.is_some() => None,
+        _ if is_at_tip(now) || now.waits_for().is_some() => None,
         Phase::Starting => None,
         Phase::Indexing => Some("index"),
         Phase::ReadingKeys => Some("keys"),

@@ -94,7 +94,7 @@ fn first_block(remote: &Remote) -> Result<()> {
 }
 
 fn fuzz_node(name: &str, endpoint: Endpoint, listener: Socket) {
-    let remote = Remote { endpoint, network: Arc::new(Network::new(&genesis_of(&SAMPLE.0)).unwrap()) };
+    let remote = Remote { endpoint, network: Arc::new(Network::new(&genesis_of(&SAMPLE.0), &[]).unwrap()) };
     let small = |era| SAMPLE.1.iter().filter(|block| block.era == era).min_by_key(|block| block.bytes.len());
     let sound: Vec<_> =
         Era::ALL.into_iter().map(|era| script(small(era).unwrap(), remote.is_trusted())).collect();

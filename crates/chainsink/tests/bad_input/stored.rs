@@ -28,7 +28,7 @@ fn journal_pages_and_the_states_in_them() {
     let report = chainsink_cardano::tables::schema().storage.upkeep.report.unwrap();
     fuzz("journal", 1000, pages.lines().map(|page| hex::decode(page).unwrap()).collect(), move |bytes, _| {
         journal::read(bytes, 1 << 40)?.iter().for_each(|step| _ = report(&step.position.state));
-        journal::recount(bytes, 1 << 40, |_, _| {}).map(drop)
+        Ok(())
     });
 }
 
@@ -42,7 +42,7 @@ fn a_chain_state_that_is_cut_short_or_has_bytes_to_spare_is_damaged_not_healthy(
     let page = hex::decode(page).unwrap();
     let state = journal::read(&page, blocks.parse().unwrap()).unwrap().pop().unwrap().position.state;
     let report = chainsink_cardano::tables::schema().storage.upkeep.report.unwrap();
-    let is_damaged = |state: &[u8]| report(state).unwrap().lines[0].contains("damaged");
+    let is_damaged = |state: &[u8]| report(state).is_err();
     assert!(!is_damaged(&state));
     assert!((0..state.len()).all(|length| is_damaged(&state[..length])));
     assert!(is_damaged(&[&state[..], &[0]].concat()));
@@ -52,7 +52,7 @@ fn a_chain_state_that_is_cut_short_or_has_bytes_to_spare_is_damaged_not_healthy(
         "UPDATE chainsink.journal SET page = set_byte(page, length(page) - 1, 1) WHERE blocks = {blocks}"
     ));
     let status = chainsink.command(["status"]).database(&database).run();
-    assert!(format!("{}{}", status.stdout, status.stderr).contains("state is damaged"), "{}", status.stdout);
+    assert!(!status.status.success() && status.stderr.contains("state is damaged"), "{}", status.stderr);
     let resumed = chainsink.sync("config.json".as_ref(), "db".as_ref()).database(&database).run();
     assert!(!resumed.status.success() && resumed.stderr.contains("state is damaged"), "{}", resumed.stderr);
 }

@@ -80,7 +80,7 @@ fn a_database_of_btc_is_not_continued_as_bsv() {
     let chain = sample(Flavour::Btc);
     let scene = Scene { network: "bsv-regtest".to_owned(), ..Scene::holding(&chain) };
     let before = digests(&scene.database);
-    scene.load(&chain.blocks).is_refused("holds btc-regtest", "--resync-from-genesis");
+    scene.load(&chain.blocks).is_refused("holds btc-regtest", "chainsink reset");
     assert_same(&digests(&scene.database), &before);
 }
 

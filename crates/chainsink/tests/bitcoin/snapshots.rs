@@ -91,14 +91,9 @@ fn a_rollback_or_a_fork_reaches_the_snapshots_block_and_no_further() {
         .arg(teranode_set(&scene, &chain, Framing::Current))
         .succeeds();
     let before = digests(&scene.database);
-    scene
-        .command(&["rollback"])
-        .option("--to-height", BASE - 1)
-        .is_refused("snapshot", "--resync-from-genesis");
+    scene.command(&["rollback"]).option("--to-height", BASE - 1).is_refused("snapshot", "chainsink reset");
     let too_deep = chain.fork_at(BASE - 1, 0).grown(20, PAYMENTS);
-    scene
-        .once(&MockNode::new(Program::SvNode, &too_deep.blocks))
-        .is_refused("snapshot", "--resync-from-genesis");
+    scene.once(&MockNode::new(Program::SvNode, &too_deep.blocks)).is_refused("snapshot", "chainsink reset");
     scene.load(&too_deep.blocks).is_refused("parts from it", "");
     assert_same(&digests(&scene.database), &before);
 
@@ -153,4 +148,19 @@ fn a_resync_drops_nothing_for_a_snapshot_that_is_not_there_or_is_none() {
     let resync = scene.load_snapshot(&scene.file("junk", [0xff; 200])).arg("--resync-from-genesis");
     resync.is_refused("neither the magic", "dumptxoutset");
     assert_eq!(scene.height(), Some(TIP));
+}
+
+#[test]
+fn a_resync_replaces_the_rows_only_with_a_whole_snapshot() {
+    let (chain, scene) = (sample(Flavour::Bsv), Scene::new(Flavour::Bsv));
+    scene.load(&chain.blocks).succeeds();
+    scene.database.query("CREATE PUBLICATION reports FOR ALL TABLES");
+    let before = digests(&scene.database);
+    let set = teranode_set(&scene, &chain, Framing::Current);
+    let whole = fs::read(&set).unwrap();
+    let resync = |file| scene.load(&chain.blocks).arg("--snapshot").arg(file).arg("--resync-from-genesis");
+    resync(scene.file("cut", &whole[..whole.len() - 50])).is_refused("bad snapshot", "again");
+    assert_same(&digests(&scene.database), &before);
+    resync(set).succeeds();
+    assert_went_on_from_base(&scene, &chain);
 }

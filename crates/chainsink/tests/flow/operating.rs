@@ -57,10 +57,23 @@ fn a_rollback_hides_the_unsealed_blocks_and_a_sync_then_gives_the_same_rows() {
 
     scene.once().arg("--resync-from-genesis").succeeds();
     assert_same(&scene.digests(), &before);
-    let filtered = || scene.once().args(["--resync-from-genesis", "--events", "flow"]);
-    filtered().is_refused("keeps the events", "start one sync without it");
     scene.once().succeeds();
-    filtered().succeeds();
+    scene
+        .once()
+        .args(["--resync-from-genesis", "--events", "flow"])
+        .is_refused("keeps the events", "chainsink reset");
+}
+
+#[test]
+fn a_resync_keeps_the_filter_of_events() {
+    let scene = Scene::new(2, 20);
+    scene.once().args(["--events", "flow"]).succeeds();
+    let filtered = scene.digests();
+    scene.once().arg("--resync-from-genesis").succeeds();
+    assert_same(&scene.digests(), &filtered);
+    scene.command(&["reset", "--yes"]).succeeds();
+    scene.once().succeeds();
+    assert_ne!(scene.digests(), filtered);
 }
 
 #[test]

@@ -3,11 +3,16 @@
 
 mod events;
 mod forks;
+mod locks;
 mod monitoring;
+mod poolers;
 mod real_chains;
 mod refusals;
+mod replication;
+mod reset;
 mod resync;
 mod rollback;
+mod server_settings;
 mod sources;
 mod starting_and_stopping;
 mod status_page;

@@ -1,8 +1,8 @@
 //! `--resync-from-genesis` drops what chainsink made, once, and nothing of the user's.
 
-use chainsink_testkit::cardano::Network;
+use chainsink_testkit::cardano::{Chain, ChainSpec};
 
-use crate::support::sample::{NETWORK, TIP, up_to};
+use crate::support::sample::{TIP, up_to};
 use crate::support::scene::Scene;
 use crate::support::{Node, Sources, Via, assert_says, height};
 
@@ -43,26 +43,36 @@ fn it_drops_nothing_without_a_node_and_keeps_what_an_operator_has_entered() {
 }
 
 #[test]
-fn it_acts_once_until_a_run_without_it_arms_it_again() {
-    let (scene, node) = (Scene::new(), Node::new(up_to(100)));
-    let run = |flags: &[&str]| {
-        scene.once(&node, Via::Socket).args(flags).succeeds();
-        table_id(&scene)
-    };
-    let first = run(&[RESYNC]);
-    assert_eq!([run(&[RESYNC]), run(&[])], [&*first; 2]);
-    let second = run(&[RESYNC]);
-    assert_ne!(second, first);
-    assert_eq!(run(&[RESYNC]), second);
+fn it_drops_nothing_for_files_or_a_node_that_cannot_give_the_chain() {
+    let scene = Scene::holding(up_to(100));
+    let other: Vec<_> = Chain::new(&ChainSpec::new(99, 100)).collect();
+    let gap = [up_to(40), &up_to(100)[60..]].concat();
+    for blocks in [&other[..], &up_to(100)[5..], &gap] {
+        scene.sync().files(&scene.files(blocks)).arg(RESYNC).is_refused("nothing was dropped", "");
+    }
+    scene.once(&Node::new(&[]), Via::Socket).arg(RESYNC).is_refused("nothing was dropped", "first one");
     scene.assert_holds(up_to(100));
 }
 
 #[test]
-fn a_rebuild_does_not_arm_it_again() {
+fn it_acts_once_and_nothing_arms_it_again() {
+    let (scene, node) = (Scene::holding(up_to(100)), Node::new(up_to(100)));
+    let loaded = table_id(&scene);
+    assert_says(&scene.once(&node, Via::Socket).arg(RESYNC).succeeds().stderr, scene.database.name());
+    let resynced = table_id(&scene);
+    assert_ne!(resynced, loaded);
+    scene.once(&node, Via::Socket).succeeds();
+    scene.command(&["rebuild", "metadata"]).succeeds();
+    let log = scene.once(&node, Via::Socket).arg(RESYNC).succeeds().stderr;
+    assert_eq!((table_id(&scene), log.matches("chainsink reset").count()), (resynced, 1));
+    scene.assert_holds(up_to(100));
+}
+
+#[test]
+fn a_first_load_uses_it_up() {
     let (scene, node) = (Scene::new(), Node::new(up_to(100)));
     scene.once(&node, Via::Socket).arg(RESYNC).succeeds();
     let first = table_id(&scene);
-    scene.command(&["rebuild", "metadata"]).succeeds();
     scene.once(&node, Via::Socket).arg(RESYNC).succeeds();
     assert_eq!(table_id(&scene), first);
 }
@@ -82,18 +92,4 @@ fn without_a_terminal_it_names_the_views_that_depend_on_us_and_drops_nothing() {
     scene.database.query("DROP VIEW my_total, my_fees; DROP MATERIALIZED VIEW my_epochs");
     scene.once(&node, Via::Peer).arg(RESYNC).succeeds();
     assert_eq!(height(&scene.database), Some(3));
-}
-
-#[test]
-fn it_is_the_way_from_one_network_to_another() {
-    let scene = Scene::new();
-    let other =
-        Network { seed: 99, ..NETWORK.clone() }.write_config(&scene.chainsink.home().join("other")).unwrap();
-    let sync = scene.command(&["sync", "cardano", "--once"]).arg("--node-config").arg(other);
-    sync.node(&Node::new(&[]), Via::Peer).succeeds();
-
-    let node = Node::new(up_to(100));
-    scene.once(&node, Via::Peer).is_refused("this database holds", RESYNC);
-    scene.once(&node, Via::Peer).arg(RESYNC).succeeds();
-    scene.assert_holds(up_to(100));
 }

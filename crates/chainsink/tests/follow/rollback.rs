@@ -83,7 +83,7 @@ fn a_rollback_that_fails_half_way_changes_nothing() {
 }
 
 #[test]
-fn the_flag_acts_once_until_a_run_without_it_arms_it_again() {
+fn each_value_of_the_flag_acts_once_and_nothing_arms_it_again() {
     let (scene, node) = (Scene::holding(up_to(TIP)), Node::new(up_to(TIP)));
     let with_flag =
         |height| scene.once(&node, Via::Socket).option("--rollback-to-slot", block(height).slot).succeeds();
@@ -93,8 +93,9 @@ fn the_flag_acts_once_until_a_run_without_it_arms_it_again() {
     with_flag(550);
     assert_eq!(scene.rollbacks(), [500, 550], "another slot is another request");
     scene.once(&node, Via::Socket).succeeds();
-    with_flag(550);
-    assert_eq!(scene.rollbacks(), [500, 550, 550]);
+    with_flag(450);
+    [500, 550, 450].into_iter().for_each(|height| assert_says(&with_flag(height).stderr, "chainsink reset"));
+    assert_eq!(scene.rollbacks(), [500, 550, 450]);
     scene.assert_holds(up_to(TIP));
 }
 

@@ -36,6 +36,13 @@ fn an_unfinished_load_is_no_fault() {
 }
 
 #[test]
+fn marks_from_the_future_are_a_fault_once_the_load_counts_as_finished() {
+    let scene = Scene::killed_at(Moment::Committing(400), &BLOCKS);
+    scene.database.query("UPDATE chainsink.state SET stage = 'ready'");
+    scene.command(&["verify"]).is_refused("consumed_by_tx_id that is not in tx", "rollback");
+}
+
+#[test]
 fn each_kind_of_damage_is_found_and_its_table_named() {
     let scene = Scene::holding(up_to(TIP));
     let sound = verified(&scene);

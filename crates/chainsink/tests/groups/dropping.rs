@@ -1,9 +1,8 @@
-//! `chainsink drop` and `chainsink rebuild`.
+//! `chainsink drop`
 
 use crate::profiles::{ALL, Flags};
 use crate::support::sample::{TIP, up_to};
 use crate::support::scene::Scene;
-use crate::support::{Node, Sources, Via};
 
 #[test]
 fn dropped_groups_leave_a_database_that_never_had_them() {
@@ -28,31 +27,25 @@ fn dropped_groups_leave_a_database_that_never_had_them() {
 }
 
 #[test]
-fn a_rebuild_mends_a_group_in_place_from_the_last_source() {
-    const OWN: &str =
-        "SELECT 'my_index'::regclass::oid, 'tx_out'::regclass::oid, relacl, (SELECT * FROM my_view)
-                       FROM pg_class WHERE relname = 'tx_out'";
+fn a_users_table_that_inherits_from_ours_is_neither_changed_nor_read() {
+    const ARCHIVE: &str = "SELECT (SELECT md5(string_agg(t::text, '' ORDER BY id)) FROM mine.outputs t),
+                                  (SELECT md5(string_agg(t::text, '' ORDER BY id)) FROM mine.txs t)";
     let scene = Scene::loaded(ALL);
     scene.database.query(
-        "CREATE VIEW my_view AS SELECT sum(value) FROM tx_out; CREATE INDEX my_index ON tx_out (value);
-         GRANT SELECT ON tx_out TO PUBLIC",
+        "CREATE SCHEMA mine; CREATE TABLE mine.outputs () INHERITS (tx_out); CREATE TABLE mine.txs () INHERITS (tx);
+         INSERT INTO mine.outputs TABLE tx_out; INSERT INTO mine.txs TABLE tx; UPDATE mine.outputs SET value = 1",
     );
-    let own = scene.database.query(OWN);
-    scene.database.query(
-        "UPDATE tx_out SET value = 1; DELETE FROM tx_in; UPDATE tx SET deposit = 7 WHERE deposit <> 0",
-    );
-
-    let short = scene.files(up_to(TIP - 1));
-    scene.command(&["rebuild", "utxo"]).files(&short).is_refused("nothing was changed", "--node-db");
-    let behind = Node::new(up_to(TIP / 2));
-    scene.command(&["rebuild", "utxo"]).node(&behind, Via::Peer).is_refused("nothing was changed", "a node");
-    assert_eq!(scene.count("tx_out"), scene.count("tx_out WHERE value = 1"));
-    assert!(scene.count("tx_out") > 0);
-
+    let archive = scene.database.query(ARCHIVE);
+    scene.roll_back_to(TIP - 45);
+    scene.load(up_to(TIP), "").succeeds();
+    scene.verify();
     scene.command(&["rebuild", "utxo"]).succeeds();
-    scene.command(&["rebuild", "pool"]).node(&Node::new(up_to(TIP)), Via::Socket).succeeds();
+    let log = scene.command(&["drop", "utxo"]).succeeds().stderr;
+    assert!(log.contains(scene.database.name()), "{log}");
+    scene.load(up_to(TIP), ALL).succeeds();
+    assert_eq!(scene.database.query(ARCHIVE), archive);
+    scene.database.query("DROP SCHEMA mine CASCADE");
     scene.assert_equals(up_to(TIP), ALL);
-    assert_eq!(scene.database.query(OWN), own);
 }
 
 #[test]
@@ -64,6 +57,7 @@ fn what_cannot_be_dropped_is_refused_and_left_as_it_was() {
     scene.command(&["rebuild"]).flags("ledger").is_refused("does not have", "--with ledger");
     scene.database.query("CREATE TABLE my_table (id bigint CONSTRAINT my_key REFERENCES tx_out)");
     drop("utxo").is_refused("foreign key", "nothing was changed");
+    scene.command(&["rebuild", "utxo"]).is_refused("foreign key my_key", "nothing was changed");
     scene.database.query("DROP TABLE my_table");
     scene.assert_equals(up_to(TIP), ALL);
 }

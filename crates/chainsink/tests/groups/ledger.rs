@@ -118,7 +118,7 @@ fn pruned_outputs_are_rebuilt_beside_it_but_not_taken_from_under_it() {
     scene
         .command(&["rebuild", "utxo"])
         .files(&scene.files(up_to(END)))
-        .is_refused("pruned", "let the sync finish");
+        .is_refused("unfinished", "let the sync finish");
 }
 
 #[test]

@@ -5,10 +5,10 @@ mod dropping;
 mod following;
 mod layouts;
 mod ledger;
-mod migrating;
 mod presets;
 mod profiles;
 mod pruning;
+mod rebuilding;
 mod settings;
 #[allow(dead_code, reason = "shared with the tests of following")]
 #[path = "../follow/support/mod.rs"]

@@ -44,6 +44,7 @@ fn a_url_variables_pgpass_and_tls_all_reach_the_database() {
     };
     let by_variables = || {
         node.sync()
+            .option("--database", "postgresql://")
             .env("PGHOST", "127.0.0.1")
             .env("PGPORT", &port)
             .env("PGUSER", "ada")

@@ -32,6 +32,9 @@ fn each_network_gets_a_database_that_sql_and_serve_open() {
     let mut serving = chainsink.command(["serve"]).spawn();
     serving.wait_until("it printed two URLs", |serving| serving.stdout().matches('\n').count() == 2);
     let names = tip().is_refused("several databases", "--network").stderr;
+    let status: serde_json::Value =
+        serde_json::from_str(&chainsink.command(["status", "--json"]).succeeds().stdout).unwrap();
+    assert_eq!(status["databases"].as_array().unwrap().len(), 2);
     let mut heights = Vec::new();
     for url in serving.stdout().lines() {
         let name = url.split_once(":///").unwrap().1.split_once('?').unwrap().0;

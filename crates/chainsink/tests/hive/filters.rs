@@ -169,5 +169,12 @@ fn filters_that_make_no_sense_or_differ_from_the_databases_are_refused() {
         .is_refused("with --track-operations", "--resync-from-genesis");
     scene.once(&node).arg("--prune-blocks=1").is_refused("without --prune-blocks", "--resync-from-genesis");
     scene.once(&node).args(["--prune-blocks=1", "--resync-from-genesis"]).succeeds();
-    assert_eq!(scene.status()["layout"], serde_json::json!({"network": "mirrornet", "prune_blocks": 1}));
+    let kept = serde_json::json!({"network": "mirrornet", "prune_blocks": 1, "track_operations": ["vote", "transfer"]});
+    assert_eq!(scene.status()["layout"], kept);
+
+    scene.command(&["reset", "--yes"]).succeeds();
+    let left = "SELECT count(*) FROM pg_namespace WHERE nspname IN ('hafd', 'hive', 'chainsink')";
+    assert_eq!(scene.database.query(left), "0");
+    scene.once(&node).succeeds();
+    assert_eq!(scene.status()["layout"], serde_json::json!({"network": "mirrornet"}));
 }

@@ -57,6 +57,9 @@ fn a_rebuild_keeps_the_documents_that_still_fit_their_links() {
     scene.query("UPDATE off_chain_pool_data SET hash = sha256('') WHERE ticker_name = 'STALE'");
     scene.chainsink.command(["rebuild", "pool"]).database(&scene.database).succeeds();
     assert_eq!(scene.query(TICKERS), "KEPT");
+    let rebuild = scene.chainsink.command(["rebuild", "off_chain_pools"]).database(&scene.database);
+    rebuild.is_refused("holds downloads", "chainsink drop off_chain_pools");
+    assert_eq!(scene.query(TICKERS), "KEPT");
 }
 
 #[test]

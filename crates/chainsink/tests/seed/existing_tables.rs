@@ -27,7 +27,12 @@ fn empty_tables_are_replaced_and_keep_their_owner_and_grants() {
     ));
     let rights = "SELECT relname, relowner, relacl FROM pg_class WHERE relnamespace = 'public'::regnamespace ORDER BY 1";
     let before = (structure(&database), database.query(rights));
-    assert!(!export.seed_into(&database).succeeds().stderr.contains("added to it"));
+    let said = export.seed_into(&database).succeeds().stderr;
+    assert!(!said.contains("added to it"), "{said}");
+    assert!(
+        said.contains(&format!("replacing these empty tables in database {}", database.name())),
+        "{said}"
+    );
     export.assert_seeded(&database);
     assert_eq!((structure(&database), database.query(rights)), before);
 }
@@ -50,6 +55,27 @@ fn empty_tables_under_a_view_are_filled_in_place() {
     export.seed_into(&database).succeeds();
     export.assert_seeded(&database);
     assert_eq!(database.query("TABLE coins"), "100000");
+}
+
+#[test]
+fn a_table_that_inherits_from_an_empty_one_is_left_alone() {
+    let (export, database) = (Export::small(), TestDatabase::new());
+    database.query(&format!("{TERANODE_TABLES} CREATE TABLE old_outputs () INHERITS (outputs)"));
+    export.seed_into(&database).succeeds();
+    export.assert_seeded(&database);
+    assert_eq!(
+        database.query("SELECT inhrelid::regclass, inhparent::regclass FROM pg_inherits"),
+        "old_outputs|outputs"
+    );
+}
+
+#[test]
+fn empty_tables_stay_in_their_publication() {
+    let (export, database) = (Export::small(), TestDatabase::new());
+    database.query(&format!("{TERANODE_TABLES} CREATE PUBLICATION coins FOR TABLE outputs"));
+    export.seed_into(&database).succeeds();
+    export.assert_seeded(&database);
+    assert_eq!(database.query("SELECT tablename FROM pg_publication_tables"), "outputs");
 }
 
 #[test]

@@ -62,6 +62,20 @@ fn a_resumed_load_reads_no_byte_of_the_set_again() {
 }
 
 #[test]
+fn a_bad_import_is_deleted_by_name_and_a_table_that_inherits_from_it_stays() {
+    let (export, database) = (several_batches(1), TestDatabase::new());
+    edit(&export.files.set, |set| set[80] ^= 1);
+    kill_at(MID_SET, &export, &database);
+    database.query("CREATE TABLE mine () INHERITS (chainsink_seed_utxos.block_ids)");
+    let said = export.seed_into(&database).is_refused("checksum mismatch", "again").stderr;
+    assert!(
+        said.contains(&format!("deleting the unfinished import from database {}", database.name())),
+        "{said}"
+    );
+    assert_eq!(database.query("SELECT to_regclass('mine')") + &own_schemas(&database), "mine");
+}
+
+#[test]
 fn a_resumed_load_still_checks_the_digest() {
     let (export, database) = (several_batches(1), TestDatabase::new());
     edit(&export.files.set, |set| set[80] ^= 1);

@@ -109,6 +109,18 @@ fn of_a_repeated_txid_the_first_record_is_kept() {
 }
 
 #[test]
+fn a_publication_of_all_tables_stops_neither_the_load_nor_the_deleting_of_a_repeat() {
+    let records = [1, 2, 1].map(|txid| record(txid, [(0, output(10, [0x51]))]));
+    let (mut export, database) = (Export::of_records(records), TestDatabase::new());
+    database.query("CREATE PUBLICATION everything FOR ALL TABLES");
+    export.seed_into(&database).succeeds();
+    export.records.pop();
+    export.assert_seeded(&database);
+    let identities = "SELECT DISTINCT relreplident FROM pg_class WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'";
+    assert_eq!(database.query(identities), "d");
+}
+
+#[test]
 fn a_set_may_be_a_zstd_file_or_a_folder_of_parts_but_not_also_plain() {
     let export = Export::small();
     let plain = fs::read(&export.files.set).unwrap();

@@ -104,7 +104,7 @@ fn a_store_that_is_not_postgresql_is_refused_by_name_only_if_it_is_needed() {
     let seed = || export.seed().env("blockchain_store", database.url()).env("utxostore", AEROSPIKE);
     assert!(
         !seed()
-            .is_refused("utxostore names a store of the kind aerospike", "--database")
+            .is_refused("utxostore names a store of the kind aerospike", "teranode-cli seeder")
             .stderr
             .contains("secret")
     );
@@ -114,10 +114,41 @@ fn a_store_that_is_not_postgresql_is_refused_by_name_only_if_it_is_needed() {
     seed().env("blockstore", "s3://bucket.invalid").arg("-skipUTXOs").succeeds();
     seed()
         .env("blockstore", "s3://bucket.invalid")
-        .database(&database)
+        .env("utxostore", database.url())
         .is_refused("blockstore is s3", "file://");
-    seed().database(&database).succeeds();
+}
+
+#[test]
+fn the_database_flag_cannot_lead_away_from_the_stores_that_teranode_reads() {
+    let (export, database, other) = (Export::small(), TestDatabase::new(), TestDatabase::new());
+    for setting in ["utxostore", "blockchain_store"] {
+        let seed = |url: &str| export.seed_into(&database).arg("-force").env(setting, url);
+        seed(AEROSPIKE).is_refused("aerospike", "teranode-cli seeder");
+        seed("sqlite:///store").is_refused("sqlite", "teranode-cli seeder");
+        seed(&other.url()).is_refused(&format!("Teranode reads database {}", other.name()), "--database");
+    }
+    fs::write(export.path("settings.conf"), format!("utxostore.operator = {AEROSPIKE}")).unwrap();
+    export.seed_into(&database).is_refused("not set in the context dev", "SETTINGS_CONTEXT");
+    export.assert_left_nothing(&database);
+    export.assert_left_nothing(&other);
+
+    export.seed_into(&database).env("utxostore", database.url()).succeeds();
     export.assert_seeded(&database);
+}
+
+#[test]
+fn what_teranode_ignores_in_an_address_cannot_choose_the_database() {
+    let (export, server) = (Export::small(), TcpServer::start());
+    let port = server.port();
+    let seed = |url: String| export.seed().env("blockchain_store", &url).env("utxostore", &url);
+    let whole = format!("postgres://teranode:secret@127.0.0.1:{port}/teranode");
+    seed(format!("{whole}?dbname=other")).is_refused("parameter dbname", "HOST:PORT/DATABASE");
+    seed(format!("{whole}?options=-csearch_path%3Dother")).is_refused("parameter options", "HOST:PORT");
+    seed(whole.clone()).env("PGOPTIONS", "-c search_path=other").is_refused("PGOPTIONS", "ALTER ROLE");
+    seed(format!("postgres://teranode:secret@127.0.0.1:{port}"))
+        .env("PGDATABASE", "other")
+        .is_refused("names no database", "HOST:PORT/DATABASE");
+    seed(whole.replace(&format!(":{port}"), "")).env("PGPORT", port.to_string()).is_refused("PGPORT", "PORT");
 }
 
 #[test]

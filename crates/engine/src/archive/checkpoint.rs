@@ -3,7 +3,7 @@
 
 use std::io::{Read, Write};
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Result, anyhow, ensure};
 use itertools::Itertools;
 use tracing::{info, warn};
 
@@ -42,7 +42,7 @@ fn read_part(input: &mut dyn Read) -> Result<Vec<u8>> {
 }
 
 fn state_at<C: Chain>(position: &Position) -> Result<C::State> {
-    postcard::from_bytes(&position.state).context("the stored chain state is damaged")
+    crate::decode_state(&position.state)
 }
 
 fn read<'a, C: Chain>(

@@ -182,7 +182,7 @@ impl<'a> Follower<'a> {
         if let Some(place) = prober.poll(probe) {
             info!("going back to {}, which serves again", self.live.nodes[place]);
             self.change_node(place);
-            self.watchdog.caught_up();
+            self.watchdog.changed_connection();
         }
     }
 

@@ -90,7 +90,9 @@ pub struct Schema {
     pub first_height: u64,
     /// Tables that an operator fills, whose rows no sync could bring back. A resync keeps those.
     pub filled_by_hand: Vec<&'static Table>,
-    /// SQL that takes the tables from each version to the next, starting at version 1. It alters in place, so
+    /// The version of the tables in the first release.
+    pub oldest_version: i32,
+    /// SQL that takes the tables from each version to the next, starting at the oldest. It alters in place, so
     /// that what users have built on the tables stays.
     pub migrations: &'static [&'static str],
     /// Another program that has tables of these names, and a `(table, column)` that gives it away.
@@ -118,6 +120,7 @@ impl Schema {
             height_at_slot: "SELECT $1::bigint",
             first_height: 0,
             filled_by_hand: Vec::new(),
+            oldest_version: 1,
             migrations: &[],
             predecessor: None,
         }

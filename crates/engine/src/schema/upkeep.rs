@@ -20,15 +20,13 @@ pub struct Upkeep {
     pub report: Option<Reporter>,
     /// A table with one generated `bigint`, and the same as its SQL, for a store without a server.
     pub generated: Vec<(&'static Table, Generate)>,
-    /// What migrations need and no table has. They read it as the setting `chainsink.facts`.
-    pub facts: String,
 }
 
 /// Is given a function from a column's name to its value in binary `COPY` format, which is empty for NULL.
 pub type Generate = for<'a> fn(&dyn Fn(&str) -> &'a [u8]) -> i64;
 
 /// Reads a stored [`Chain::State`](crate::Chain::State) for `status`.
-pub type Reporter = fn(&[u8]) -> Option<Report>;
+pub type Reporter = fn(&[u8]) -> anyhow::Result<Report>;
 
 /// How a group is doing.
 pub struct Report {

@@ -163,11 +163,15 @@ const UTXO_INDEXES: &[Step] = &[
 ];
 
 /// Mainnet has two coinbases that were each mined twice.
+///
+/// The tables have no primary keys yet, and under a publication nothing can be deleted without a replica identity.
 const KEEP_FIRST_OF_A_TXID: &str = "
     CREATE TABLE repeats AS
         SELECT id FROM (SELECT id, row_number() OVER (PARTITION BY hash ORDER BY id) AS nth FROM transactions) AS t
         WHERE nth > 1;
     ANALYZE repeats;
+    ALTER TABLE outputs REPLICA IDENTITY FULL; ALTER TABLE inputs REPLICA IDENTITY FULL;
+    ALTER TABLE block_ids REPLICA IDENTITY FULL; ALTER TABLE transactions REPLICA IDENTITY FULL;
     DELETE FROM outputs WHERE transaction_id IN (TABLE repeats);
     DELETE FROM inputs WHERE transaction_id IN (TABLE repeats);
     DELETE FROM block_ids WHERE transaction_id IN (TABLE repeats);

@@ -8,17 +8,23 @@ mod replace;
 use anyhow::{Context, Result};
 use chainsink_engine::schema::Schema;
 use chainsink_engine::{Hash, Progress, Stop, WithHint, refuse};
-use tracing::info;
+use tracing::{info, warn};
 
 pub use finish::RepeatedKey;
 use layout::STATE_TABLE;
 pub use layout::{BLOCKS, Layout, UTXOS};
 
 use crate::connection::{Connection, args};
-use crate::{Pool, Staging, Target};
+use crate::{Pool, Staging, Target, locks};
 
 /// Stands from the UTXO tables' publishing to the end of the seeding, and names the set's block.
 const NOTE_SCHEMA: &str = "chainsink_seed_note";
+
+/// Statements that detach other schemas' tables from those in the schema `$1` that they inherit from.
+const DETACH_CHILDREN: &str = "
+    SELECT format('ALTER TABLE %s NO INHERIT %s', inhrelid::regclass, inhparent::regclass)
+    FROM pg_inherits JOIN pg_class AS parent ON parent.oid = inhparent JOIN pg_class AS child ON child.oid = inhrelid
+    WHERE parent.relnamespace = to_regnamespace($1) AND child.relnamespace <> parent.relnamespace";
 
 /// A block as the blockchain store has it.
 pub struct StoredBlock {
@@ -29,6 +35,7 @@ pub struct StoredBlock {
 /// It holds the database's writer's lock, so have only one open at a time.
 pub struct TeranodeStore {
     pool: Pool,
+    target: Target,
     layout: &'static Layout,
     /// Where Teranode's unqualified names lead, quoted.
     home: String,
@@ -58,13 +65,17 @@ impl TeranodeStore {
                 "connect as the database's owner, or GRANT CREATE ON SCHEMA public to Teranode's user"
             );
         };
-        let mut store = Self { pool, layout, home, existing: Vec::new() };
+        let mut store = Self { pool, target: target.clone(), layout, home, existing: Vec::new() };
         for &(table, telltale) in layout.tables {
             if store.has_table(table, telltale)? {
                 store.existing.push(table);
             }
         }
         Ok(store)
+    }
+
+    pub fn report_waits_to(&self, progress: std::sync::Arc<Progress>) {
+        self.pool.report_waits_to(progress);
     }
 
     fn has_table(&self, table: &str, telltale: &str) -> Result<bool> {
@@ -89,18 +100,41 @@ impl TeranodeStore {
     }
 
     pub fn staging<'a>(&'a self, schema: &'a Schema, fingerprint: Hash) -> Result<Staging<'a>> {
+        self.detach_children()?;
         Staging::open(&self.pool, schema, self.layout.staging, fingerprint)
+    }
+
+    /// Deletes the rows that were loaded from a bad file.
+    pub fn discard(&self, staging: &Staging<'_>) -> Result<()> {
+        info!("deleting the unfinished import from {}", self.target);
+        self.detach_children()?;
+        staging.discard()
+    }
+
+    /// A user's table that inherits from a staged one would otherwise be altered, emptied or dropped with it.
+    fn detach_children(&self) -> Result<()> {
+        let connection = &mut *self.pool.lease()?;
+        for (statement,) in connection.all::<(String,)>(DETACH_CHILDREN, args![self.layout.staging])? {
+            warn!("a table in {} inherits from a temporary one, and is detached: {statement}", self.target);
+            connection.run(&statement)?;
+        }
+        Ok(())
     }
 
     /// Makes Teranode's tables of the loaded ones, and shows them all at once. `set` is the block of a UTXO
     /// set, for [`published_set`](Self::published_set).
     pub fn publish(&self, set: Option<&Hash>, progress: &Progress) -> Result<()> {
-        let Self { pool, layout, home, existing } = self;
+        let Self { pool, target, layout, home, existing } = self;
+        self.detach_children()?;
         finish::run(pool, layout, progress)?;
         let published = pool.in_transaction(|connection| {
-            if !replace::run(connection, layout, home, existing)? {
+            if !locks::without_queueing(connection, |connection| {
+                replace::run(connection, layout, home, existing)
+            })? {
                 info!("{} is in use, so the new rows are added to it", layout.tables[0].0);
                 merge::run(connection, layout, home, progress)?;
+            } else if !existing.is_empty() {
+                info!("replacing these empty tables in {target}: {}", existing.join(", "));
             }
             connection.run(&format!("DROP SCHEMA {} CASCADE", layout.staging))?;
             match set {

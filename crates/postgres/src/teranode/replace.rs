@@ -8,10 +8,17 @@ use crate::connection::{Connection, args};
 
 const HAS_DEPENDENTS: &str = "2BP01";
 
+/// Whether one of the tables `$2` in the schema `$1` is in a publication.
+const IS_PUBLISHED: &str = "
+    SELECT EXISTS (SELECT FROM pg_publication_tables WHERE quote_ident(schemaname) = $1 AND tablename = ANY ($2))";
+
 /// Statements that undo what only served the load, in the schema `$1`.
 const RESET_OPTIONS: &str = "
     SELECT format('ALTER TABLE %s RESET (autovacuum_enabled)', oid::regclass) FROM pg_class
     WHERE relnamespace = $1::regnamespace AND relkind = 'r' AND reloptions IS NOT NULL
+    UNION ALL
+    SELECT format('ALTER TABLE %s REPLICA IDENTITY DEFAULT', oid::regclass) FROM pg_class
+    WHERE relnamespace = $1::regnamespace AND relkind = 'r' AND relreplident <> 'd'
     UNION ALL
     SELECT format('ALTER TABLE %s ALTER %I SET STATISTICS -1', attrelid::regclass, attname)
     FROM pg_attribute JOIN pg_class ON oid = attrelid
@@ -37,6 +44,10 @@ pub fn run(connection: &mut Connection, layout: &Layout, home: &str, existing: &
     let names = layout.tables.iter().map(|(name, _)| *name).collect_vec();
     let rights = statements(connection.all(KEEP_RIGHTS, args![layout.staging, home, &names])?);
     if !existing.is_empty() {
+        // A subscriber is sent the rows that are inserted, and nothing of a table that is swapped in.
+        if connection.one::<(bool,)>(IS_PUBLISHED, args![home, existing])?.0 {
+            return Ok(false);
+        }
         let tables = existing.iter().map(|name| format!("{home}.{name}")).collect_vec();
         let any_row = tables.iter().map(|table| format!("EXISTS (TABLE {table})")).join(" OR ");
         // The lock keeps a row from arriving between the look and the drop.
@@ -44,6 +55,7 @@ pub fn run(connection: &mut Connection, layout: &Layout, home: &str, existing: &
         if connection.one::<(bool,)>(&format!("SELECT {any_row}"), args![])?.0 {
             return Ok(false);
         }
+        // Without CASCADE, a view on one of them or a table that inherits from one makes this fail.
         if connection.run_expecting(&format!("DROP TABLE {}", tables.join(", ")), HAS_DEPENDENTS)?.is_some() {
             return connection.run("ROLLBACK TO kept").map(|_| false);
         }

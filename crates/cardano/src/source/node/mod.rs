@@ -53,9 +53,11 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(genesis: &Genesis) -> Result<Self> {
+    /// The user's own node has checked its chain against the checkpoints, so their file is read only for peers.
+    pub fn new(genesis: &Genesis, endpoints: &[Endpoint]) -> Result<Self> {
         let byron = &genesis.byron;
-        let checkpoints = genesis.read_checkpoints()?;
+        let has_peer = endpoints.iter().any(|endpoint| matches!(endpoint, Endpoint::Peer(_)));
+        let checkpoints = if has_peer { genesis.read_checkpoints()? } else { HashMap::new() };
         Ok(Self {
             magic: byron.magic,
             genesis_hash: byron.hash,

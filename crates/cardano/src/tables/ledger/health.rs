@@ -45,17 +45,8 @@ impl Health {
     }
 }
 
-pub fn report(state: &[u8]) -> Option<Report> {
-    // Bytes that are left over are damage too: one wrong byte can make a state end before its reason for stopping.
-    let Ok((State { ledger_health: health, .. }, [])) = postcard::take_from_bytes(state) else {
-        const DAMAGED: &str =
-            "the stored chain state is damaged, so it is not known whether the ledger has stopped";
-        return Some(Report {
-            group: &LEDGER,
-            lines: vec![format!("{DAMAGED}\n  hint: restore a backup, or load the chain again")],
-            json: json!({"error": DAMAGED}).to_string(),
-        });
-    };
+pub fn report(state: &[u8]) -> anyhow::Result<Report> {
+    let State { ledger_health: health, .. } = chainsink_engine::decode_state(state)?;
     let Checks { withdrawals, boundaries, treasury_values, .. } = health.checks;
     let passed = format!(
         "checked {withdrawals} withdrawals, the supply at {boundaries} boundaries, and {treasury_values} treasury values"
@@ -71,7 +62,7 @@ pub fn report(state: &[u8]) -> Option<Report> {
     });
     let checks =
         json!({"withdrawals": withdrawals, "boundaries": boundaries, "treasury_values": treasury_values});
-    Some(Report {
+    Ok(Report {
         group: &LEDGER,
         lines: [passed].into_iter().chain(health.alarm()).collect(),
         json: json!({"checks": checks, "stopped": stopped}).to_string(),

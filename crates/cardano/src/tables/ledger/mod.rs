@@ -76,12 +76,3 @@ pub fn upkeep() -> Upkeep {
 fn epoch_before<'a>(row: &dyn Fn(&str) -> &'a [u8], epochs: i64) -> i64 {
     (row("spendable_epoch").try_into().map_or(0, i64::from_be_bytes) - epochs).max(0)
 }
-
-/// For a database from before the ledger. The tables' indexes are then built like any that are missing.
-pub const ADD_TABLES: &str = "
-    CREATE TABLE chainsink.ledger_log (id bigint NOT NULL, bytes bytea NOT NULL);
-    CREATE TABLE chainsink.ledger_snapshot
-        (id bigint NOT NULL, log_id bigint NOT NULL, epoch_no bigint NOT NULL, bytes bytea NOT NULL);
-    CREATE TABLE chainsink.ledger_fill (id bigint NOT NULL, tx_id bigint NOT NULL, cert_index integer);
-    CREATE TABLE chainsink.ledger_doubt (id bigint NOT NULL, epoch_no bigint NOT NULL, reason varchar NOT NULL);
-    ALTER TABLE gov_action_proposal SET (fillfactor = 95)";

@@ -18,9 +18,6 @@ table! {
     }
 }
 
-pub const ADD_TABLE: &str =
-    "CREATE TABLE chainsink.ledger_outputs (id bigint NOT NULL, outputs bytea NOT NULL)";
-
 pub static OUTPUTS: KeySpace = KeySpace {
     from: "ledger_outputs o JOIN tx ON tx.id = o.id, generate_series(0, length(o.outputs) - 1, 16) AS byte",
     key: &[

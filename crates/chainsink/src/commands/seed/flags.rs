@@ -13,7 +13,8 @@ use crate::run;
     args_override_self = true,
     mut_args = switch_as_in_go,
     after_help = "Flags may also be spelt as for teranode-cli seeder: -inputDir DIR, -skipHeaders, -force=false. \
-                  Without --database, the stores come from Teranode's settings; the private server is never used."
+                  The stores come from Teranode's settings, and --database stands in only for one that is not set. \
+                  The private server is never used."
 )]
 #[group(skip)]
 pub struct Options {

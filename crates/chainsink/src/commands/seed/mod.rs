@@ -1,5 +1,6 @@
 //! `chainsink seed`
 
+mod address;
 mod files;
 mod flags;
 mod seeding;
@@ -55,9 +56,14 @@ pub fn run(options: &Options, location: &location::Options, console: &Console, s
         set_stores: set_stores.as_ref(),
         is_recorded: false,
     };
-    run.keep_trying(false, |has_opened| {
+    let seeded = run.keep_trying(false, |has_opened| {
         seeding.try_once().inspect_err(|_| *has_opened = seeding.has_opened_all())
-    })?;
+    });
+    if seeded.is_err() {
+        let stores = set_stores.iter().map(|stores| &stores.utxos).chain([blockchain]);
+        stores.for_each(|store| store.drop_if_new_and_empty(stop));
+    }
+    seeded?;
     info!("done in {:.1?}", began.elapsed());
     Ok(())
 }

@@ -110,7 +110,7 @@ impl Seeding<'_> {
             store.publish(Some(&set.base.hash), &self.run.progress)
         });
         if loaded.as_ref().is_err_and(|error| error.is::<BadSnapshot>() || error.is::<RepeatedKey>()) {
-            staging.discard()?;
+            store.discard(&staging)?;
         }
         loaded.map(|()| true)
     }

@@ -5,10 +5,12 @@ use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use chainsink_bitcoin::teranode::{Marker, Settings};
+use chainsink_engine::{Stop, describe};
 use chainsink_postgres::Target;
 use chainsink_postgres::teranode::{BLOCKS, Layout, TeranodeStore, UTXOS};
-use tracing::info;
+use tracing::{info, warn};
 
+use super::address::target_of;
 use crate::run::Run;
 
 pub struct SqlStore {
@@ -37,11 +39,7 @@ impl SqlStore {
         database: Option<&str>,
         settings: &Settings,
     ) -> Result<Self> {
-        let target = match database {
-            Some(url) => Target::from_url(url)?,
-            None => Target::from_url(&settings.sql_store(setting)?)
-                .with_context(|| format!("cannot use the setting {setting}"))?,
-        };
+        let target = target_of(setting, database, settings)?;
         info!("{setting} is {target}");
         Ok(Self { setting, layout, target, has_opened: Rc::default() })
     }
@@ -55,9 +53,19 @@ impl SqlStore {
             run.stop,
         );
         let store = opened.with_context(|| format!("cannot open {}", self.setting))?;
+        store.report_waits_to(run.progress.clone());
         self.has_opened.set(true);
         run.progress.set_trouble(None);
         Ok(store)
+    }
+
+    /// A refused first run leaves no empty database behind.
+    pub fn drop_if_new_and_empty(&self, stop: &Stop) {
+        if self.target.is_new()
+            && let Err(error) = self.target.drop_if_empty(stop)
+        {
+            warn!("{} was created for this run, and is left behind: {}", self.target, describe(&error));
+        }
     }
 
     pub fn has_opened(&self) -> bool {

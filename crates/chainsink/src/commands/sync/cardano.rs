@@ -126,7 +126,7 @@ impl Source {
         let history = self.node_db.as_ref().map(|folder| ImmutableDb::open(folder, &genesis)).transpose()?;
         let mut live = None;
         if !endpoints.is_empty() {
-            let network = Arc::new(Network::new(&genesis)?);
+            let network = Arc::new(Network::new(&genesis, &endpoints)?);
             let nodes = endpoints
                 .into_iter()
                 .map(|endpoint| Box::new(Remote { endpoint, network: network.clone() }) as Box<dyn Node>);

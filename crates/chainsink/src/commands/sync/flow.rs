@@ -92,7 +92,7 @@ impl Options {
         let board = nodes.board();
         Ok(Job {
             tailor: Some(Box::new(move |chain, profile, has_rows| {
-                let chain = chain.keeping(kept_events(events.as_ref(), profile.filter(|_| has_rows))?);
+                let chain = chain.keeping(kept_events(events.as_ref(), profile, has_rows)?);
                 let groups = chain.schema().default_groups();
                 Ok((chain, groups))
             })),
@@ -113,10 +113,10 @@ fn await_network(nodes: &AccessNodes, once: bool, run: &Run<'_>) -> Result<Flow>
 }
 
 /// Another filter would leave the stored blocks with other events than the new ones.
-fn kept_events(given: Option<&EventFilter>, stored: Option<&Profile>) -> Result<EventFilter> {
+fn kept_events(given: Option<&EventFilter>, stored: Option<&Profile>, has_rows: bool) -> Result<EventFilter> {
     let stored = stored.map(|profile| EventFilter::read(&profile.layout)).transpose()?;
     match (given, stored) {
-        (Some(given), Some(stored)) if *given != stored => refuse!(
+        (Some(given), Some(stored)) if has_rows && *given != stored => refuse!(
             "this database keeps the events {stored}, and --events asks for {given}";
             "leave --events out to go on as before, or pass --resync-from-genesis to load it again"
         ),

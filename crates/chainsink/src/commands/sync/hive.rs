@@ -66,8 +66,9 @@ impl Options {
         let wanted = self.profile.clone();
         Ok(Job {
             tailor: Some(Box::new(move |_: &Hive, stored, has_rows| {
-                let profile = match stored.filter(|_| has_rows) {
-                    Some(stored) => wanted.going_on_from(Profile::read(&stored.layout)?)?,
+                let profile = match stored.map(|stored| Profile::read(&stored.layout)).transpose()? {
+                    Some(stored) if has_rows => wanted.going_on_from(stored)?,
+                    Some(stored) => wanted.in_place_of(&stored)?,
                     None => wanted.clone(),
                 };
                 settle_virtual_ops(&profile, api.as_ref(), has_rows)?;

@@ -8,7 +8,7 @@ use anyhow::{Result, anyhow};
 use crate::in_order::for_each_run;
 use crate::load::check_link;
 use crate::{
-    Budget, Chain, Detail, Failover, Hint, History, Live, Located, News, Node, Phase, Point, Progress,
+    Budget, Chain, Failover, Hint, History, Live, Located, News, Node, Phase, Point, Progress, Scope,
     Sources, Stop, Unusable, check_stop, refuse,
 };
 
@@ -43,10 +43,13 @@ impl<C: Chain> Proof<'_, C> {
     fn read_history(&self, history: &dyn History, to_the_end: bool) -> Result<Option<Point>> {
         let Located::Found { mut source, bytes } = history.after(None)? else { return Ok(None) };
         self.progress.begin(Phase::LookingAhead, bytes);
+        // An outline may lack the hashes that link blocks, so they are decoded as for the first group alone.
+        let schema = self.chain.schema();
+        let scope = &Scope::of(schema, &[schema.tables[0].group.name.to_owned()]);
         let mut tip: Option<Point> = None;
         for_each_run(&mut *source, self.budget, self.progress, self.stop, &mut tip, |run, turn| {
             let is_end = run.blocks.is_end();
-            let (blocks, failure) = run.decode(|raw, blocks| self.chain.decode(raw, Detail::Outline, blocks));
+            let (blocks, failure) = run.decode(|raw, blocks| self.chain.decode_for(raw, scope, blocks));
             turn.take(|tip| {
                 for (block, bytes) in &blocks {
                     let header = self.chain.header(block);

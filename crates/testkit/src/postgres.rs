@@ -141,3 +141,11 @@ mod tests {
         assert!(!cluster.exists());
     }
 }
+
+/// Lets other programs of the server's own user, such as a pooler or a subscriber, reach its socket. When tests run as
+/// root, the folders above the cluster are root's alone.
+pub fn open_to_its_user(server: &PrivateServer) {
+    for folder in server.cluster_dir().ancestors().skip(1).take(2) {
+        std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o711)).unwrap();
+    }
+}

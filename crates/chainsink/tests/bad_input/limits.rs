@@ -68,7 +68,7 @@ fn with_metadata(value: &[u8]) -> TxParts {
 #[test]
 fn metadata_of_any_depth_keeps_its_bytes_and_is_json_up_to_the_limit() {
     let capped = Capped::new();
-    let nested = [10_240, 10_241, 400_000].map(|depth| with_metadata(&[vec![0x81; depth], vec![0]].concat()));
+    let nested = [13_000, 13_001, 400_000].map(|depth| with_metadata(&[vec![0x81; depth], vec![0]].concat()));
     let distinct = nested.into_iter().zip(0u8..).map(|(tx, number)| TxParts {
         body: Cbor::encode(|c| c.map(4).raw(&tx.body[1..]).label(3).uint(number)),
         ..tx
@@ -76,7 +76,7 @@ fn metadata_of_any_depth_keeps_its_bytes_and_is_json_up_to_the_limit() {
     capped.sync_cardano(&distinct.collect::<Vec<_>>()).succeeds();
     assert_eq!(
         capped.1.query("SELECT json IS NULL, length(bytes) - 3 FROM tx_metadata ORDER BY id"),
-        "f|10240\nt|10241\nt|400000"
+        "f|13000\nt|13001\nt|400000"
     );
 }
 

@@ -93,7 +93,9 @@ fn a_rollback_or_a_fork_reaches_the_snapshots_block_and_no_further() {
     let before = digests(&scene.database);
     scene.command(&["rollback"]).option("--to-height", BASE - 1).is_refused("snapshot", "chainsink reset");
     let too_deep = chain.fork_at(BASE - 1, 0).grown(20, PAYMENTS);
-    scene.once(&MockNode::new(Program::SvNode, &too_deep.blocks)).is_refused("snapshot", "chainsink reset");
+    scene
+        .once(&MockNode::new(Program::SvNode, &too_deep.blocks))
+        .is_refused("snapshot", "--resync-from-genesis");
     scene.load(&too_deep.blocks).is_refused("parts from it", "");
     assert_same(&digests(&scene.database), &before);
 

@@ -8,6 +8,7 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
 use chainsink_testkit::command::Invocation;
+use chainsink_testkit::postgres::open_to_its_user;
 use tempfile::TempDir;
 
 use crate::support::sample::{TIP, rival, up_to};
@@ -24,6 +25,7 @@ impl PgBouncer {
     fn before(scene: &Scene, mode: &str) -> Self {
         let (folder, cluster) =
             (TempDir::with_prefix("pooler-").unwrap(), scene.database.server().cluster_dir());
+        open_to_its_user(scene.database.server());
         let settings = format!(
             "[databases]\nchain = host={} port=5432 user=postgres dbname={}\n\
              [pgbouncer]\nunix_socket_dir = {}\nauth_type = any\npool_mode = {mode}\n",

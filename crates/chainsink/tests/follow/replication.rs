@@ -5,7 +5,7 @@ use std::process::Command;
 
 use chainsink_server::PrivateServer;
 use chainsink_testkit::command::{Chainsink, assert_same, digests_on};
-use chainsink_testkit::postgres::{TestDatabase, psql};
+use chainsink_testkit::postgres::{TestDatabase, open_to_its_user, psql};
 
 use crate::support::sample::{TIP, rival, straight, up_to};
 use crate::support::scene::Scene;
@@ -22,6 +22,7 @@ fn start_publisher(chainsink: &Chainsink) -> PrivateServer {
 
 /// Copies the tables' definitions as they are now, and subscribes to the publication `reports`.
 fn subscribe(publisher: &PrivateServer) -> TestDatabase {
+    open_to_its_user(publisher);
     let (subscriber, url) = (TestDatabase::new(), publisher.url("chain"));
     let mut dump = Command::new(publisher.installation().program("pg_dump"));
     let dump = dump.args(["--schema-only", "--no-publications", &url]).output().unwrap();

@@ -53,11 +53,17 @@ pub struct Network {
 }
 
 impl Network {
-    /// The user's own node has checked its chain against the checkpoints, so their file is read only for peers.
+    /// The user's own node has checked its chain against the checkpoints, so only peers cannot do without their file.
     pub fn new(genesis: &Genesis, endpoints: &[Endpoint]) -> Result<Self> {
         let byron = &genesis.byron;
         let has_peer = endpoints.iter().any(|endpoint| matches!(endpoint, Endpoint::Peer(_)));
-        let checkpoints = if has_peer { genesis.read_checkpoints()? } else { HashMap::new() };
+        let checkpoints = match genesis.read_checkpoints() {
+            Err(error) if !has_peer => {
+                tracing::warn!("the checkpoints are left to the node: {}", error.root_cause());
+                HashMap::new()
+            }
+            checkpoints => checkpoints?,
+        };
         Ok(Self {
             magic: byron.magic,
             genesis_hash: byron.hash,

@@ -37,8 +37,12 @@ pub struct GaveWay;
 impl ServerError {
     fn outlook(&self) -> Outlook {
         // PgBouncer has one code for all of its errors, so only the text tells its refusals from an outage.
-        const POOLER_REFUSALS: [&str; 3] =
-            ["unsupported startup parameter", "no such database", "authentication failed"];
+        const POOLER_REFUSALS: [&str; 4] = [
+            "unsupported startup parameter",
+            "no such database",
+            "authentication failed",
+            "bouncer config error",
+        ];
         // On a full disk PostgreSQL 15 refuses a session with this untranslated text, as an internal error.
         const DISK_FULL_AT_LOGIN: &str = "could not write init file";
         match self.state.as_str() {

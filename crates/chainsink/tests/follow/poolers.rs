@@ -27,12 +27,13 @@ impl PgBouncer {
             (TempDir::with_prefix("pooler-").unwrap(), scene.database.server().cluster_dir());
         open_to_its_user(scene.database.server());
         let settings = format!(
-            "[databases]\nchain = host={} port=5432 user=postgres dbname={}\n\
-             [pgbouncer]\nunix_socket_dir = {}\nauth_type = any\npool_mode = {mode}\n",
+            "[databases]\nchain = host={0} port=5432 user=postgres dbname={2}\n\
+             [pgbouncer]\nunix_socket_dir = {1}\nauth_type = trust\nauth_file = {1}/users\npool_mode = {mode}\n",
             cluster.display(),
-            scene.database.name(),
             folder.path().display(),
+            scene.database.name(),
         );
+        fs::write(folder.path().join("users"), r#""postgres" """#).unwrap();
         let file = folder.path().join("pgbouncer.ini");
         fs::write(&file, settings).unwrap();
         fs::set_permissions(&file, fs::Permissions::from_mode(0o644)).unwrap();

@@ -15,7 +15,7 @@ use itertools::Itertools;
 
 use crate::connection::{Connection, Tether, args};
 use crate::ddl::only;
-use crate::errors::{GaveWay, LOCK_NOT_AVAILABLE};
+use crate::errors::{DEADLOCK, GaveWay, LOCK_NOT_AVAILABLE};
 
 const SHORT_WAIT: &str = "100ms";
 /// Autovacuum gives way only to a request that has waited for `deadlock_timeout`, and on a busy server the queries
@@ -40,8 +40,8 @@ impl Drop for Retrying {
     }
 }
 
-/// Does work that locks readers out, such as DDL, as part of a transaction. It may be undone and done again many
-/// times, so it should take its locks before anything slow.
+/// Does work that locks readers out, or that locks several tables, as part of a transaction. It may be undone and done
+/// again many times, so it should take its locks before anything slow.
 pub fn without_queueing<T>(
     connection: &mut Connection,
     mut work: impl FnMut(&mut Connection) -> Result<T>,
@@ -51,7 +51,9 @@ pub fn without_queueing<T>(
         tries += 1;
         let wait = if tries % TRIES_FOR_A_LONG_WAIT == 0 { LONG_WAIT } else { SHORT_WAIT };
         connection.run(&format!("SAVEPOINT locking; SET LOCAL lock_timeout = '{wait}'"))?;
-        if let Ok(value) = connection.expecting(LOCK_NOT_AVAILABLE, &mut work)? {
+        let tried = connection
+            .expecting(DEADLOCK, |connection| connection.expecting(LOCK_NOT_AVAILABLE, &mut work))?;
+        if let Ok(Ok(value)) = tried {
             connection.run("SET LOCAL lock_timeout = 0; RELEASE locking")?;
             return Ok(value);
         }

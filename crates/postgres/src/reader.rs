@@ -200,8 +200,8 @@ impl Reader {
     ) -> Result<Report> {
         let roster = self.books(schema)?.roster;
         let lanes = self.lanes(schema, &roster)?;
-        self.connection.run("SET LOCAL lock_timeout = 0")?;
-        let lacks_bulk = bulk::is_missing(&mut self.connection, schema)?;
+        let lacks_bulk =
+            locks::without_queueing(&mut self.connection, |connection| bulk::is_missing(connection, schema))?;
         // This connection waits for the others, so it must hold no lock that they could queue behind.
         self.connection.run("ROLLBACK TO unlocked; RELEASE unlocked")?;
         let snapshot: String = self.connection.value("SELECT pg_export_snapshot()", args![])?;

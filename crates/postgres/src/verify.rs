@@ -11,6 +11,7 @@ use sqlx::{Row, ValueRef};
 
 use crate::connection::{Connection, args};
 use crate::ddl::{self, only, quote};
+use crate::locks;
 use crate::pages::next_id;
 
 #[derive(Default)]
@@ -84,34 +85,37 @@ pub fn run(
         while let Some(task) = { tasks.lock().pop() } {
             // Each task lets go of its locks, so that a change to a table waits for one task and not for all.
             connection.run("SAVEPOINT task")?;
-            let fault = match task {
-                Task::Sum(summary, tip) => {
-                    let mut sum = (summary.start)(tip);
-                    connection.for_each(&(summary.query)(), args![], |row| {
-                        sum.add(
-                            &(0..row.len())
-                                .map(|place| Ok(field(&row, place)?.unwrap_or_default()))
-                                .collect::<Result<Vec<_>>>()?,
-                        )
-                    })?;
-                    let facts = sum.facts();
-                    report.lock().facts = facts;
-                    None
-                }
-                Task::Find { table, fault, query } => {
-                    find_faulty(&mut connection, schema, &query)?.map(|(count, first)| {
-                        format!("{count} rows of {table} {fault}; the first has the id {first}")
-                    })
-                }
-                Task::Digest(table, written) => {
-                    let digest = digest(&mut connection, table)?;
-                    let rows = digest.rows;
-                    report.lock().digests.push(digest);
-                    let written = written.filter(|&written| written != rows);
-                    written
-                        .map(|written| format!("{} has {rows} rows, but {written} were written", table.name))
-                }
-            };
+            let fault = locks::without_queueing(&mut connection, |connection| {
+                Ok(match &task {
+                    Task::Sum(summary, tip) => {
+                        let mut sum = (summary.start)(*tip);
+                        connection.for_each(&(summary.query)(), args![], |row| {
+                            sum.add(
+                                &(0..row.len())
+                                    .map(|place| Ok(field(&row, place)?.unwrap_or_default()))
+                                    .collect::<Result<Vec<_>>>()?,
+                            )
+                        })?;
+                        let facts = sum.facts();
+                        report.lock().facts = facts;
+                        None
+                    }
+                    Task::Find { table, fault, query } => {
+                        find_faulty(connection, schema, query)?.map(|(count, first)| {
+                            format!("{count} rows of {table} {fault}; the first has the id {first}")
+                        })
+                    }
+                    Task::Digest(table, written) => {
+                        let digest = digest(connection, table)?;
+                        let rows = digest.rows;
+                        report.lock().digests.push(digest);
+                        let written = written.filter(|&written| written != rows);
+                        written.map(|written| {
+                            format!("{} has {rows} rows, but {written} were written", table.name)
+                        })
+                    }
+                })
+            })?;
             report.lock().faults.extend(fault);
             connection.run("ROLLBACK TO task; RELEASE task")?;
         }

@@ -8,7 +8,7 @@ HIVE_LOG := $(if $(HIVE_DATA),--hive-log $(HIVE_DATA)/split-block-log --hive-dic
 PAGE_SCRIPT := crates/chainsink/src/monitor/status.js
 ESLINT_RULES := eqeqeq no-eval no-implied-eval no-shadow no-unreachable no-unused-vars no-var prefer-const
 
-.PHONY: demo test bench build deb setup lint
+.PHONY: demo test test-quick bench build deb setup lint
 
 # Generate a chain, load it into a private server, and query it.
 demo: build
@@ -16,11 +16,17 @@ demo: build
 
 test:
 	@scripts/setup --tests
-	cargo test --workspace --locked
+	@scripts/test
+
+# The unit tests, and a few end-to-end ones for each chain.
+test-quick:
+	@scripts/setup --tests
+	@scripts/test --quick
 
 # `make bench ARGS=--help` lists the options.
-bench: build
-	$(BIN)/chainsink-testkit bench $(if $(findstring --real,$(ARGS)),,$(addprefix --real ,$(REAL_CHAIN))) \
+bench: setup
+	cargo build --release --locked -p chainsink -p chainsink-testkit -p chainsink-bench
+	$(BIN)/chainsink-bench $(if $(findstring --real,$(ARGS)),,$(addprefix --real ,$(REAL_CHAIN))) \
 		$(if $(findstring --hive-log ,$(subst =, ,$(ARGS))),,$(HIVE_LOG)) $(ARGS)
 
 build: setup

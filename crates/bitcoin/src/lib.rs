@@ -1,6 +1,7 @@
 //! Bitcoin and Bitcoin SV for chainsink's engine.
 
 mod chain;
+mod command;
 pub mod hash;
 pub mod header;
 mod miner;
@@ -10,8 +11,8 @@ mod script;
 pub mod snapshot;
 pub mod source;
 pub mod tables;
-pub mod teranode;
 pub mod tx;
 pub mod wire;
 
 pub use chain::Bitcoin;
+pub use command::SyncBitcoin;

@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chainsink_engine::schema::{Row, Schema};
-use chainsink_engine::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows, Scope, Sink};
+use chainsink_engine::{Chain, Detail, Header, Identity, LiveSink, Outline, RawBlocks, Rows, Scope};
 
 use crate::block::{AddressForm, Block, Input, MetadataForm, Parts, Tx};
 use crate::config::Genesis;
+use crate::groups::{LEDGER, METADATA, MULTI_ASSET, SCRIPTS, UTXO};
 use crate::profile::{Addresses, JsonType, Layout};
-use crate::tables::groups::{LEDGER, METADATA, MULTI_ASSET, SCRIPTS, UTXO};
-use crate::tables::output::Shape;
-use crate::{State, tables};
+use crate::state::State;
+use crate::tables;
+use crate::tables::output::OutputTables;
 
 pub struct Cardano {
     pub genesis: Arc<Genesis>,
@@ -37,15 +38,18 @@ impl Cardano {
         blocks: &mut Vec<Block<'a>>,
     ) -> Result<()> {
         let decoded = Block::decode_all(raw.iter(), self.genesis.byron.epoch_slots, parts, blocks);
-        blocks
-            .iter_mut()
-            .for_each(|block| _ = block.parent.take_if(|parent| *parent == self.genesis.byron.hash));
+        // The first block names the genesis file as its parent, but to the engine it has none.
+        for block in blocks {
+            if block.parent == Some(self.genesis.byron.hash) {
+                block.parent = None;
+            }
+        }
         decoded
     }
 
     /// A group that is not written still needs what decides its ids.
     fn parts_for(&self, scope: &Scope) -> Parts<'_> {
-        let writes_outputs = scope.writes(Shape::of(self.layout.addresses).tx_out);
+        let writes_outputs = scope.writes(OutputTables::of(self.layout.addresses).tx_out);
         Parts {
             detail: Detail::Full,
             addresses: match self.layout.addresses {
@@ -65,7 +69,7 @@ impl Cardano {
         }
     }
 
-    /// Must list rows as [`tables`] writes them.
+    /// Lists spends and outputs for the look-ahead, in the order in which [`tables`] writes their rows.
     fn outline_txs(txs: &[Tx<'_>], outline: &mut Outline) {
         for tx in txs {
             outline.spender();
@@ -115,7 +119,7 @@ impl Chain for Cardano {
         &self,
         state: &mut State,
         earlier: Option<State>,
-        sink: &dyn Sink,
+        sink: &dyn LiveSink,
         rows: &mut Rows,
     ) -> Result<()> {
         tables::ledger::resume(state, earlier, &self.genesis.ledger, sink, rows)
@@ -130,12 +134,12 @@ impl Chain for Cardano {
     }
 
     fn alarm(&self, state: &State, scope: &Scope) -> Option<String> {
-        state.ledger_health.alarm().filter(|_| scope.has(&LEDGER))
+        if scope.has(&LEDGER) { state.ledger_health.alarm() } else { None }
     }
 
     fn outline_genesis(&self, outline: &mut Outline) {
-        Self::outline_txs(&tables::genesis::byron_txs(&self.genesis), outline);
-        Self::outline_txs(&tables::genesis::shelley_txs(&self.genesis), outline);
+        Self::outline_txs(&self.genesis.byron_txs(), outline);
+        Self::outline_txs(&self.genesis.shelley_txs(), outline);
     }
 
     fn outline(&self, block: &Block<'_>, outline: &mut Outline) {

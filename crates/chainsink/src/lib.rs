@@ -1,109 +1,58 @@
-//! The `chainsink` command line, for a program that adds tables of its own: declare them with [`table!`], write
-//! a function from a [`Resolved`] block to [`Rows`], and pass both to [`main`] as an [`Own`].
+//! The `chainsink` program as a library.
+//!
+//! To add tables of your own, declare them with [`table!`], write a function from a [`Resolved`] block to [`Rows`], and
+//! pass both to [`main`] as an [`Own`]. To add a chain, give its command to the [`program`].
 
-mod arguments;
-mod chains;
-mod commands;
-mod console;
-mod location;
-mod monitor;
-mod own;
-mod run;
-mod secrets;
-mod settings;
-mod signals;
-mod spelling;
+use std::process::ExitCode;
 
-use std::env;
-use std::os::unix::process::CommandExt;
-use std::process::{self, ExitCode};
-
-use anyhow::Context;
-pub use anyhow::Result;
+pub use anyhow::{self, Result};
+pub use chainsink_cli::{Own, Program, clap};
 pub use chainsink_engine::{OwnRows as Rows, Resolved, keys, schema, table};
-use chainsink_engine::{Stopped, WithHint, describe, refuse};
-use clap::Parser;
 pub use {
-    chainsink_bitcoin as bitcoin, chainsink_cardano as cardano, chainsink_flow as flow,
-    chainsink_hive as hive,
+    chainsink_bitcoin as bitcoin, chainsink_cardano as cardano, chainsink_cli as cli,
+    chainsink_engine as engine, chainsink_flow as flow, chainsink_hive as hive,
 };
 
-use crate::commands::Command;
-use crate::console::Console;
-pub use crate::own::Own;
-
-/// Puts a blockchain into PostgreSQL and keeps it there.
-#[derive(Parser)]
-#[command(name = "chainsink", version)]
-struct Cli {
-    #[command(subcommand)]
-    command: Command,
-
-    #[command(flatten)]
-    location: location::Options,
-
-    #[command(flatten)]
-    console: console::Options,
-
-    #[command(flatten)]
-    settings: settings::Options,
+/// The command line with every chain and command that comes with chainsink.
+pub fn program() -> Program {
+    Program::default()
+        .chain::<cardano::commands::SyncCardano>()
+        .chain::<bitcoin::SyncBitcoin>()
+        .chain::<hive::SyncHive>()
+        .chain::<flow::SyncFlow>()
+        .command::<cardano::commands::DbSync>()
+        .command::<chainsink_teranode::Seed>()
+        .command::<cardano::commands::Rebuild>()
 }
 
 /// Runs the command that the process was given. A sync also fills the groups in `own` that are for its chain.
 pub fn main(own: impl IntoIterator<Item = Own>) -> ExitCode {
-    own::install(own.into_iter().collect());
-    // One library of ciphers for every client. It fails only if the program has chosen its own.
-    #[allow(
-        deprecated,
-        reason = "it lacks post-quantum key exchange, but is the one that the database driver builds"
-    )]
-    rustls::crypto::ring::default_provider().install_default().ok();
-    let given = commands::seed::with_two_dashes(env::args_os()).collect();
-    let (cli, settings) = match arguments::parse(commands::db_sync::translate(given)) {
-        Ok(parsed) => parsed,
-        Err(error) => {
-            if let Some(usage) = error.downcast_ref::<clap::Error>() {
-                usage.exit();
+    program().own_tables(own).run()
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_schema_references_are_up_to_date() {
+        const DIFFERENCES: &str = " See also the [differences from cardano-db-sync](coming-from-db-sync.md#differences-in-the-data).";
+        let with_every_table = chainsink_hive::Profile { prune_blocks: Some(1), ..Default::default() };
+        for (name, file, schema, more) in [
+            ("Cardano", "schema", chainsink_cardano::tables::schema(), DIFFERENCES),
+            ("Bitcoin", "bitcoin-schema", chainsink_bitcoin::tables::schema(), ""),
+            ("Hive", "hive-schema", chainsink_hive::tables::schema(&with_every_table), ""),
+            ("Flow", "flow-schema", chainsink_flow::tables::schema(&Default::default()), ""),
+        ] {
+            let mut page = format!(
+                "# {name}'s schema\n\nGenerated from the declarations in `crates/{}/src/tables`. An arrow names the \
+                 table whose ids a column holds.{more}\n",
+                name.to_lowercase()
+            );
+            schema.write_reference(&mut page).unwrap();
+            let path = format!("{}/../../docs/{file}.md", env!("CARGO_MANIFEST_DIR"));
+            if std::env::var_os("UPDATE_DOCS").is_some() {
+                std::fs::write(&path, &page).unwrap();
             }
-            eprintln!("error: {}", describe(&error));
-            return ExitCode::FAILURE;
-        }
-    };
-    let console = Console::install(&cli.console);
-    let outcome = run_command(&cli, &console);
-    signals::await_exit_if_under_way();
-    match outcome {
-        Ok(code) => code,
-        Err(error) if error.is::<Stopped>() => {
-            tracing::info!("stopped on request");
-            cli.command.exit_code_when_stopped().into()
-        }
-        Err(error) => {
-            console.report(&settings.annotate(describe(&error)));
-            ExitCode::FAILURE
+            assert!(std::fs::read_to_string(path).unwrap() == page, "run this test with UPDATE_DOCS=1");
         }
     }
-}
-
-fn run_command(cli: &Cli, console: &Console) -> Result<ExitCode> {
-    let uses_private_server = match cli.command {
-        Command::DbSync(_) | Command::Seed(_) => false,
-        Command::Serve => true,
-        _ => cli.location.is_private(),
-    };
-    if uses_private_server && env::var_os("PGOPTIONS").is_some() {
-        return restart_without_pg_options(cli);
-    }
-    cli.command.run(&cli.location, console, &signals::stop_on_signals(&cli.command)?)
-}
-
-/// `PGOPTIONS` is meant for another server, but the database driver sends it to every server and cannot be told
-/// not to. A process cannot safely change its own environment, so this one replaces itself.
-fn restart_without_pg_options(cli: &Cli) -> Result<ExitCode> {
-    if !cli.settings.can_be_read_twice() {
-        refuse!("PGOPTIONS is set, and is not for the private server"; "unset it, or keep the settings in a plain file");
-    }
-    let mut again = process::Command::new(env::current_exe()?);
-    let error = again.args(env::args_os().skip(1)).env_remove("PGOPTIONS").exec();
-    Err(error).context("cannot start again without PGOPTIONS").hint("unset PGOPTIONS")
 }

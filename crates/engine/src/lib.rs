@@ -1,65 +1,75 @@
-//! The pipeline that turns a chain's blocks into rows. It knows no chain and no database: a [`Chain`]
-//! says what a block means, a [`Source`] supplies blocks, and a [`Sink`] stores rows.
+//! The pipeline that turns a chain's blocks into rows. It knows no chain and no database: a [`Source`] supplies
+//! blocks, a [`Chain`] says what they mean, and a [`Sink`] stores the rows.
+//!
+//! The modules are declared from the bottom up, and each uses only those that are declared before it.
+//! `ARCHITECTURE.md` has a diagram and a glossary.
 
-mod archive;
-mod back_fill;
-mod backoff;
-mod batch;
-mod budget;
-mod bulk;
-mod chain;
-mod error;
-mod extended;
-mod failover;
-mod follow;
-pub mod http;
-mod import;
-mod in_order;
-pub mod journal;
-pub mod keys;
-mod load;
-mod look_ahead;
-mod meter;
-mod node;
-mod node_url;
-mod overlap;
-mod preference;
-mod progress;
-mod resync;
-mod rollback;
-mod rows;
+// Errors, retries, threads and the shares of memory.
+mod support;
+
+// What identifies a block and a chain.
+mod block;
+
 pub mod schema;
-mod scope;
-mod sink;
-mod source;
-mod sync;
-mod threads;
-mod watchdog;
-mod writers;
 
-pub use archive::{Archive, Archiver};
-pub use back_fill::{Diverged, Sources};
-pub use backoff::{Retries, pause, until_stopped};
-pub use batch::{Batch, TableRows};
-pub use budget::Budget;
-pub use bulk::{Bulk, FEW_ROWS, TakeRows};
-pub use chain::{Chain, Detail, Hash, Header, Identity, Point, name_of};
-pub use error::{Hint, Stop, Stopped, WithHint, check_stop, describe};
-pub use extended::{Extended, OwnRows, Resolved, Write};
-pub use failover::{Failover, IF_NO_NODE_ANSWERS};
-pub use import::{Import, Importer};
-pub use look_ahead::{Horizon, Outline};
-pub use meter::Step;
-pub use node::{Feed, Live, News, Node, Thresholds, Unusable};
-pub use node_url::NodeUrl;
-pub use overlap::{Overlap, overlap};
-pub use progress::{Phase, Progress, Rollback, Snapshot};
-pub use resync::Proof;
-pub use rollback::{Back, roll_back};
-pub use rows::{Lap, Rows};
-pub use scope::Scope;
-pub use sink::{FillBulk, Position, Sink, Stage, Staged, Store, Stored, WriteCheckpoint, decode_state};
-pub use source::{History, Located, NoHistory, RawBlocks, Source};
+// How far the work is, for whoever shows it.
+mod progress;
+
+// Where rows go, and in which form they get there.
+mod sink;
+
+// Where blocks come from: files and nodes.
+mod source;
+
+// How a decoded block becomes rows.
+mod apply;
+
+// The one driver: it resumes, decodes, applies, writes and commits.
+mod load;
+
+// Sources that stay with nodes, and choose between forks.
+mod follow;
+
+// What to load next, for a database, a back-fill, an archive or an import.
+mod sync;
+
+#[cfg(test)]
+mod tests;
+
+// `refuse!` names it, so that its callers need no such dependency.
+#[doc(hidden)]
+pub use anyhow;
+pub use apply::chain::{Chain, Detail};
+pub use apply::own_tables::rows::OwnRows;
+pub use apply::own_tables::{Extended, Resolved, Write};
+pub use apply::rows::Rows;
+pub use apply::rows::deferred::{DeferredRows, FEW_ROWS};
+pub use apply::spend_index::Outline;
+pub use block::{Hash, Header, Identity, Point, name_of};
+pub use load::Resources;
+pub use progress::meter::PipelineStep;
+pub use progress::{Phase, Progress, ProgressReport, Rollback};
+pub use schema::keys;
+pub use schema::scope::{Marks, Scope};
+pub use sink::batch::{Batch, TableRows};
+pub use sink::live::{FillDeferred, LiveSink, RollbackTarget, TakeKey, TakeRows, roll_back};
+pub use sink::position::{Diverged, Horizon, Position, Stage, Stored, decode_state};
+pub use sink::{Checkpoint, Sink, StagedBatch, WriteCheckpoint, copy_format, journal};
+pub use source::backlog::{Backlog, IndexPolicy};
+pub use source::failover::{Failover, IF_NO_NODE_ANSWERS};
+pub use source::node::{Feed, FeedEvent, Node, NodeSet, TipRule, Unusable};
+pub use source::node_url::NodeUrl;
+pub use source::pace::Pace;
+pub use source::polling::{Absence, Compare, Fetched, NodeHead, PolledNode, PollingFeed};
+pub use source::watchdog::Watchdog;
+pub use source::{History, Located, RawBlocks, Source, Sources};
+pub use support::budget::Budget;
+pub use support::error::{Hint, Remedy, Stop, Stopped, WithHint, check_stop, describe};
+pub use support::http;
+pub use support::request::{Request, until_stopped};
+pub use support::retry::{Backoff, Retries, pause};
+pub use support::threads::{beside, on_threads};
 pub use sync::Syncer;
-pub use threads::{beside, on_threads};
-pub use watchdog::Watchdog;
+pub use sync::archive::Archiver;
+pub use sync::import::{Import, import_file};
+pub use sync::resync::prove_sources;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use chainsink_engine::schema::Schema;
-use chainsink_engine::{Chain, Detail, Header, Identity, Outline, Point, RawBlocks, Rows};
+use chainsink_engine::{Chain, Detail, Header, Identity, Point, RawBlocks, Rows};
 use prost::Message;
 
 use crate::cadence::Json;
@@ -121,6 +121,4 @@ impl Chain for Flow {
         }
         Ok(())
     }
-
-    fn outline(&self, _: &Decoded, _: &mut Outline) {}
 }

@@ -2,10 +2,12 @@
 
 pub mod cadence;
 mod chain;
+mod command;
 mod filter;
 mod forest;
 mod ids;
 mod metrics;
+mod mirror;
 mod sealed;
 pub mod source;
 pub mod tables;
@@ -15,6 +17,7 @@ mod vectors;
 mod wire;
 
 pub use chain::Flow;
+pub use command::SyncFlow;
 pub use filter::EventFilter;
 pub use forest::Agreement;
 pub use metrics::Metrics;

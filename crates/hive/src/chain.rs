@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 use chainsink_engine::schema::Schema;
-use chainsink_engine::{Chain, Detail, Header, Identity, Outline, RawBlocks, Rows, WithHint};
+use chainsink_engine::{Chain, Detail, Header, Identity, RawBlocks, Rows, WithHint};
 
 use crate::filter::Filter;
 use crate::protocol::block::widen;
@@ -61,6 +61,4 @@ impl Chain for Hive {
     fn apply(&self, block: &Decoded<'_>, (): &mut (), rows: &mut Rows) -> Result<()> {
         tables::write(self, block, rows)
     }
-
-    fn outline(&self, _: &Decoded<'_>, _: &mut Outline) {}
 }

@@ -85,7 +85,7 @@ impl Profile {
             };
             refuse!(
                 "this database was loaded {how}, and that cannot change";
-                "leave --{flag} out, or load again with --resync-from-genesis"
+                Resync => "leave --{flag} out, or load again with --resync-from-genesis"
             );
         }
         Ok(stored)

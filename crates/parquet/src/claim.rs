@@ -11,14 +11,14 @@ use tracing::{info, warn};
 
 use crate::manifest::{FORMAT, Manifest};
 use crate::names::{self, MANIFEST, OWN_FOLDER};
-use crate::place::{Place, Version};
+use crate::place::{Storage, Version};
 use crate::shape::{Field, Shape};
 use crate::writer::{Writer, store_manifest};
 use crate::{Parquet, Target};
 
 const PARTITION_BLOCKS: NonZeroU64 = NonZeroU64::new(100_000).unwrap();
 
-pub struct Wanted<'a> {
+pub struct FileOptions<'a> {
     pub schema: &'a Schema,
     pub groups: Vec<String>,
     /// `None` is what the target has, or the default.
@@ -62,13 +62,13 @@ impl<'a> Claim<'a> {
     }
 
     /// Shuts earlier runs out, and deletes the files that they did not get to list.
-    pub fn open(self, wanted: Wanted<'_>, budget: &Budget) -> Result<Parquet> {
-        let Wanted { schema, file_bytes, .. } = wanted;
+    pub fn open(self, wanted: FileOptions<'_>, budget: &Budget) -> Result<Parquet> {
+        let FileOptions { schema, file_bytes, .. } = wanted;
         let partition_blocks = wanted
             .partition_blocks
             .or(self.published().map(|held| held.partition_blocks))
             .unwrap_or(PARTITION_BLOCKS);
-        let scope = Scope::of(schema, &wanted.groups).archived(schema, partition_blocks);
+        let scope = Scope::of(schema, &wanted.groups).for_archive(partition_blocks);
         check_writable(schema, &scope)?;
         let shapes = Shape::all(schema, scope.written())?;
         let columns =
@@ -83,7 +83,7 @@ impl<'a> Claim<'a> {
             writer: rand::random(),
             partition_blocks,
             groups: wanted.groups,
-            layout: schema.storage.layout.clone(),
+            layout: schema.layout.clone(),
             from_snapshot: false,
             tables: shapes.iter().map(columns).collect(),
             counters: schema.tables.iter().map(|table| table.name.to_owned()).collect(),
@@ -115,20 +115,17 @@ impl<'a> Claim<'a> {
 }
 
 fn check_writable(schema: &Schema, scope: &Scope) -> Result<()> {
-    if schema.storage.pruning.is_some() {
-        refuse!("outputs cannot be pruned from Parquet files, which are never rewritten"; "leave out --outputs");
+    if let Some(pruning) = &schema.pruning {
+        refuse!("rows cannot be pruned from Parquet files, which are never rewritten"; "leave out {}", pruning.flag);
     }
-    if schema.scripts.retention.is_some() {
-        refuse!("old blocks cannot be pruned from Parquet files"; "leave out the option that prunes them");
-    }
-    let outputs = schema.spends.as_ref().map(|spends| spends.mark.table).filter(|table| scope.writes(table));
-    let mut parts = schema.ties.parts.iter().filter(|(part, _)| !scope.has(part));
-    if let Some((inputs, _)) = parts.find(|(_, whole)| outputs.is_some_and(|table| table.group == *whole)) {
+    let outputs = schema.spends.iter().map(|spends| spends.mark.table).filter(|table| scope.writes(table));
+    for inputs in outputs.flat_map(|table| schema.parts_of(table.group)).filter(|part| !scope.has(part)) {
         warn!("without the group {}, the files cannot tell which outputs are spent", inputs.name);
     }
-    if let Some(downloads) = schema.ties.downloads.iter().find(|downloads| scope.has(downloads.table.group)) {
-        let group = downloads.table.group.name;
-        refuse!("the group {group} is downloaded into PostgreSQL only"; "leave out --with {group}");
+    if let Some(group) =
+        schema.groups().into_iter().find(|group| scope.has(group) && schema.is_filled_from_outside(group))
+    {
+        refuse!("the group {} is downloaded into PostgreSQL only", group.name; "leave out --with {}", group.name);
     }
     Ok(())
 }
@@ -165,7 +162,7 @@ fn check_same(target: &Target, held: &Manifest, wanted: &Manifest) -> Result<()>
 }
 
 /// Deletes the files of some runs that the manifest does not list.
-pub fn sweep(place: &dyn Place, manifest: &Manifest, is_over: impl Fn(u64) -> bool) -> Result<()> {
+pub fn sweep(place: &dyn Storage, manifest: &Manifest, is_over: impl Fn(u64) -> bool) -> Result<()> {
     // An earlier run that published nothing may have had other groups.
     let tables = manifest.tables.keys().chain(&manifest.counters).map(String::as_str);
     let folders: BTreeSet<_> = tables.chain([OWN_FOLDER]).collect();

@@ -11,7 +11,7 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use crate::encode::{self, RowGroup};
-use crate::place::{Draft, Place};
+use crate::place::{Draft, Storage};
 use crate::shape::Shape;
 
 /// Before compression.
@@ -38,7 +38,7 @@ pub struct Closed {
 }
 
 pub struct Files {
-    place: Arc<dyn Place>,
+    place: Arc<dyn Storage>,
     tables: Vec<Table>,
     /// Oldest first, each with its table.
     encoding: VecDeque<(usize, JoinHandle<Result<RowGroup>>)>,
@@ -49,7 +49,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(place: Arc<dyn Place>, shapes: &[Arc<Shape>], budget: &Budget) -> Self {
+    pub fn new(place: Arc<dyn Storage>, shapes: &[Arc<Shape>], budget: &Budget) -> Self {
         let table = |shape: &Arc<Shape>| Table {
             shape: shape.clone(),
             waiting: Vec::new(),

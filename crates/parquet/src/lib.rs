@@ -10,7 +10,7 @@ mod shape;
 mod sink;
 mod writer;
 
-pub use claim::{Claim, Wanted};
+pub use claim::{Claim, FileOptions};
 pub use manifest::Manifest;
 pub use place::Target;
 pub use sink::Parquet;

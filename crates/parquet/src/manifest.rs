@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Target;
 use crate::names::MANIFEST;
-use crate::place::Place;
+use crate::place::Storage;
 
 pub const FORMAT: u32 = 1;
 
@@ -121,7 +121,7 @@ impl Manifest {
     }
 
     /// Fails if a listed file is missing or has another size. Readers would silently get too few rows.
-    pub(crate) fn check_files(&self, place: &dyn Place) -> Result<()> {
+    pub(crate) fn check_files(&self, place: &dyn Storage) -> Result<()> {
         let mut sizes = HashMap::new();
         for table in self.tables.keys() {
             sizes.extend(place.list(table)?);

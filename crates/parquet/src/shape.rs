@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chainsink_engine::refuse;
-use chainsink_engine::schema::{Column, Definition, Generate, Mark, Schema, SqlType, Table};
+use chainsink_engine::schema::{Column, Compute, JsonStorage, Mark, Schema, SqlType, Table};
 use parquet::basic::{LogicalType, Repetition, TimeUnit, Type as Physical};
 use parquet::schema::types::{SchemaDescriptor, Type};
 
@@ -30,23 +30,23 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn named(sql: &str) -> Option<Self> {
-        Some(match sql {
-            "boolean" => Self::Bool,
-            "smallint" => Self::Int16,
-            "integer" => Self::Int32,
-            "bigint" => Self::Int64,
-            "double precision" => Self::Double,
-            "timestamp without time zone" => Self::Timestamp,
-            "text" | "character varying" | "json" => Self::Text,
-            "jsonb" => Self::Jsonb,
-            "bytea" => Self::Bytes,
-            _ => {
-                let (digits, scale) = sql.strip_prefix("numeric(")?.strip_suffix(')')?.split_once(',')?;
-                // 128 bits reach into a 39th digit, but no sum of real amounts does.
-                let digits = digits.trim().parse::<u8>().ok().filter(|&digits| digits <= MAX_DIGITS + 1)?;
-                Self::Decimal { digits: digits.min(MAX_DIGITS), scale: scale.trim().parse().ok()? }
+    fn of(sql: &SqlType) -> Option<Self> {
+        Some(match *sql {
+            SqlType::Bool => Self::Bool,
+            SqlType::SmallInt => Self::Int16,
+            SqlType::Integer => Self::Int32,
+            SqlType::BigInt => Self::Int64,
+            SqlType::Double => Self::Double,
+            SqlType::Timestamp => Self::Timestamp,
+            SqlType::Text | SqlType::Varchar | SqlType::Enum { .. } => Self::Text,
+            SqlType::Jsonb => Self::Jsonb,
+            SqlType::Bytea => Self::Bytes,
+            // 128 bits reach into a 39th digit, but no sum of real amounts does.
+            SqlType::Numeric { precision, scale } if precision <= MAX_DIGITS + 1 => {
+                Self::Decimal { digits: precision.min(MAX_DIGITS), scale }
             }
+            SqlType::Domain { base, .. } => return Self::of(base),
+            SqlType::Numeric { .. } | SqlType::Array(_) => return None,
         })
     }
 
@@ -83,7 +83,7 @@ pub struct Field {
     pub is_list: bool,
     pub nullable: bool,
     /// Set for a field that the rows lack. It comes last.
-    pub generate: Option<Generate>,
+    pub generate: Option<Compute>,
 }
 
 impl Field {
@@ -92,19 +92,19 @@ impl Field {
     }
 
     fn of(schema: &Schema, table: &Table, column: &'static Column) -> Result<Self> {
-        let sql = std::iter::successors(Some(&column.sql), |sql| sql.base()).last().unwrap_or(&column.sql);
-        let SqlType { name, definition } = sql;
-        let (item, is_enum) = (name.strip_suffix("[]"), matches!(definition, Definition::Enum(_)));
-        let kind = match Kind::named(item.unwrap_or(name)) {
-            _ if is_enum => Kind::Text,
-            Some(Kind::Jsonb) if schema.storage.json_as_text && column.is_json() => Kind::Text,
+        let (item, is_list) = match column.sql.physical() {
+            SqlType::Array(item) => (*item, true),
+            sql => (sql, false),
+        };
+        let kind = match Kind::of(item) {
+            Some(_) if schema.json == JsonStorage::Text && column.is_json() => Kind::Text,
             Some(kind) => kind,
             None => refuse!(
-                "{}.{} is of the type {name}, which has no form in Parquet", table.name, column.name;
+                "{}.{} is of the type {}, which has no form in Parquet", table.name, column.name, column.sql;
                 "leave out the group {}, or give the column another type", table.group.name
             ),
         };
-        Ok(Self { is_list: item.is_some(), nullable: column.nullable, ..Self::plain(column.name, kind) })
+        Ok(Self { is_list, nullable: column.nullable, ..Self::plain(column.name, kind) })
     }
 
     fn node(&self) -> Result<Type> {
@@ -150,18 +150,16 @@ impl Shape {
     pub fn all(schema: &Schema, tables: &[&'static Table]) -> Result<Vec<Arc<Self>>> {
         let mut shapes = Vec::new();
         for &table in tables {
-            let place = schema.place_of(table);
+            let place = schema.ordinal_of(table);
             let columns = table.copied_columns().take(table.copied_columns().count() - table.marks.len());
             let mut fields =
                 columns.map(|column| Field::of(schema, table, column)).collect::<Result<Vec<_>>>()?;
-            let generate = schema.storage.upkeep.generated.iter().find(|(listed, _)| *listed == table);
-            if table.generated.len() > usize::from(generate.is_some()) {
-                refuse!("only PostgreSQL can compute the generated columns of {}", table.name; "declare them as plain columns");
+            for column in table.generated {
+                let Some(compute) = column.generated.and_then(|generated| generated.compute) else {
+                    refuse!("only PostgreSQL can compute the generated columns of {}", table.name; "declare them as plain columns");
+                };
+                fields.push(Field { generate: Some(compute), ..Field::plain(column.name, Kind::Int64) });
             }
-            fields.extend(table.generated.first().zip(generate).map(|(column, (_, generate))| Field {
-                generate: Some(*generate),
-                ..Field::plain(column.name, Kind::Int64)
-            }));
             shapes.push(Self::new(table.name.to_owned(), place, false, fields)?);
             let spend = schema.spends.as_ref().map(|spends| spends.mark);
             if (0..table.marks.len()).any(|column| Some(Mark { table, column }) != spend) {

@@ -1,13 +1,14 @@
 //! The Parquet files as the engine sees them.
 
-use std::io::Read;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use anyhow::{Context, Result, ensure};
-use chainsink_engine::journal::{self, Page};
+use anyhow::{Context, Result, anyhow, ensure};
+use chainsink_engine::journal::Page;
 use chainsink_engine::schema::encode_field;
-use chainsink_engine::{Archive, Batch, Position, Scope, Stage, Staged, Store, Stored, WriteCheckpoint};
+use chainsink_engine::{
+    Batch, Checkpoint, Position, Scope, Sink, Stage, StagedBatch, Stored, WithHint, WriteCheckpoint, journal,
+};
 use parking_lot::Mutex;
 
 use crate::shape::Shape;
@@ -27,7 +28,7 @@ impl Parquet {
     }
 
     /// Gives an empty target its first rows, in place of genesis. `load` returns the page that says where they end.
-    pub fn import(&self, load: impl FnOnce(&dyn Store) -> Result<Page>) -> Result<()> {
+    pub fn import(&self, load: impl FnOnce(&dyn Sink) -> Result<Page>) -> Result<()> {
         self.writer.lock().is_importing = true;
         let page = load(self)?;
         self.writer.lock().start_from(journal::last_position(&page.bytes, page.blocks)?)
@@ -67,7 +68,7 @@ fn marks_as_rows(batch: &Batch, table: usize) -> Vec<u8> {
     rows
 }
 
-impl Store for Parquet {
+impl Sink for Parquet {
     fn stored(&self) -> Result<Option<Stored>> {
         let position = self.writer.lock().committed.clone();
         Ok(position.map(|position| Stored { position, horizon: None, stage: Stage::Loading, pruned_to: 0 }))
@@ -77,11 +78,7 @@ impl Store for Parquet {
         self.scope.clone()
     }
 
-    fn create(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn stage<'a>(&'a self, batch: &Batch) -> Result<Box<dyn Staged + 'a>> {
+    fn stage<'a>(&'a self, batch: &Batch) -> Result<Box<dyn StagedBatch + 'a>> {
         let mut staged = Copied { sink: self, pieces: Vec::new(), end: None };
         staged.add(batch)?;
         Ok(Box::new(staged))
@@ -91,18 +88,22 @@ impl Store for Parquet {
         self.has_outrun_checkpoint.store(false, Ordering::Relaxed);
         self.writer.lock().keep_checkpoint(write)
     }
-}
 
-impl Archive for Parquet {
-    fn checkpoint(&self) -> Result<Option<(Position, Box<dyn Read>)>> {
-        self.writer.lock().read_checkpoint()
+    fn checkpoint(&self) -> Result<Option<Checkpoint>> {
+        const WAY_OUT: &str = "restore the folder _chainsink, or load the snapshot into a new folder";
+        let writer = self.writer.lock();
+        // There is no way from genesis to a snapshot's ids.
+        let way_out = writer.manifest.from_snapshot.then_some(WAY_OUT);
+        match writer.read_checkpoint()? {
+            Some((position, bytes)) => Ok(Some(Checkpoint { position, bytes, way_out })),
+            None if way_out.is_some() => {
+                Err(anyhow!("cannot read the checkpoint: it is missing")).hint(WAY_OUT)
+            }
+            None => Ok(None),
+        }
     }
 
-    fn began_with_import(&self) -> bool {
-        self.writer.lock().manifest.from_snapshot
-    }
-
-    fn has_outrun_checkpoint(&self) -> bool {
+    fn wants_checkpoint(&self) -> bool {
         self.has_outrun_checkpoint.load(Ordering::Relaxed)
     }
 
@@ -122,7 +123,7 @@ struct Copied<'a> {
     end: Option<Position>,
 }
 
-impl Staged for Copied<'_> {
+impl StagedBatch for Copied<'_> {
     fn add(&mut self, batch: &Batch) -> Result<()> {
         self.pieces = self.sink.pieces_of(batch);
         if let Some(page) = batch.journal.last() {
@@ -131,7 +132,7 @@ impl Staged for Copied<'_> {
         Ok(())
     }
 
-    fn settle(&mut self, batch: &Batch) -> Result<()> {
+    fn move_cursor(&mut self, batch: &Batch) -> Result<()> {
         let mut writer = self.sink.writer.lock();
         let held = writer.committed.as_ref().map(|position| position.blocks);
         ensure!(held <= batch.follows.map(|(blocks, _)| blocks), "these blocks are in the files already");

@@ -12,7 +12,7 @@ use crate::claim::sweep;
 use crate::files::Files;
 use crate::manifest::{Checkpoint, File, Manifest, Range};
 use crate::names::{self, BEFORE_ALL_BLOCKS, Stamp};
-use crate::place::{Draft, Place, Version};
+use crate::place::{Draft, Storage, Version};
 use crate::shape::Shape;
 
 /// The blocks in the open files.
@@ -22,7 +22,7 @@ struct Span {
 }
 
 pub struct Writer {
-    place: Arc<dyn Place>,
+    place: Arc<dyn Storage>,
     /// With the files that are in place but not yet published.
     pub manifest: Manifest,
     pub committed: Option<Position>,
@@ -41,7 +41,7 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(
-        place: Arc<dyn Place>,
+        place: Arc<dyn Storage>,
         manifest: Manifest,
         shapes: &[Arc<Shape>],
         file_bytes: u64,
@@ -237,7 +237,7 @@ fn overtaken<T>() -> Result<T> {
 }
 
 /// Replaces the manifest only if it is still that `version`.
-pub fn store_manifest(place: &dyn Place, manifest: &Manifest, version: Option<&Version>) -> Result<()> {
+pub fn store_manifest(place: &dyn Storage, manifest: &Manifest, version: Option<&Version>) -> Result<()> {
     let bytes = serde_json::to_vec(manifest)?;
     // A request that is sent again is refused for its own success.
     if place.replace_manifest(&bytes, version)?

@@ -156,13 +156,15 @@ impl Running {
     pub fn wait_until(&mut self, what: &str, mut holds: impl FnMut(&Self) -> bool) {
         let began = Instant::now();
         loop {
-            let has_ended = self.has_ended();
+            let (has_ended, look) = (self.has_ended(), Instant::now());
             if holds(self) {
                 return;
             }
             assert!(!has_ended, "chainsink ended before {what}:\n{}", self.stderr());
             assert!(began.elapsed() < PATIENCE, "gave up waiting until {what}:\n{}", self.stderr());
-            std::thread::sleep(Duration::from_millis(10));
+            // A look that starts a psql is costly, and would take a core if it were repeated at once.
+            let pause = (4 * look.elapsed()).clamp(Duration::from_millis(10), Duration::from_millis(50));
+            std::thread::sleep(pause);
         }
     }
 

@@ -1,6 +1,5 @@
-//! Chain generators, test servers and benchmarks. No part of the shipped binary.
+//! Chain generators and test servers. No part of the shipped binary.
 
-pub mod bench;
 pub mod bitcoin;
 pub mod cardano;
 pub mod command;

@@ -1,4 +1,4 @@
-//! Generates chains, serves them, and runs the benchmark.
+//! Generates chains and serves them.
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use chainsink_testkit::cardano::{self, ChainSpec, Crowd, Shape, Start};
 use chainsink_testkit::node::MockNode;
-use chainsink_testkit::{bench, bitcoin, hive};
+use chainsink_testkit::{bitcoin, hive};
 use clap::{Args, Parser, value_parser};
 
 #[derive(Parser)]
@@ -41,10 +41,6 @@ enum Command {
     },
     /// Serve a generated Flow chain as a mock access node, on loopback
     ServeFlow(chainsink_testkit::flow::serve::Options),
-    /// Measure the `chainsink` binary beside this one against its baselines
-    Bench(Box<bench::Options>),
-    /// Time Blockfrost's queries on chainsink's indexes and on cardano-db-sync's
-    BenchClients(bench::clients::Options),
 }
 
 #[derive(Args)]
@@ -120,8 +116,6 @@ fn main() -> ExitCode {
         Command::ServeHive { chain, latency } => serve_hive(&chain, latency),
         Command::Serve { magic, db } => serve(magic, &db),
         Command::ServeFlow(options) => chainsink_testkit::flow::serve::serve(&options),
-        Command::BenchClients(options) => bench::clients::run(&options),
-        Command::Bench(options) => bench::run(&options),
     };
     if let Err(error) = outcome {
         eprintln!("error: {error:#}");

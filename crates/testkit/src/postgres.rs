@@ -102,9 +102,16 @@ impl SharedServer {
             return Ok(shared);
         }
         let folder = TempDir::with_prefix("chainsink-test-")?;
+        // Two tests run for each core, and each may have two loads with a connection for each core.
+        let cores = std::thread::available_parallelism()?.get();
+        let connections = 100 + 4 * cores * (cores.min(16) + 4);
+        // Tests kill processes, never the machine. The number of connections takes a restart.
+        let settings = format!(
+            "ALTER SYSTEM SET fsync = off; ALTER SYSTEM SET full_page_writes = off;
+             ALTER SYSTEM SET max_connections = {connections}"
+        );
+        psql(&PrivateServer::start(folder.path())?, "postgres", &settings)?;
         let server = PrivateServer::start(folder.path())?;
-        // Tests kill processes, never the machine.
-        psql(&server, "postgres", "ALTER SYSTEM SET fsync = off; SELECT pg_reload_conf()")?;
         let shared = Arc::new(Self { server, _folder: folder });
         *current = Arc::downgrade(&shared);
         Ok(shared)
@@ -126,6 +133,14 @@ pub fn psql(server: &PrivateServer, database: &str, sql: &str) -> Result<String>
     Ok(String::from_utf8(output.stdout)?.trim().to_owned())
 }
 
+/// Lets other programs of the server's own user, such as a pooler or a subscriber, reach its socket. When tests run as
+/// root, the folders above the cluster are root's alone.
+pub fn open_to_its_user(server: &PrivateServer) {
+    for folder in server.cluster_dir().ancestors().skip(1).take(2) {
+        std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o711)).unwrap();
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -139,13 +154,5 @@ mod tests {
         assert_eq!(second.server().cluster_dir(), cluster);
         drop((first, second));
         assert!(!cluster.exists());
-    }
-}
-
-/// Lets other programs of the server's own user, such as a pooler or a subscriber, reach its socket. When tests run as
-/// root, the folders above the cluster are root's alone.
-pub fn open_to_its_user(server: &PrivateServer) {
-    for folder in server.cluster_dir().ancestors().skip(1).take(2) {
-        std::fs::set_permissions(folder, std::os::unix::fs::PermissionsExt::from_mode(0o711)).unwrap();
     }
 }

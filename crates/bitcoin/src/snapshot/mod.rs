@@ -1,9 +1,9 @@
 //! UTXO snapshots, Teranode's and Bitcoin Core's, as a series of bounded [`Piece`]s.
 
 mod dumptxoutset;
-pub(crate) mod fault;
-pub(crate) mod files;
-pub(crate) mod input;
+pub mod fault;
+pub mod files;
+mod input;
 mod packed;
 mod piece;
 mod reader;
@@ -11,7 +11,7 @@ mod sidecar;
 mod start;
 #[cfg(test)]
 mod tests;
-pub(crate) mod utxo_set;
+mod utxo_set;
 
 use std::path::Path;
 
@@ -21,10 +21,11 @@ use sha2::{Digest, Sha256};
 
 pub use fault::BadSnapshot;
 use files::Files;
-use input::Input;
+pub use input::Input;
 pub use piece::{Cursor, Piece, Record};
 pub use sidecar::Checksum;
 pub use start::Start;
+pub use utxo_set::{END_MARKER, has_magic};
 
 /// The block at which a snapshot is complete. Hashes are in digest order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

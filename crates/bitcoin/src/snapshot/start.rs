@@ -2,22 +2,26 @@
 
 use std::path::Path;
 
+use crate::header::Header;
+use crate::snapshot::Files;
+use crate::snapshot::input::Input;
+use crate::snapshot::utxo_set::has_magic;
 use anyhow::{Context, Result};
-use chainsink_engine::journal::{self, Page};
+use chainsink_cli::SnapshotFile;
+use chainsink_engine::journal::Page;
 use chainsink_engine::schema::{Row, Schema};
-use chainsink_engine::{Budget, Import, Importer, Rows, Source, Store, refuse};
+use chainsink_engine::{Budget, Import, Resources, Rows, Sink, Source, import_file, journal, refuse};
 use serde::{Deserialize, Serialize};
 use tracing::info;
 
 use super::fault::{damaged, fault};
-use super::{Base, Checksum, Cursor, Piece, Snapshot};
+use super::{BadSnapshot, Base, Checksum, Cursor, Piece, Snapshot};
 use crate::chain::point;
 use crate::hash::{Hash, double_sha256, to_hex};
 use crate::network::Network;
 use crate::script::Payees;
 use crate::source::Whereabouts;
 use crate::tables::{self, block, coins, tx};
-use crate::teranode;
 
 pub struct Start {
     snapshot: Snapshot,
@@ -27,7 +31,7 @@ pub struct Start {
     height: Option<u64>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Loaded {
     cursor: Cursor,
     /// The id of the last transaction, unless it was left out.
@@ -59,25 +63,30 @@ impl Start {
         Ok(Self { snapshot, network: network.clone(), schema: tables::schema(), height })
     }
 
-    pub fn fingerprint(&self) -> Hash {
+    /// The last block's coinbase is too young to have been spent.
+    fn height_of(&self, loaded: &Loaded) -> u64 {
+        self.height.unwrap_or(loaded.top_height)
+    }
+}
+
+impl SnapshotFile for Start {
+    fn fingerprint(&self) -> Hash {
         double_sha256(&[&self.snapshot.fingerprint(), &self.network.identity().genesis])
     }
 
-    /// Returns the page with which the journal begins.
-    pub fn load(&self, importer: &Importer<'_>, store: &dyn Store) -> Result<Page> {
+    fn load(&self, sink: &dyn Sink, resources: Resources<'_>) -> Result<Page> {
         info!("starting from the snapshot at block {}", to_hex(&self.snapshot.base.hash));
-        let (loaded, next_ids) = importer.run(self, store)?;
+        let (loaded, next_ids) = import_file(self, sink, resources)?;
         let base = point(self.height_of(&loaded), &self.snapshot.base.hash);
         info!(
             "loaded {} outputs, which are unspent at {base}",
-            next_ids[self.schema.place_of(coins::Output::table())] - 1
+            next_ids[self.schema.ordinal_of(coins::Output::table())] - 1
         );
         journal::first_page(base, &next_ids, &block::Totals::default())
     }
 
-    /// The last block's coinbase is too young to have been spent.
-    fn height_of(&self, loaded: &Loaded) -> u64 {
-        self.height.unwrap_or(loaded.top_height)
+    fn is_at_fault(&self, error: &anyhow::Error) -> bool {
+        error.is::<BadSnapshot>()
     }
 }
 
@@ -96,7 +105,28 @@ fn check_network(snapshot: &Snapshot, network: &Network) -> Result<()> {
     }
     let headers = snapshot.files.plain_path().with_extension("utxo-headers");
     // Only the headers beside a set can tell its network, and they are not needed otherwise.
-    teranode::genesis_in(&headers).map_or(Ok(()), |genesis| network.check_block(0, &genesis))
+    match genesis_in(&headers) {
+        Ok(Some(genesis)) => network.check_block(0, &genesis),
+        // The headers are not loaded, so a file that is absent or damaged only leaves the network unconfirmed.
+        Ok(None) | Err(_) => Ok(()),
+    }
+}
+
+/// The genesis that a `.utxo-headers` file starts from, if its first record is that of block 0 or 1.
+fn genesis_in(path: &Path) -> Result<Option<Hash>> {
+    let mut input = Input::open(&Files::at(path)?, 0)?;
+    let magic = input.array::<8>()?;
+    if !has_magic(&magic, "U-H-1.0") && !has_magic(&magic, "U-H-2.0") {
+        return Ok(None);
+    }
+    let (_tip_hash, _tip_height) = (input.array::<32>()?, input.u32()?);
+    let (_hash, height, _tx_count) = (input.array::<32>()?, input.u32()?, input.u64()?);
+    let header = Header::new(&input.array()?);
+    Ok(match height {
+        0 => Some(header.hash),
+        1 => Some(header.parent()),
+        _ => None,
+    })
 }
 
 impl Import for Start {
@@ -146,7 +176,7 @@ impl Import for Start {
                 // Teranode keeps some outputs that nothing can spend.
                 let spendable = self.network.is_spendable(output.script, height);
                 let id = coins::write_output(&output, payee, (tx_id, index), spendable, rows);
-                if spendable && rows.scope().is_archived() {
+                if spendable {
                     rows.put(&coins::UNSPENT, &coins::key(record.txid, index), [id, output.value, 0, 0]);
                 }
             }

@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use chainsink_engine::keys::{KeySpace, Part};
 use chainsink_engine::schema::{
-    BigInt, Bool, Bytea, ColumnType, Definition, Id, Integer, Mark, Row, SqlType, Text, View, encode_field,
+    BigInt, Bool, Bytea, ColumnType, Id, Integer, Mark, Row, SqlType, Text, View, encode_field,
 };
 use chainsink_engine::{Outline, Rows, table};
 
@@ -152,7 +152,7 @@ pub enum WitnessItems {}
 
 impl ColumnType for WitnessItems {
     type Value<'a> = Witness<'a>;
-    const SQL: SqlType = SqlType { name: "bytea[]", definition: Definition::BuiltIn };
+    const SQL: SqlType = SqlType::Array(&SqlType::Bytea);
 
     fn encode(witness: &Witness<'_>, out: &mut Vec<u8>) {
         const BYTEA: u32 = 17;

@@ -3,7 +3,7 @@
 pub mod block;
 mod checks;
 pub mod coins;
-mod set_hashes;
+pub(crate) mod set_hashes;
 pub mod tx;
 
 use chainsink_engine::schema::{Group, Row, Schema, Spends};
@@ -22,7 +22,6 @@ pub fn schema() -> Schema {
         key_spaces: vec![&coins::UNSPENT],
         spends: Some(Spends { mark: coins::spent_by(), spenders: tx::Tx::table(), inputs }),
         checks: &checks::ALL,
-        summary: Some(set_hashes::SUMMARY),
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         ..Schema::of_tables(vec![
             block::Block::table(),

@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 use chacha20::ChaCha20;
 use chacha20::cipher::{KeyIvInit, StreamCipher};
 use chainsink_engine::Point;
-use chainsink_engine::schema::{Summary, Summing};
+use chainsink_postgres::{Summary, Summing};
 use itertools::Itertools;
 use num_bigint::BigUint;
 use sha2::{Digest, Sha256};

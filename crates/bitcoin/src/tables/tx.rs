@@ -66,7 +66,7 @@ pub fn write<'a>(
     }
     ensure!(i64::try_from(value).is_ok(), "it pays an impossible amount");
     ensure!(
-        coinbase || value <= spent || rows.is_rehearsal(),
+        coinbase || value <= spent || rows.is_dry_run(),
         "it pays {value} satoshis, and spends only {spent}"
     );
     let fee = spent.saturating_sub(value);

@@ -1,9 +1,9 @@
 //! Credentials, stake accounts and payment addresses.
 
+use chainsink_text::bech32;
 use serde::{Deserialize, Serialize};
 
 use super::{AddressForm, byron};
-use crate::bech32;
 use crate::cbor::{Reader, Result};
 use crate::hash::Hash28;
 
@@ -66,7 +66,7 @@ impl Account {
     }
 }
 
-/// The place of a stake registration: slot, transaction and certificate.
+/// The position of a stake registration: slot, transaction and certificate.
 pub type Pointer = [u64; 3];
 
 pub enum StakeReference {
@@ -152,8 +152,8 @@ fn parse_pointer(bytes: &[u8]) -> Option<Pointer> {
 }
 
 fn write_base128(number: u64, out: &mut Vec<u8>) {
-    for place in (0..=number.max(1).ilog2() / 7).rev() {
-        out.push((number >> (7 * place)) as u8 & 0x7f | if place > 0 { 0x80 } else { 0 });
+    for digit in (0..=number.max(1).ilog2() / 7).rev() {
+        out.push((number >> (7 * digit)) as u8 & 0x7f | if digit > 0 { 0x80 } else { 0 });
     }
 }
 

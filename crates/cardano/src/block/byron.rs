@@ -21,9 +21,10 @@ pub fn boundary_header<'a>(reader: &mut Reader<'a>, epoch_slots: u64) -> Result<
     let ((parent, (epoch, height)), bytes) = reader.spanned(|reader| {
         reader.record(|reader| {
             let (_magic, parent, _proof) = (reader.skip()?, reader.fixed()?, reader.skip()?);
-            let place = reader.record(|reader| Ok((reader.u64()?, reader.record(|reader| reader.u64())?)))?;
+            let position =
+                reader.record(|reader| Ok((reader.u64()?, reader.record(|reader| reader.u64())?)))?;
             reader.skip()?;
-            Ok((parent, place))
+            Ok((parent, position))
         })
     })?;
     Ok(Block {
@@ -130,8 +131,9 @@ fn tx<'a>(reader: &mut Reader<'a>, parts: Parts<'_>) -> Result<Tx<'a>> {
     // The ledger takes the inputs as a set, so one that is listed twice is spent once. The hash covers both.
     let inputs = if inputs.len() > 1 { inputs.into_iter().unique().collect() } else { inputs };
     let output_count = outputs.len() as u64;
-    let outputs = outputs.iter().filter(|_| parts.detail == Detail::Full);
+    let outputs = if parts.detail == Detail::Full { &outputs[..] } else { &[] };
     let outputs = outputs
+        .iter()
         .map(|(address, coin)| Output::plain(Address::byron(address, parts.addresses), *coin))
         .collect();
     Ok(Tx {

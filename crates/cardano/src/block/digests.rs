@@ -10,19 +10,19 @@ use super::{Block, Datum, Parts, Producer, Script, Tx, TxBytes};
 use crate::cbor::sort_keeping_last;
 
 /// What to hash, and where its digest goes.
-type Wanted<'b> = Vec<(Cow<'b, [u8]>, &'b mut [u8])>;
+type Requests<'b> = Vec<(Cow<'b, [u8]>, &'b mut [u8])>;
 
 pub fn fill(blocks: &mut [Block<'_>], parts: Parts<'_>) {
-    let mut wanted = Wanted::new();
+    let mut requests = Requests::new();
     for block in blocks.iter_mut() {
         if let (Producer::Praos { header, issuer_key, issuer, .. }, Detail::Full) =
             (&mut block.producer, parts.detail)
         {
-            wanted.extend([(Cow::from(*header), &mut block.hash[..]), (Cow::from(*issuer_key), issuer)]);
+            requests.extend([(Cow::from(*header), &mut block.hash[..]), (Cow::from(*issuer_key), issuer)]);
         }
-        block.txs.iter_mut().for_each(|tx| list_tx(tx, parts.scripts, &mut wanted));
+        block.txs.iter_mut().for_each(|tx| list_tx(tx, parts.scripts, &mut requests));
     }
-    let (inputs, digests): (Vec<_>, Vec<_>) = wanted.into_iter().unzip();
+    let (inputs, digests): (Vec<_>, Vec<_>) = requests.into_iter().unzip();
     let job =
         |(input, digest): (_, &&mut [u8])| HashManyJob::new(Params::new().hash_length(digest.len()), input);
     let mut jobs: Vec<_> = inputs.iter().map(|input| &input[..]).zip(&digests).map(job).collect();
@@ -38,22 +38,22 @@ pub fn fill(blocks: &mut [Block<'_>], parts: Parts<'_>) {
     }
 }
 
-fn list_tx<'b>(tx: &'b mut Tx<'_>, with_scripts: bool, wanted: &mut Wanted<'b>) {
+fn list_tx<'b>(tx: &'b mut Tx<'_>, with_scripts: bool, requests: &mut Requests<'b>) {
     let of_datum = |datum: &'b mut Datum<'_>| (Cow::from(datum.bytes), &mut datum.hash[..]);
     let of_script = |script: &'b mut Script<'_>| {
         (Cow::from([&[script.language], script.bytes].concat()), &mut script.hash[..])
     };
     if let TxBytes::Parts { body, .. } = tx.bytes {
-        wanted.push((body.into(), &mut tx.hash));
+        requests.push((body.into(), &mut tx.hash));
     }
     for output in tx.outputs.iter_mut().chain(tx.collateral_return.as_deref_mut()) {
-        wanted.extend(output.inline_datum.as_mut().map(of_datum));
-        wanted.extend(output.script.as_deref_mut().map(of_script));
+        requests.extend(output.inline_datum.as_mut().map(of_datum));
+        requests.extend(output.script.as_deref_mut().map(of_script));
     }
-    wanted.extend(
+    requests.extend(
         tx.datums.iter_mut().chain(tx.redeemers.iter_mut().map(|redeemer| &mut redeemer.data)).map(of_datum),
     );
     if with_scripts {
-        wanted.extend(tx.scripts.iter_mut().chain(&mut tx.auxiliary_scripts).map(of_script));
+        requests.extend(tx.scripts.iter_mut().chain(&mut tx.auxiliary_scripts).map(of_script));
     }
 }

@@ -3,9 +3,9 @@
 use super::{Account, Credential, Input, ParamUpdate, Ratio};
 use crate::cbor::{Reader, Result};
 use crate::hash::{Hash28, Hash32};
-use crate::tables::types::{ActionType, Vote};
+use crate::sql_types::{ActionType, Vote};
 
-/// The proposing transaction, and the proposal's place in it.
+/// The proposing transaction, and the proposal's index in it.
 pub type ActionId = Input;
 
 #[derive(Clone, PartialEq)]

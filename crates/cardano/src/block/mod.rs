@@ -21,7 +21,7 @@ use chainsink_engine::{Detail, Header, Point, WithHint, refuse};
 pub use governance::{Action, ActionId, Anchor, Ballot, Proposal, Voter};
 pub use output::{Asset, Datum, Input, Output};
 pub use params::{CostModel, Param, ParamUpdate, Ratio, Update};
-pub use parts::{AddressForm, MetadataForm, Parts};
+pub use parts::{AddressForm, MetadataForm, MetadataKeys, Parts};
 pub use proof::body_matches_header;
 pub use tx::{Tx, TxBytes};
 pub use witness::{Metadatum, Redeemer, Script};
@@ -67,7 +67,7 @@ pub enum Producer<'a> {
         issuer_key: &'a [u8],
         issuer: Hash28,
         vrf_key: String,
-        /// The one that feeds the epoch's nonce.
+        /// The VRF output that feeds the epoch's nonce.
         vrf_output: &'a [u8],
         hot_key: &'a Hash32,
         counter: u64,

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use crate::cbor::{Reader, Result};
 use crate::hash::{Hash28, Hash32};
 
-/// In lowest terms.
+/// A fraction in lowest terms.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Ratio {
     pub numerator: u64,
@@ -123,18 +123,18 @@ impl ParamUpdate {
         if let Param::CostModels(models) = self.0.get(&Self::COST_MODELS)? { Some(models) } else { None }
     }
 
-    pub fn nth_number(&self, key: u64, place: usize) -> Option<u64> {
+    pub fn nth_number(&self, key: u64, index: usize) -> Option<u64> {
         match self.0.get(&key)? {
             Param::Number(number) => Some(*number),
-            Param::Numbers(numbers) => numbers.get(place).copied(),
+            Param::Numbers(numbers) => numbers.get(index).copied(),
             _ => None,
         }
     }
 
-    pub fn nth_ratio(&self, key: u64, place: usize) -> Option<Ratio> {
+    pub fn nth_ratio(&self, key: u64, index: usize) -> Option<Ratio> {
         match self.0.get(&key)? {
             Param::Ratio(ratio) => Some(*ratio),
-            Param::Ratios(ratios) => ratios.get(place).copied(),
+            Param::Ratios(ratios) => ratios.get(index).copied(),
             _ => None,
         }
     }

@@ -1,7 +1,8 @@
 //! Blocks from Shelley on: a header, then the transactions' bodies, witnesses and auxiliary data apart.
 
+use chainsink_text::bech32;
+
 use super::{Block, Detail, Era, Parts, Producer, Tx, TxBytes, witness};
-use crate::bech32;
 use crate::cbor::{Reader, Result};
 use crate::hash::{Hash28, Hash32};
 

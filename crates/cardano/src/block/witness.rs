@@ -4,7 +4,7 @@ use super::{Datum, Era, MetadataForm, Parts, Tx};
 use crate::cbor::{Reader, Result, Type, sort_keeping_last};
 use crate::hash::Hash28;
 use crate::json;
-use crate::tables::types::{Purpose, ScriptType};
+use crate::sql_types::{ScriptPurpose, ScriptType};
 
 pub struct Script<'a> {
     pub hash: Hash28,
@@ -43,7 +43,7 @@ fn add_scripts<'a>(
 }
 
 pub struct Redeemer<'a> {
-    pub purpose: Purpose,
+    pub purpose: ScriptPurpose,
     pub index: u64,
     pub data: Datum<'a>,
     pub memory: u64,
@@ -54,13 +54,13 @@ impl<'a> Redeemer<'a> {
     /// An array of records, or from Conway on also a map.
     fn decode_all(reader: &mut Reader<'a>) -> Result<Vec<Self>> {
         let pointer = |reader: &mut Reader<'a>| {
-            const PURPOSES: [Purpose; 6] = [
-                Purpose::Spend,
-                Purpose::Mint,
-                Purpose::Cert,
-                Purpose::Reward,
-                Purpose::Vote,
-                Purpose::Propose,
+            const PURPOSES: [ScriptPurpose; 6] = [
+                ScriptPurpose::Spend,
+                ScriptPurpose::Mint,
+                ScriptPurpose::Cert,
+                ScriptPurpose::Reward,
+                ScriptPurpose::Vote,
+                ScriptPurpose::Propose,
             ];
             let Some(&purpose) = PURPOSES.get(usize::from(reader.u8()?)) else {
                 return reader.unexpected("purpose");

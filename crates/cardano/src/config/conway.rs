@@ -21,9 +21,9 @@ pub struct ConwayGenesis {
     pub quorum: Ratio,
     pub constitution: Anchor,
     pub guardrail: Option<Hash28>,
-    /// Those that are registered before the first block.
+    /// The DReps that are registered before the first block.
     pub dreps: BTreeMap<Credential, InitialDRep>,
-    /// Of accounts that the Shelley genesis registers.
+    /// The delegations of accounts that the Shelley genesis registers.
     pub delegations: BTreeMap<Credential, Delegatee>,
 }
 

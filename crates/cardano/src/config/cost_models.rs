@@ -68,14 +68,14 @@ fn cost(json: &Value) -> Result<i128> {
 }
 
 fn in_order(language: u64, named: &Map<String, Value>) -> Result<Vec<&Value>> {
-    // `None` for one of the first builtins, which sorts before every place.
-    let place =
+    // `None` for one of the first builtins, which sorts before every position.
+    let position =
         |name: &str| APPENDED.split_whitespace().position(|builtin| name.split('-').next() == Some(builtin));
-    let mut costs: Vec<_> = named.iter().map(|(name, cost)| (place(name), name, cost)).collect();
-    costs.sort_by_key(|(place, name, _)| (*place, *name));
+    let mut costs: Vec<_> = named.iter().map(|(name, cost)| (position(name), name, cost)).collect();
+    costs.sort_by_key(|(position, name, _)| (*position, *name));
 
-    // With a name more or less, every cost after it would be in another's place.
-    let first = costs.iter().filter(|(place, ..)| place.is_none()).count();
+    // With a name more or less, every cost after it would be in another's position.
+    let first = costs.iter().filter(|(position, ..)| position.is_none()).count();
     let (is_whole, expected) = match language {
         0 => (matches!((first, costs.len()), (166, 166)), "166"),
         1 => (matches!((first, costs.len()), (175, 175 | 185)), "175, or the 185 of Conway"),

@@ -22,12 +22,12 @@ pub struct LedgerGenesis {
     /// k
     pub security: u64,
     pub update_quorum: usize,
-    /// Of the first epoch: the hash of the Shelley genesis.
+    /// The first epoch's nonce, which is the hash of the Shelley genesis.
     pub nonce: Hash32,
     /// The parameters that each era starts with, or adds.
     pub shelley: ParamUpdate,
     pub alonzo: ParamUpdate,
-    /// It replaces cost models in the first epoch. Only a devnet's is not empty.
+    /// Cost models that replace others in the first epoch. Only devnets have any.
     pub extra_cost_models: ParamUpdate,
     /// `None` if the config names no such file.
     pub conway: Option<ConwayGenesis>,
@@ -149,7 +149,8 @@ impl AlonzoGenesis {
                 extra_cost_models.0.insert(ParamUpdate::COST_MODELS, Param::CostModels(models));
             } else {
                 warn!(
-                    "the Alonzo genesis's extraConfig has no effect, as in the node: the network starts before Alonzo"
+                    "the Alonzo genesis's extraConfig has no effect, as in the node: the network starts \
+                     before Alonzo"
                 );
             }
         }

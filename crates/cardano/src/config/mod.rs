@@ -1,5 +1,6 @@
 //! A node's configuration, and the genesis files that it names.
 
+mod balances;
 mod byron;
 mod conway;
 mod cost_models;
@@ -85,7 +86,7 @@ pub struct Genesis {
     pub byron: ByronGenesis,
     pub shelley: ShelleyGenesis,
     pub ledger: LedgerGenesis,
-    /// Of memory and of steps.
+    /// The prices of memory and of steps.
     pub prices: [Ratio; 2],
     /// Set on networks that leave Byron at a fixed epoch, not by a vote.
     pub first_shelley_epoch: Option<u64>,
@@ -137,13 +138,16 @@ impl Genesis {
             .with_context(|| alonzo_file.invalid())
             .hint(GET_AGAIN)?;
         let prices =
-            [0, 1].map(|place| alonzo.params.nth_ratio(ParamUpdate::PRICES, place).unwrap_or(Ratio::ZERO));
+            [0, 1].map(|index| alonzo.params.nth_ratio(ParamUpdate::PRICES, index).unwrap_or(Ratio::ZERO));
         let mut conway = None;
         if let Some(file) = config.conway_genesis_file.as_deref().map(file).transpose()? {
             file.check_bytes(&config.conway_genesis_hash)?;
             let genesis = ConwayGenesis::new(&file.parse()?, &shelley, first_era)
                 .with_context(|| file.invalid())
-                .hint("use the node's own file, or for a chain that ends before Conway remove ConwayGenesisFile from the config")?;
+                .hint(
+                    "use the node's own file, or for a chain that ends before Conway remove \
+                     ConwayGenesisFile from the config",
+                )?;
             conway = Some(genesis);
         }
         let ledger = LedgerGenesis::new((shelley_file.parse()?, &shelley, shelley_hash), alonzo, conway)
@@ -220,8 +224,10 @@ impl GenesisFile {
     fn check(&self, found: Hash32, expected: &Option<String>) -> Result<Hash32> {
         match expected {
             Some(expected) if !expected.trim().eq_ignore_ascii_case(&const_hex::encode(found)) => refuse!(
-                "{} has the hash {}, but the config says {expected}", self.path.display(), const_hex::encode(found);
-                "get the config and the genesis files again, all for one network; even changed line endings alter the hash"
+                "{} has the hash {}, but the config says {expected}",
+                self.path.display(), const_hex::encode(found);
+                "get the config and the genesis files again, all for one network; even changed line endings \
+                 alter the hash"
             ),
             _ => Ok(found),
         }

@@ -17,7 +17,7 @@ const ERAS: [&str; 4] = ["Byron", "Shelley", "Alonzo", "Conway"];
 
 pub struct PublicNetwork {
     pub name: &'static str,
-    /// Of each era's genesis.
+    /// The hash of each era's genesis file.
     pub(super) hashes: [&'static str; ERAS.len()],
     pub relays: &'static [&'static str],
     starts_in_shelley: bool,

@@ -96,9 +96,12 @@ impl Json<'_, '_> {
                 out.push("]")
             }
             Token::Map(values) => {
-                out.push("{").nested(1, |out| match in_key || self.sorted {
-                    true => self.sorted_entries(values / 2, out, in_key),
-                    false => self.entries(values / 2, out),
+                out.push("{").nested(1, |out| {
+                    if in_key || self.sorted {
+                        self.sorted_entries(values / 2, out, in_key)
+                    } else {
+                        self.entries(values / 2, out)
+                    }
                 })??;
                 out.push("}")
             }

@@ -1,10 +1,8 @@
 //! The JSON that cardano-db-sync makes of chain data. Where PostgreSQL could not hold it, there is none.
 
-mod action;
 mod data;
 mod metadata;
 
-pub use action::{cost_models, proposal};
 use chainsink_engine::schema::MAX_JSON_DEPTH;
 pub use data::{native_script, plutus_data};
 pub use metadata::metadatum;

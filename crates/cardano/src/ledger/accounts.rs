@@ -33,7 +33,7 @@ impl Account {
 pub struct Accounts {
     pub all: Paged<Account>,
     /// Where each registered account's certificate is, until Conway.
-    pub places: Paged<Option<(u32, u16, u16)>>,
+    pub pointers: Paged<Option<(u32, u16, u16)>>,
 }
 
 impl Accounts {
@@ -50,8 +50,8 @@ impl Accounts {
         account.is_registered
     }
 
-    pub fn place_of(&self, id: AccountId) -> Option<Pointer> {
-        self.places.get(id).map(|(slot, tx, certificate)| [slot.into(), tx.into(), certificate.into()])
+    pub fn pointer_of(&self, id: AccountId) -> Option<Pointer> {
+        self.pointers.get(id).map(|(slot, tx, certificate)| [slot.into(), tx.into(), certificate.into()])
     }
 
     pub(super) fn delegate(&mut self, id: AccountId, pool: PoolId) {
@@ -68,13 +68,13 @@ impl Accounts {
 }
 
 impl Ledger {
-    pub(super) fn register(&mut self, id: AccountId, place: Option<Pointer>) {
+    pub(super) fn register(&mut self, id: AccountId, pointer: Option<Pointer>) {
         let account = self.accounts.all.get_mut(id);
         (account.is_registered, account.deposit) = (true, self.params.key_deposit());
         account.confirmed_in = self.epoch as u32;
-        if let Some([slot, tx, certificate]) = place {
-            // The ledger narrows them too.
-            *self.accounts.places.get_mut(id) = Some((slot as u32, tx as u16, certificate as u16));
+        if let Some([slot, tx, certificate]) = pointer {
+            // The node's ledger truncates a pointer to these widths too.
+            *self.accounts.pointers.get_mut(id) = Some((slot as u32, tx as u16, certificate as u16));
         }
     }
 
@@ -85,8 +85,8 @@ impl Ledger {
         let ended =
             std::mem::replace(account, Account { in_outputs: account.in_outputs, ..Account::default() });
         self.governance.dreps.forget_delegator(id, ended.drep);
-        if self.accounts.places.get(id).is_some() {
-            *self.accounts.places.get_mut(id) = None;
+        if self.accounts.pointers.get(id).is_some() {
+            *self.accounts.pointers.get_mut(id) = None;
         }
         Ok(())
     }

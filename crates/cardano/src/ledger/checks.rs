@@ -1,4 +1,8 @@
-//! What the chain itself says of the ledger's state.
+//! Checks of the ledger's state against what the chain itself says of it.
+//!
+//! A fault in the rules would otherwise write wrong rows unnoticed. For example, a withdrawal must take an account's
+//! whole balance, so each one tests every reward that the account has had since the last. The first [`Mismatch`]
+//! stops the ledger, and says from which epoch on its rows are in doubt.
 
 use std::fmt;
 
@@ -29,9 +33,9 @@ pub enum Check {
     Supply,
     Outputs,
     Treasury,
-    /// Not amounts but epochs.
+    /// The mismatch's figures are epochs, not amounts.
     EpochGap,
-    /// Without amounts.
+    /// The mismatch has no figures.
     ConwayGenesis,
 }
 
@@ -66,7 +70,8 @@ impl fmt::Display for Mismatch {
             Check::Treasury => {
                 write!(
                     f,
-                    "a transaction says that the treasury holds {on_chain} lovelace, but the ledger has {computed}"
+                    "a transaction says that the treasury holds {on_chain} lovelace, but the ledger has \
+                     {computed}"
                 )
             }
             Check::EpochGap => {

@@ -1,11 +1,18 @@
-//! Time passing: the step to each block's slot, and the boundary between epochs.
+//! Time passing: the move to each block's slot, and the boundary between epochs.
+//!
+//! No block marks a boundary, so the first block of an epoch triggers it, once for each epoch that has passed. For
+//! example, a block of epoch 12 after one of epoch 10 gives two [`NewEpoch`]s. At each boundary rewards are paid,
+//! stake is snapshotted, pools retire, parameters change and proposals are enacted, in that order, as in the node.
+//!
+//! After every boundary the [`Pots`] must add up to the supply. If they do not, the ledger stops with a
+//! [`Mismatch`].
 
 use super::checks::Check;
 use super::event::Header;
 use super::governance::Outcome;
-use super::rewards::{Blocks, Reward};
+use super::rewards::{BlocksMade, Reward};
 use super::stake::Snapshot;
-use super::{AccountId, Ledger, Mismatch, Params, Shared};
+use super::{AccountId, CowArc, Ledger, Mismatch, Params};
 use crate::block::Era;
 use crate::config::LedgerGenesis;
 use crate::hash::Hash32;
@@ -13,20 +20,20 @@ use crate::hash::Hash32;
 /// A real network halts at the first epoch without a block. This only bounds the work for a made-up one.
 const MAX_EMPTY_EPOCHS: u64 = 1000;
 
-/// What the start of an epoch settles.
+/// What the start of an epoch decides.
 pub struct NewEpoch {
     pub epoch: u64,
-    pub params: Shared<Params>,
+    pub params: CowArc<Params>,
     pub nonce: Hash32,
     /// `None` in the first epoch after Byron, which no boundary of this ledger begins.
     pub pots: Option<Pots>,
-    /// It elects the leaders of the epoch after this one.
-    pub stake: Shared<Snapshot>,
-    /// Of the epoch before.
-    pub blocks: Shared<Blocks>,
+    /// The stake that elects the leaders of the epoch after this one.
+    pub stake: CowArc<Snapshot>,
+    /// The blocks of the epoch before.
+    pub blocks: CowArc<BlocksMade>,
     pub rewards: Vec<Reward>,
     pub payments: Vec<Payment>,
-    /// From Conway on.
+    /// `None` before Conway.
     pub governance: Option<Outcome>,
 }
 
@@ -38,7 +45,7 @@ pub struct Pots {
     pub rewards: u64,
     pub outputs: u64,
     pub fees: u64,
-    /// Of accounts and pools.
+    /// The deposits of accounts and pools.
     pub stake_deposits: u64,
     pub drep_deposits: u64,
     pub proposal_deposits: u64,
@@ -94,7 +101,7 @@ impl Ledger {
         }
         self.pass_to(header.slot_in_epoch, genesis);
         self.count_block(header.pool, header.slot_in_epoch);
-        // The window was meant to be the longer one from the start.
+        // Conway freezes the nonce 4k/f slots before the epoch ends, and earlier eras 3k/f.
         let window = genesis.window(if self.era < Era::Conway { 3 } else { 4 });
         let is_frozen = header.slot_in_epoch.saturating_add(window) >= genesis.epoch_slots;
         self.nonces.add_block(header.randomness, header.parent, is_frozen);
@@ -104,7 +111,7 @@ impl Ledger {
     /// Rewards are computed at the first block past a window. An epoch without such a block pays none.
     pub fn pass_to(&mut self, slot_in_epoch: u64, genesis: &LedgerGenesis) {
         if self.rewards.is_none() && slot_in_epoch > genesis.window(4) {
-            self.rewards = Some(Shared::new(self.compute_rewards(genesis)));
+            self.rewards = Some(CowArc::new(self.compute_rewards(genesis)));
         }
     }
 

@@ -2,8 +2,8 @@
 
 use super::checks::Check;
 use super::governance::Committee;
-use super::outputs::{Kept, NO_ACCOUNT};
-use super::{Ledger, Mismatch, Paged, Params, Shared};
+use super::outputs::{KeptOutput, NO_ACCOUNT};
+use super::{CowArc, Ledger, Mismatch, Paged, Params};
 use crate::block::{Era, Param, ParamUpdate};
 use crate::config::LedgerGenesis;
 
@@ -17,7 +17,7 @@ impl Ledger {
         self.checks.first_epoch = epoch;
         let pots = self.pots();
         self.checks.unpaid_deposits = pots.stake_deposits.saturating_add(pots.drep_deposits);
-        self.snapshots.mark = Shared::new(self.snapshot());
+        self.snapshots.mark = CowArc::new(self.snapshot());
     }
 
     pub fn enter_era(&mut self, target: Era, genesis: &LedgerGenesis) -> Result<(), Mismatch> {
@@ -50,9 +50,9 @@ impl Ledger {
                 self.governance.enacted.committee = Some(Committee { members, quorum: conway.quorum });
                 // Pointers stop counting as stake.
                 let pointers =
-                    self.outputs.kept.values_mut().filter(|kept| matches!(kept, Kept::Pointer(..)));
-                pointers.for_each(|kept| *kept = Kept::For(NO_ACCOUNT));
-                self.accounts.places = Paged::default();
+                    self.outputs.kept.values_mut().filter(|kept| matches!(kept, KeptOutput::Pointer(..)));
+                pointers.for_each(|kept| *kept = KeptOutput::For(NO_ACCOUNT));
+                self.accounts.pointers = Paged::default();
             }
             Era::Byron | Era::Shelley | Era::Mary => {}
         }

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::governance;
-use super::outputs::Kept;
-use super::pools::Terms;
+use super::outputs::KeptOutput;
+use super::pools::PoolParams;
 use super::{AccountId, PoolId};
 use crate::block::{Era, Input, ParamUpdate, Pointer, Pot};
 use crate::hash::{Hash28, Hash32};
@@ -19,19 +19,19 @@ pub enum Event {
         fee: u64,
         donation: u64,
     },
-    Keep(Input, Kept),
+    Keep(Input, KeptOutput),
     Release(Input),
     /// What a transaction says that the treasury holds.
     Treasury(u64),
     Withdraw(AccountId, u64),
-    /// Before Conway, with the place of the certificate.
+    /// A registration before Conway has the pointer to its certificate.
     Register(AccountId, Option<Pointer>),
     Deregister(AccountId),
     Delegate(AccountId, PoolId),
-    RegisterPool(PoolId, Terms),
+    RegisterPool(PoolId, PoolParams),
     RetirePool(PoolId, u64),
     Instant(Pot, Vec<(AccountId, i128)>),
-    /// From this pot to the other.
+    /// Moves lovelace from this pot to the other.
     Transfer(Pot, u64),
     /// A genesis key's vote for the end of an epoch.
     Update {

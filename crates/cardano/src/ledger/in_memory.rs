@@ -2,20 +2,19 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Context as _, Result};
+use anyhow::{Context, Result};
 
-use super::{AccountId, Context, Event, Ledger, NewEpoch, PoolId, Reader, Spent};
+use super::{AccountId, Applier, Event, Interner, Ledger, NewEpoch, PoolId, Spent};
 use crate::block::{Account, Block, Input, StakeReference, Tx};
 use crate::config::{Genesis, LedgerGenesis};
 use crate::hash::Hash28;
-use crate::tables::genesis::{byron_txs, shelley_txs};
 
 pub struct InMemory {
     pub ledger: Ledger,
     pub genesis: LedgerGenesis,
     pub names: Names,
     pub outputs: BTreeMap<Input, Spent>,
-    /// All that were applied.
+    /// Every event that has been applied.
     pub events: Vec<Event>,
 }
 
@@ -25,7 +24,7 @@ pub struct Names {
     pub pools: BTreeMap<Hash28, PoolId>,
 }
 
-impl Context for Names {
+impl Interner for Names {
     fn account(&mut self, account: &Account) -> AccountId {
         let next = self.accounts.len() as AccountId + 1;
         *self.accounts.entry(*account).or_insert(next)
@@ -42,7 +41,7 @@ impl Context for Names {
 }
 
 impl InMemory {
-    /// Without any balance.
+    /// A ledger without the genesis balances.
     pub fn new(genesis: LedgerGenesis) -> Self {
         let ledger = Ledger::new(&genesis);
         Self { ledger, genesis, names: Names::default(), outputs: BTreeMap::new(), events: Vec::new() }
@@ -50,18 +49,18 @@ impl InMemory {
 
     pub fn at_genesis(genesis: &Genesis) -> Result<Self> {
         let mut this = Self::new(genesis.ledger.clone());
-        for tx in byron_txs(genesis).iter().chain(&shelley_txs(genesis)) {
-            this.reader().genesis_balance(tx)?;
+        for tx in genesis.byron_txs().iter().chain(&genesis.shelley_txs()) {
+            this.applier().genesis_balance(tx)?;
             this.create(tx);
         }
-        this.reader().genesis_staking(&genesis.shelley)?;
-        this.reader().genesis_governance()?;
+        this.applier().genesis_staking(&genesis.shelley)?;
+        this.applier().genesis_governance()?;
         Ok(this)
     }
 
-    pub fn reader(&mut self) -> Reader<'_> {
+    pub fn applier(&mut self) -> Applier<'_> {
         let Self { ledger, genesis, names, events, .. } = self;
-        Reader { ledger, genesis, context: names, events }
+        Applier { ledger, genesis, interner: names, events }
     }
 
     /// Returns the epochs that the block begins.
@@ -72,7 +71,7 @@ impl InMemory {
         slot_in_epoch: u64,
     ) -> Result<Vec<NewEpoch>> {
         let mut begun = Vec::new();
-        self.reader().header(block, (epoch, slot_in_epoch), &mut begun)?;
+        self.applier().header(block, (epoch, slot_in_epoch), &mut begun)?;
         block.txs.iter().zip(0..).try_for_each(|(tx, index)| self.apply_tx(tx, block.slot, index))?;
         Ok(begun)
     }
@@ -80,7 +79,7 @@ impl InMemory {
     pub fn apply_tx(&mut self, tx: &Tx<'_>, slot: u64, index: u64) -> Result<()> {
         let take = |input| self.outputs.remove(input).with_context(|| format!("{input} is not unspent"));
         let spent: Vec<Spent> = tx.spent().iter().map(take).collect::<Result<_>>()?;
-        self.reader().tx(tx, (slot, index), &spent)?;
+        self.applier().tx(tx, (slot, index), &spent)?;
         self.create(tx);
         Ok(())
     }

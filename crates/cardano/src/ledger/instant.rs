@@ -13,14 +13,14 @@ use crate::block::{Era, Pot};
 const PROMISES_ADD_UP: u64 = 5;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Pending {
+pub struct InstantRewards {
     pub from_reserves: BTreeMap<AccountId, u64>,
     pub from_treasury: BTreeMap<AccountId, u64>,
     /// What the treasury gains from the reserves.
     pub transferred: i128,
 }
 
-impl Pending {
+impl InstantRewards {
     pub(super) fn promise(&mut self, from: Pot, payments: &[(AccountId, i128)], major: u64) {
         let promised = if from == Pot::Reserves { &mut self.from_reserves } else { &mut self.from_treasury };
         for &(account, amount) in payments {

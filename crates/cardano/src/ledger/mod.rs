@@ -1,11 +1,17 @@
-//! The ledger's rules, as state without I/O. Blocks are taken as valid: no script runs, and no signature is
-//! checked.
+//! The ledger's rules, as state without tables or I/O.
 //!
-//! A block is read into [`Event`]s, and only events change the state. So a stored state and the events after
-//! it give every later state, without the blocks.
+//! Rewards, stake and the outcome of proposals appear in no block: every node computes them. This module computes
+//! them too, and takes blocks as valid, so no script runs and no signature is checked.
+//!
+//! An [`Applier`] reads a block into [`Event`]s. For example, a transaction that withdraws rewards becomes a
+//! `Withdraw` and a `Move`. Only events change the state, so a stored state and the events after it give every later
+//! state, without the blocks. The state is stored by postcard, so the order of fields and variants is part of the
+//! format.
 
 pub mod accounts;
+mod apply;
 pub mod checks;
+mod copy_on_write;
 pub mod epoch;
 mod eras;
 pub mod event;
@@ -16,22 +22,20 @@ pub mod nonce;
 pub mod outputs;
 pub mod params;
 pub mod pools;
-mod read;
 pub mod rewards;
-mod shared;
 pub mod stake;
 #[cfg(test)]
 mod tests;
 pub mod updates;
 
+pub use apply::{Applier, Interner, Spent};
 pub use checks::{Checks, Mismatch};
+pub use copy_on_write::{CowArc, Paged};
 pub use epoch::NewEpoch;
 pub use event::Event;
 pub use in_memory::InMemory;
 pub use params::Params;
-pub use read::{Context, Reader, Spent};
 use serde::{Deserialize, Serialize};
-pub use shared::{Paged, Shared};
 
 use crate::block::Era;
 use crate::config::LedgerGenesis;
@@ -41,7 +45,7 @@ pub type AccountId = u32;
 /// A small number for a pool, from 1.
 pub type PoolId = u32;
 
-/// A copy is cheap, and shares what does not change.
+/// The ledger's whole state. A copy is cheap, and shares what does not change.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Ledger {
     pub era: Era,
@@ -49,21 +53,21 @@ pub struct Ledger {
     pub treasury: u64,
     pub reserves: u64,
     pub fees: u64,
-    /// They join the treasury when the epoch ends.
+    /// Donations join the treasury when the epoch ends.
     pub donations: u64,
-    pub params: Shared<Params>,
-    /// Of the epoch before, whose rewards this one computes.
-    pub previous_params: Shared<Params>,
-    pub updates: Shared<updates::Votes>,
+    pub params: CowArc<Params>,
+    /// The parameters of the epoch before, whose rewards are computed during this one.
+    pub previous_params: CowArc<Params>,
+    pub updates: CowArc<updates::Votes>,
     pub outputs: outputs::Outputs,
     pub accounts: accounts::Accounts,
-    pub pools: Shared<pools::Pools>,
-    pub instant: Shared<instant::Pending>,
+    pub pools: CowArc<pools::Pools>,
+    pub instant: CowArc<instant::InstantRewards>,
     pub snapshots: stake::Snapshots,
-    pub blocks: Shared<rewards::Blocks>,
-    pub previous_blocks: Shared<rewards::Blocks>,
+    pub blocks: CowArc<rewards::BlocksMade>,
+    pub previous_blocks: CowArc<rewards::BlocksMade>,
     /// Computed during an epoch, and paid at its end.
-    pub rewards: Option<Shared<rewards::Update>>,
+    pub rewards: Option<CowArc<rewards::RewardUpdate>>,
     pub nonces: nonce::Nonces,
     pub governance: governance::Governance,
     pub checks: Checks,
@@ -72,7 +76,7 @@ pub struct Ledger {
 impl Ledger {
     /// The state before the genesis files' balances.
     pub fn new(genesis: &LedgerGenesis) -> Self {
-        let params = Shared::new(Params(genesis.shelley.clone()));
+        let params = CowArc::new(Params(genesis.shelley.clone()));
         Self {
             previous_params: params.clone(),
             params,
@@ -95,10 +99,10 @@ impl Ledger {
             Event::Release(input) => _ = self.outputs.kept.remove(input),
             Event::Treasury(stated) => self.check_treasury(*stated)?,
             Event::Withdraw(account, amount) => self.withdraw(*account, *amount)?,
-            Event::Register(account, place) => self.register(*account, *place),
+            Event::Register(account, pointer) => self.register(*account, *pointer),
             Event::Deregister(account) => self.deregister(*account)?,
             Event::Delegate(account, pool) => self.accounts.delegate(*account, *pool),
-            Event::RegisterPool(id, terms) => self.pools.register(*id, terms, self.params.pool_deposit()),
+            Event::RegisterPool(id, params) => self.pools.register(*id, params, self.params.pool_deposit()),
             Event::RetirePool(id, epoch) => self.pools.announce_retirement(*id, *epoch),
             Event::Instant(from, payments) => self.instant.promise(*from, payments, self.params.major()),
             Event::Transfer(from, amount) => self.instant.transfer(*from, *amount),

@@ -13,7 +13,7 @@ pub struct Nonces {
     candidate: Hash32,
     /// The last block's parent.
     last_parent: Option<Hash32>,
-    /// The same at the last boundary.
+    /// What `last_parent` was at the last boundary.
     parent_at_boundary: Option<Hash32>,
 }
 

@@ -12,18 +12,18 @@ use crate::hash::Hash32;
 pub struct Params(pub P);
 
 impl Params {
-    /// Zero if the era lacks it.
+    /// Gives zero if the era lacks the parameter.
     pub fn number(&self, key: u64) -> u64 {
         self.0.number(key).unwrap_or(0)
     }
 
-    /// Zero if the era lacks it.
+    /// Gives zero if the era lacks the parameter.
     pub fn ratio(&self, key: u64) -> Ratio {
         self.nth_ratio(key, 0)
     }
 
-    pub fn nth_ratio(&self, key: u64, place: usize) -> Ratio {
-        self.0.nth_ratio(key, place).unwrap_or(Ratio::ZERO)
+    pub fn nth_ratio(&self, key: u64, index: usize) -> Ratio {
+        self.0.nth_ratio(key, index).unwrap_or(Ratio::ZERO)
     }
 
     pub fn major(&self) -> u64 {
@@ -51,7 +51,7 @@ impl Params {
     pub fn apply(&mut self, update: &P, merges_cost_models: bool) {
         let before: Vec<CostModel> = self.0.cost_models().unwrap_or_default().to_vec();
         self.0.0.extend(update.0.clone());
-        if let Some(new) = update.cost_models().filter(|_| merges_cost_models) {
+        if merges_cost_models && let Some(new) = update.cost_models() {
             let merged: BTreeMap<_, _> = before.into_iter().chain(new.iter().cloned()).collect();
             self.0.0.insert(P::COST_MODELS, Param::CostModels(merged.into_iter().collect()));
         }

@@ -5,29 +5,29 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::rewards::{Reward, RewardKind};
-use super::{AccountId, Ledger, PoolId, Shared};
+use super::{AccountId, CowArc, Ledger, PoolId};
 use crate::block::Ratio;
 use crate::hash::Hash28;
 
 /// The part of a registration that rewards depend on.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Terms {
+pub struct PoolParams {
     pub hash: Hash28,
     pub pledge: u64,
     pub cost: u64,
     pub margin: Ratio,
-    /// It gets the leader's reward, and the deposit back.
+    /// The account that gets the leader's reward, and the deposit back.
     pub account: AccountId,
     pub owners: Vec<AccountId>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Pool {
-    pub terms: Shared<Terms>,
-    /// They apply from the next epoch.
-    pub next_terms: Option<Shared<Terms>>,
+    pub params: CowArc<PoolParams>,
+    /// The parameters of a re-registration, which apply from the next epoch.
+    pub next_params: Option<CowArc<PoolParams>>,
     pub deposit: u64,
-    /// The first epoch without it.
+    /// The first epoch without the pool.
     pub retires_in: Option<u64>,
 }
 
@@ -36,11 +36,11 @@ pub struct Pools(pub BTreeMap<PoolId, Pool>);
 
 impl Pools {
     /// Registering again costs nothing, and calls a retirement off.
-    pub(super) fn register(&mut self, id: PoolId, terms: &Terms, deposit: u64) {
-        let terms = Shared::new(terms.clone());
+    pub(super) fn register(&mut self, id: PoolId, params: &PoolParams, deposit: u64) {
+        let params = CowArc::new(params.clone());
         match self.0.get_mut(&id) {
-            Some(pool) => (pool.next_terms, pool.retires_in) = (Some(terms), None),
-            None => _ = self.0.insert(id, Pool { terms, next_terms: None, deposit, retires_in: None }),
+            Some(pool) => (pool.next_params, pool.retires_in) = (Some(params), None),
+            None => _ = self.0.insert(id, Pool { params, next_params: None, deposit, retires_in: None }),
         }
     }
 
@@ -55,17 +55,17 @@ impl Ledger {
     /// Changes take effect first, so a deposit goes to the newest account. Returns the refunds that were paid.
     pub(super) fn reap_pools(&mut self) -> Vec<Reward> {
         for pool in self.pools.0.values_mut() {
-            if let Some(terms) = pool.next_terms.take() {
-                pool.terms = terms;
+            if let Some(params) = pool.next_params.take() {
+                pool.params = params;
             }
         }
         let retired: BTreeMap<_, _> =
             self.pools.0.extract_if(.., |_, pool| pool.retires_in == Some(self.epoch)).collect();
         let mut refunds = Vec::new();
-        for (&pool, Pool { terms, deposit, .. }) in &retired {
-            if self.accounts.pay(terms.account, *deposit) {
+        for (&pool, Pool { params, deposit, .. }) in &retired {
+            if self.accounts.pay(params.account, *deposit) {
                 refunds.push(Reward {
-                    account: terms.account,
+                    account: params.account,
                     pool,
                     kind: RewardKind::Refund,
                     amount: *deposit,

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::pools::Terms;
-use super::{AccountId, Ledger, PoolId, Shared};
+use super::pools::PoolParams;
+use super::{AccountId, CowArc, Ledger, PoolId};
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Stake {
@@ -16,7 +16,7 @@ pub struct Stake {
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct PoolStake {
-    pub terms: Shared<Terms>,
+    pub params: CowArc<PoolParams>,
     pub stake: u64,
     /// The part that its owners delegate.
     pub owners_stake: u64,
@@ -35,12 +35,12 @@ pub struct Snapshot {
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Snapshots {
-    /// Taken as this epoch began. It elects the next epoch's leaders.
-    pub mark: Shared<Snapshot>,
-    /// It elects this epoch's leaders.
-    pub set: Shared<Snapshot>,
-    /// It elected the last epoch's leaders, whose rewards this epoch computes.
-    pub go: Shared<Snapshot>,
+    /// The stake as this epoch began, which elects the next epoch's leaders.
+    pub mark: CowArc<Snapshot>,
+    /// The stake that elects this epoch's leaders.
+    pub set: CowArc<Snapshot>,
+    /// The stake that elected the last epoch's leaders, whose rewards this epoch computes.
+    pub go: CowArc<Snapshot>,
     /// The fee pot as this epoch began.
     pub fees: u64,
 }
@@ -49,23 +49,23 @@ impl Ledger {
     pub(super) fn rotate_snapshots(&mut self) {
         let Snapshots { mark, set, .. } = std::mem::take(&mut self.snapshots);
         self.snapshots =
-            Snapshots { mark: Shared::new(self.snapshot()), set: mark, go: set, fees: self.fees };
+            Snapshots { mark: CowArc::new(self.snapshot()), set: mark, go: set, fees: self.fees };
     }
 
     pub fn snapshot(&self) -> Snapshot {
-        // By id, because this is looked up for every account.
+        // A vector by id, because every account looks up its pool.
         let mut pools = vec![None; self.pools.0.last_key_value().map_or(0, |(id, _)| *id as usize + 1)];
         for (id, pool) in &self.pools.0 {
-            let terms = pool.terms.clone();
+            let params = pool.params.clone();
             pools[*id as usize] =
-                Some(PoolStake { terms, stake: 0, owners_stake: 0, delegators: 0, stakers: 0 });
+                Some(PoolStake { params, stake: 0, owners_stake: 0, delegators: 0, stakers: 0 });
         }
         let by_pointer = self.outputs.by_pointer();
         let mut snapshot = Snapshot::default();
         for (id, account) in self.accounts.all.iter() {
             let Some(pool_id) = account.pool.map(u32::from) else { continue };
             let Some(Some(pool)) = pools.get_mut(pool_id as usize) else { continue };
-            let pointed = self.accounts.place_of(id).and_then(|place| by_pointer.get(&place));
+            let pointed = self.accounts.pointer_of(id).and_then(|pointer| by_pointer.get(&pointer));
             let amount = account.stake().saturating_add(pointed.copied().unwrap_or(0));
             pool.delegators += 1;
             if amount > 0 {
@@ -78,7 +78,7 @@ impl Ledger {
         snapshot.stakes.shrink_to_fit();
         for (id, pool) in (0..).zip(pools) {
             let Some(mut pool) = pool else { continue };
-            let owned = pool.terms.owners.iter().filter_map(|owner| snapshot.stake_of(*owner));
+            let owned = pool.params.owners.iter().filter_map(|owner| snapshot.stake_of(*owner));
             pool.owners_stake =
                 owned.filter(|stake| stake.pool == id).fold(0, |sum, stake| sum.saturating_add(stake.amount));
             snapshot.pools.insert(id, pool);
@@ -89,6 +89,6 @@ impl Ledger {
 
 impl Snapshot {
     pub fn stake_of(&self, account: AccountId) -> Option<Stake> {
-        self.stakes.binary_search_by_key(&account, |stake| stake.account).ok().map(|place| self.stakes[place])
+        self.stakes.binary_search_by_key(&account, |stake| stake.account).ok().map(|index| self.stakes[index])
     }
 }

@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
-use super::{Ledger, Params, Shared};
+use super::{CowArc, Ledger, Params};
 use crate::block::{Era, ParamUpdate as P};
 use crate::hash::Hash28;
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Votes {
-    /// By the epoch at whose end they count.
+    /// The votes, by the epoch at whose end they count.
     cast: BTreeMap<u64, BTreeMap<Hash28, P>>,
     /// An era's last vote is counted first, and its outcome translated with the rest of the state.
     pub(super) decided: Option<Params>,
@@ -39,7 +39,7 @@ impl Ledger {
         let decided = self.updates.decided.take();
         if let Some(mut next) = decided.or_else(|| self.updates.count(ended, quorum, &self.params)) {
             next.drop_those_gone_by(self.era);
-            self.params = Shared::new(next);
+            self.params = CowArc::new(next);
         }
         self.updates.cast.retain(|epoch, _| *epoch > ended);
         // Early votes for the new epoch all fall if one of them names a version that cannot follow.
@@ -47,7 +47,7 @@ impl Ledger {
         let successors = [[major.saturating_add(1), 0], [major, minor.saturating_add(1)]];
         let mut versions = self.updates.cast.values().flat_map(BTreeMap::values).filter_map(P::version);
         if self.era >= Era::Conway || versions.any(|version| !successors.contains(&version)) {
-            self.updates = Shared::default();
+            self.updates = CowArc::default();
         }
     }
 }

@@ -1,14 +1,13 @@
 //! The form of the tables: what cardano-db-sync's `insert_options` change besides which are filled.
 
-use std::collections::BTreeSet;
 use std::fmt;
-use std::str::FromStr;
 
 use anyhow::{Context, Result};
-use chainsink_engine::{WithHint, refuse};
+use chainsink_engine::{Remedy, WithHint, refuse};
 use clap::ValueEnum;
-use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+
+use crate::block::MetadataKeys;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -62,31 +61,6 @@ choices! {
     }
 }
 
-/// The labels of the metadata to keep. `None` is all.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct MetadataKeys(pub Option<BTreeSet<u64>>);
-
-impl MetadataKeys {
-    pub fn keeps(&self, label: u64) -> bool {
-        self.0.as_ref().is_none_or(|labels| labels.contains(&label))
-    }
-}
-
-impl FromStr for MetadataKeys {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let labels = (text != "all").then(|| text.split(',').map(|label| label.trim().parse()).collect());
-        labels.transpose().map(Self).map_err(|_| "write numbers with commas between them, or all")
-    }
-}
-
-impl fmt::Display for MetadataKeys {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.as_ref().map_or("all".to_owned(), |labels| labels.iter().join(",")))
-    }
-}
-
 impl Layout {
     pub fn read(stored: &str) -> Result<Self> {
         serde_json::from_str(stored)
@@ -100,17 +74,18 @@ impl Layout {
 
     /// Refuses a change after which the stored rows would be wrong.
     pub(super) fn check_change(&self, to: &Self, has_utxo: bool, has_metadata: bool) -> Result<()> {
-        let contradict = |flag: &str, held: &dyn fmt::Display, asked: &dyn fmt::Display, way: &str| {
-            refuse!(
-                "this database was loaded with --{flag} {held}, not {asked}";
-                "leave out --{flag}, or pass it to {way}"
-            )
-        };
+        let contradict =
+            |flag: &str, held: &dyn fmt::Display, asked: &dyn fmt::Display, way: &str| -> Result<()> {
+                refuse!(
+                    "this database was loaded with --{flag} {held}, not {asked}";
+                    "leave out --{flag}, or pass it to {way}"
+                )
+            };
         const AFRESH: &str = "a sync into a new database, or with --resync-from-genesis";
         if to.addresses != self.addresses {
-            contradict("addresses", &self.addresses, &to.addresses, AFRESH)
+            contradict("addresses", &self.addresses, &to.addresses, AFRESH).context(Remedy::Resync)
         } else if to.json_type != self.json_type {
-            contradict("json-type", &self.json_type, &to.json_type, AFRESH)
+            contradict("json-type", &self.json_type, &to.json_type, AFRESH).context(Remedy::Resync)
         } else if has_utxo && to.outputs == Outputs::All && self.outputs != Outputs::All {
             contradict("outputs", &self.outputs, &to.outputs, "chainsink rebuild utxo")
         } else if has_utxo && to.outputs == Outputs::Bootstrap && self.outputs == Outputs::All {

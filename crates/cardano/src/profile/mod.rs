@@ -1,21 +1,22 @@
 //! What a database keeps of the chain, and in which form.
 
-mod groups;
 mod layout;
+mod presets;
 
 use anyhow::Result;
-use chainsink_engine::schema::{Group, Profile};
+use chainsink_engine::schema::{Group, StoredProfile};
 use clap::builder::PossibleValuesParser;
-pub use groups::Preset;
-pub use layout::{Addresses, EpochView, JsonType, Layout, MetadataKeys, Outputs};
+pub use layout::{Addresses, EpochView, JsonType, Layout, Outputs};
+pub use presets::Preset;
 
-use crate::tables::groups::{METADATA, OPTIONAL, UTXO};
+use crate::block::MetadataKeys;
+use crate::groups::{METADATA, OPTIONAL, UTXO};
 
 /// What a run asks for. Whatever it leaves open stays as the database has it.
 #[derive(clap::Args, Clone, Debug, Default)]
 #[command(next_help_heading = "Profile (the database remembers it)")]
 #[group(skip)]
-pub struct Wishes {
+pub struct ProfileArgs {
     /// The groups of tables to fill [default: all but cbor and the off-chain groups]
     #[arg(long, value_name = "NAME", env = "CHAINSINK_PRESET")]
     pub preset: Option<Preset>,
@@ -25,7 +26,8 @@ pub struct Wishes {
     pub with: Vec<String>,
 
     /// Leave this group out. Nothing is dropped for that: see chainsink drop
-    #[arg(long, value_name = "GROUP", value_delimiter = ',', env = "CHAINSINK_WITHOUT", value_parser = names())]
+    #[arg(long, value_name = "GROUP", value_delimiter = ',', env = "CHAINSINK_WITHOUT")]
+    #[arg(value_parser = names())]
     pub without: Vec<String>,
 
     /// Which outputs tx_out and ma_tx_out keep [default: all]
@@ -53,16 +55,17 @@ fn names() -> PossibleValuesParser {
     PossibleValuesParser::new(OPTIONAL.map(|group| group.name))
 }
 
-impl Wishes {
-    /// The groups and the layout to go on with. `has_rows` says that the stored profile binds,
-    /// apart from a group that is `rebuilt`.
-    pub fn settle(
+impl ProfileArgs {
+    /// The groups and the layout to go on with. A stored profile does not bind a group that is `rebuilt`.
+    pub fn resolve(
         &self,
-        stored: Option<&Profile>,
-        has_rows: bool,
+        stored: StoredProfile<'_>,
         rebuilt: Option<&Group>,
     ) -> Result<(Vec<String>, Layout)> {
-        let before = stored.map_or(Ok(Layout::default()), |stored| Layout::read(&stored.layout))?;
+        let before = match stored.any() {
+            Some(stored) => Layout::read(&stored.layout)?,
+            None => Layout::default(),
+        };
         let layout = Layout {
             outputs: self.outputs.unwrap_or(before.outputs),
             addresses: self.addresses.unwrap_or(before.addresses),
@@ -70,10 +73,10 @@ impl Wishes {
             json_type: self.json_type.unwrap_or(before.json_type),
             epoch_view: self.epoch_view.unwrap_or(before.epoch_view),
         };
-        if let Some(stored) = stored.filter(|_| has_rows) {
+        if let Some(stored) = stored.binding() {
             let binds = |group: &Group| stored.has(group) && rebuilt != Some(group);
             before.check_change(&layout, binds(&UTXO), binds(&METADATA))?;
         }
-        Ok((groups::choose(self, stored, has_rows)?, layout))
+        Ok((presets::choose(self, stored)?, layout))
     }
 }

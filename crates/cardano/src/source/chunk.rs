@@ -19,7 +19,7 @@ const MAX_BLOCK_BYTES: u64 = 16 << 20;
 pub const RESTORE: &str =
     "let cardano-node repair its database, or restore the files from a Mithril snapshot";
 
-pub struct Entry {
+pub struct IndexEntry {
     start: u64,
     end: u64,
     /// `None` for a block that the node has not indexed yet.
@@ -29,7 +29,7 @@ pub struct Entry {
     pub slot: u64,
 }
 
-impl Entry {
+impl IndexEntry {
     pub fn is_indexed(&self) -> bool {
         self.checksum.is_some()
     }
@@ -38,7 +38,7 @@ impl Entry {
 pub struct Chunk {
     path: PathBuf,
     file: File,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<IndexEntry>,
     /// The first entry not yet read.
     pub next: usize,
 }
@@ -74,7 +74,10 @@ impl Chunk {
                 entry.start >= entry.end || entry.end - entry.start > MAX_BLOCK_BYTES || entry.end > size
             })
         {
-            refuse!("{} is damaged or cut short: it does not fit its index", chunk.path.display(); "{RESTORE}");
+            refuse!(
+                "{} is damaged or cut short: it does not fit its index", chunk.path.display();
+                "{RESTORE}"
+            );
         }
         Ok(chunk)
     }
@@ -87,11 +90,11 @@ impl Chunk {
         while let Some(bytes) = self.item_at(start, size)? {
             let end = start + bytes.len() as u64;
             let entry = match indexed.take() {
-                Some(entry) => Entry { end, ..entry },
+                Some(entry) => IndexEntry { end, ..entry },
                 None if !body_matches_header(&bytes) => break,
                 None => {
                     let mut decoded = Vec::new();
-                    // Reading it again reports why it cannot be decoded.
+                    // If the block cannot be decoded, the load reports why when it gets there.
                     _ = Block::decode_all(
                         [&bytes[..]].into_iter(),
                         epoch_slots,
@@ -100,7 +103,7 @@ impl Chunk {
                     );
                     let (hash, slot) =
                         decoded.pop().map(|block| (block.hash, block.slot)).unwrap_or_default();
-                    Entry { start, end, checksum: None, hash, slot }
+                    IndexEntry { start, end, checksum: None, hash, slot }
                 }
             };
             self.entries.push(entry);
@@ -138,21 +141,22 @@ impl Chunk {
         let room = bytes.saturating_sub(blocks.bytes.len()) as u64;
         let taken = &rest[..rest.partition_point(|entry| entry.start <= first.start + room)];
         let base = blocks.bytes.len();
-        let place = |offset: u64| base + (offset - first.start) as usize;
-        blocks.bytes.resize(place(taken[taken.len() - 1].end), 0);
+        let in_buffer = |offset: u64| base + (offset - first.start) as usize;
+        blocks.bytes.resize(in_buffer(taken[taken.len() - 1].end), 0);
         self.file
             .read_exact_at(&mut blocks.bytes[base..], first.start)
             .with_context(|| format!("cannot read {}", self.path.display()))
             .hint(RESTORE)?;
         for entry in taken {
-            let block = &blocks.bytes[place(entry.start)..place(entry.end)];
+            let block = &blocks.bytes[in_buffer(entry.start)..in_buffer(entry.end)];
             if entry.checksum.is_some_and(|checksum| checksum != crc32fast::hash(block)) {
                 refuse!(
-                    "{} is damaged: the block at byte {} fails its checksum", self.path.display(), entry.start;
+                    "{} is damaged: the block at byte {} fails its checksum",
+                    self.path.display(), entry.start;
                     "{RESTORE}"
                 );
             }
-            blocks.ends.push(place(entry.end));
+            blocks.ends.push(in_buffer(entry.end));
         }
         self.next += taken.len();
         Ok(())
@@ -160,13 +164,13 @@ impl Chunk {
 }
 
 /// An entry is the block's offset, its header's offset and size, its CRC-32, its hash and its slot.
-fn parse_entries(entries: &[[u8; ENTRY_BYTES]], chunk_size: u64) -> Vec<Entry> {
+fn parse_entries(entries: &[[u8; ENTRY_BYTES]], chunk_size: u64) -> Vec<IndexEntry> {
     fn field<const N: usize>(entry: &[u8; ENTRY_BYTES], at: usize) -> [u8; N] {
-        std::array::from_fn(|place| entry[at + place])
+        std::array::from_fn(|index| entry[at + index])
     }
     let start = |entry| u64::from_be_bytes(field(entry, 0));
     let ends = entries.iter().skip(1).map(start).chain([chunk_size]);
-    let parsed = entries.iter().zip(ends).map(|(entry, end)| Entry {
+    let parsed = entries.iter().zip(ends).map(|(entry, end)| IndexEntry {
         start: start(entry),
         end,
         checksum: Some(u32::from_be_bytes(field(entry, 12))),

@@ -1,4 +1,11 @@
 //! A node's ImmutableDB, read in place, also while the node runs.
+//!
+//! Reading these files is much quicker than asking the node for its history. The blocks lie in numbered
+//! [chunks](super::chunk) of equally many slots. For example, mainnet's chunks have 21,600 slots, so a sync whose
+//! tip is at slot 50,000 resumes in `00002.chunk`, after the block with the tip's hash.
+//!
+//! The files are never written. Only the last chunk may be incomplete, since the node may be appending to it; in any
+//! other chunk, a fault is an error.
 
 use std::path::{Path, PathBuf};
 
@@ -21,8 +28,8 @@ pub struct ImmutableDb {
 impl ImmutableDb {
     /// Takes a node's database folder, or the `immutable` folder in it.
     pub fn open(path: &Path, genesis: &Genesis) -> Result<Self> {
-        let folder =
-            Some(path.join("immutable")).filter(|inner| inner.is_dir()).unwrap_or_else(|| path.to_owned());
+        let inner = path.join("immutable");
+        let folder = if inner.is_dir() { inner } else { path.to_owned() };
         let database =
             Self { folder, chunk_slots: genesis.byron.epoch_slots, security: genesis.shelley.security };
         database.last_chunk()?;
@@ -82,11 +89,11 @@ impl History for ImmutableDb {
         }
         let mut chunk = self.chunk(number, last)?;
         let size = |number| std::fs::metadata(chunk_path(&self.folder, number)).map(|file| file.len());
-        // A missing chunk is reported when it is reached, and counts as a byte so that it is.
+        // A missing chunk is reported when it is reached, so it counts as one byte still to read.
         let later_bytes = (number + 1..=last).map(|number| size(number).unwrap_or(1)).sum::<u64>();
         if let Some(tip) = tip {
             match chunk.entries.iter().position(|entry| entry.hash == tip.hash) {
-                Some(place) => chunk.next = place + 1,
+                Some(index) => chunk.next = index + 1,
                 None if later_bytes == 0 && chunk.entries.iter().all(|entry| entry.slot < tip.slot) => {
                     return Ok(Located::Behind);
                 }

@@ -1,30 +1,36 @@
 //! What is carried from block to block.
 
+pub mod ledger;
 mod params;
+
+use std::time::Instant;
 
 use anyhow::Result;
 use chainsink_engine::refuse;
-pub use params::{InForce, Params};
+pub use params::{InForce, TrackedParams};
 use serde::{Deserialize, Serialize};
 
+use self::ledger::{Health, RunningLedger};
 use crate::block::{Block, Era};
 use crate::config::Genesis;
-use crate::ledger::Shared;
-use crate::tables::ledger::{Health, Running};
+use crate::ledger::CowArc;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct State {
-    /// Known from the first block after Byron.
+    /// The epoch is known from the first block after Byron.
     first_shelley_epoch: Option<u64>,
-    /// Of the last block's epoch.
+    /// The totals of the last block's epoch so far.
     pub(crate) totals: Option<EpochTotals>,
-    pub(crate) params: Params,
+    pub(crate) params: TrackedParams,
     /// Whether some fee in that epoch is known only with the group utxo.
     pub(crate) fees_need_outputs: bool,
     pub(crate) ledger_health: Health,
-    /// It is stored in tables of its own.
+    /// The ledger is stored in tables of its own.
     #[serde(skip)]
-    pub(crate) ledger: Option<Shared<Running>>,
+    pub(crate) ledger: Option<CowArc<RunningLedger>>,
+    /// When the last block's epoch began to be loaded, or else when this state was read.
+    #[serde(skip, default = "Instant::now")]
+    pub(crate) epoch_began: Instant,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,10 +58,11 @@ impl State {
         Self {
             first_shelley_epoch: None,
             totals: None,
-            params: Params::new(genesis),
+            params: TrackedParams::new(genesis),
             fees_need_outputs: false,
             ledger_health: Health::default(),
             ledger: None,
+            epoch_began: Instant::now(),
         }
     }
 
@@ -80,7 +87,8 @@ impl State {
             first_epoch.zip(byron_slots).filter(|(_, slots)| *slots <= block.slot)
         else {
             refuse!(
-                "it is of the {:?} era, but by the config {} is still in Byron then", block.era, genesis.network;
+                "it is of the {:?} era, but by the config {} is still in Byron then",
+                block.era, genesis.network;
                 "pass the --node-config of the node that wrote these blocks"
             );
         };

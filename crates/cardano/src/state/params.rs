@@ -22,14 +22,17 @@ impl<T: Copy + PartialEq> Tracked<T> {
     }
 
     pub fn in_epoch(&self, epoch: u64) -> Option<T> {
-        self.value.filter(|_| self.unknown_from.is_none_or(|from| epoch < from))
+        match self.unknown_from {
+            Some(from) if epoch >= from => None,
+            _ => self.value,
+        }
     }
 
     fn set(&mut self, value: Option<T>) {
         self.value = value.or(self.value);
     }
 
-    fn doubt(&mut self, proposed: Option<T>, from_epoch: u64) {
+    fn note_proposed(&mut self, proposed: Option<T>, from_epoch: u64) {
         if proposed.is_some() && proposed != self.value {
             self.unknown_from.get_or_insert(from_epoch);
         }
@@ -37,16 +40,16 @@ impl<T: Copy + PartialEq> Tracked<T> {
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Params {
+pub struct TrackedParams {
     pub key_deposit: Tracked<u64>,
     pub pool_deposit: Tracked<u64>,
-    /// Of memory and of steps.
+    /// The prices of memory and of steps.
     pub prices: Tracked<[Ratio; 2]>,
     pub action_lifetime: Tracked<u64>,
     /// The limits on a block, a transaction and a header, which can void an update.
     sizes: [u64; 3],
     votes: Vec<Vote>,
-    /// For the block at hand, if the ledger runs.
+    /// The ledger's values for the current block, if the ledger runs.
     #[serde(skip)]
     pub in_ledger: Option<InForce>,
 }
@@ -64,7 +67,7 @@ pub struct InForce {
 struct Vote {
     key: Hash28,
     epoch: u64,
-    /// Of the whole update: votes count together only if they agree on everything.
+    /// The hash of the whole update, since votes count together only if they agree on everything.
     digest: [u8; 16],
     change: Change,
 }
@@ -95,7 +98,7 @@ impl Change {
     }
 }
 
-impl Params {
+impl TrackedParams {
     pub fn new(genesis: &Genesis) -> Self {
         let params = &genesis.shelley.params;
         let conway = genesis.ledger.conway.as_ref();
@@ -126,10 +129,10 @@ impl Params {
     /// A proposal is weighed during the next epoch, and enacted at its end at the earliest.
     pub fn note_proposal(&mut self, update: &ParamUpdate, epoch: u64) {
         let change = Change::of(update);
-        self.key_deposit.doubt(change.key_deposit, epoch + 2);
-        self.pool_deposit.doubt(change.pool_deposit, epoch + 2);
-        self.prices.doubt(change.prices, epoch + 2);
-        self.action_lifetime.doubt(update.number(ParamUpdate::ACTION_LIFETIME), epoch + 2);
+        self.key_deposit.note_proposed(change.key_deposit, epoch + 2);
+        self.pool_deposit.note_proposed(change.pool_deposit, epoch + 2);
+        self.prices.note_proposed(change.prices, epoch + 2);
+        self.action_lifetime.note_proposed(update.number(ParamUpdate::ACTION_LIFETIME), epoch + 2);
     }
 
     /// Ends every epoch before this one.
@@ -178,10 +181,10 @@ mod tests {
 
     const QUORUM: usize = 2;
 
-    fn params() -> Params {
+    fn params() -> TrackedParams {
         let (key_deposit, unknown) = (Tracked::new(Some(2)), Tracked::new(None));
         let (prices, sizes) = (Tracked::new(None), [65536, 16384, 1100]);
-        Params {
+        TrackedParams {
             key_deposit,
             pool_deposit: unknown,
             prices,

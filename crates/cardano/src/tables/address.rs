@@ -25,7 +25,7 @@ table! {
 
 table! {
     /// An output.
-    TxOut = tx_out in UTXO {
+    TxOut = tx_out in UTXO, last address_id {
         tx_id: Id => tx,
         index: TxIndex,
         stake_address_id: Option<Id> => stake_address,
@@ -47,7 +47,7 @@ table! {
 
 table! {
     /// A collateral return that never came to exist, because the scripts passed.
-    CollateralTxOut = collateral_tx_out in UTXO {
+    CollateralTxOut = collateral_tx_out in UTXO, last address_id {
         tx_id: Id => tx,
         index: TxIndex,
         stake_address_id: Option<Id> => stake_address,

@@ -2,14 +2,14 @@
 
 use anyhow::Result;
 
-use super::output::Shape;
+use super::output::OutputTables;
 use super::prelude::*;
 use super::{epoch, governance, ledger, names, tx, utxo};
-use crate::State;
 use crate::block::{self, Era, Producer};
 use crate::config::Genesis;
 use crate::hash::Hash28;
 use crate::profile::Addresses;
+use crate::state::State;
 
 table! {
     /// A block. Genesis and Byron's epoch boundary blocks have rows too.
@@ -99,17 +99,18 @@ pub fn write(
         op_cert_counter,
     };
     let block_id = rows.push(row);
-    if let Some(conway) =
-        genesis.ledger.conway.as_ref().filter(|_| block.era >= Era::Conway && totals.blocks == 1)
+    if block.era >= Era::Conway
+        && totals.blocks == 1
+        && let Some(conway) = &genesis.ledger.conway
     {
         governance::write_genesis(conway, block_id, rows);
     }
-    let mut ledger = ledger::Pass::begin(state, &genesis.ledger, rows);
+    let mut ledger = ledger::LedgerWriter::begin(state, &genesis.ledger, rows);
     state.params.in_ledger = ledger.header(block, moment, block_id, &state.params, rows)?;
-    let outputs = Shape::of(addresses).outputs;
+    let outputs = OutputTables::of(addresses).outputs;
     rows.expect(|expect| block.txs.iter().for_each(|tx| utxo::list_keys(tx, outputs, expect)));
     for (tx, block_index) in block.txs.iter().zip(0..) {
-        let place = Place {
+        let context = TxContext {
             era: block.era,
             mainnet: genesis.shelley.mainnet,
             block_id,
@@ -120,12 +121,12 @@ pub fn write(
             in_genesis: false,
             addresses,
         };
-        let paid = tx::write(tx, place, &mut state.params, rows)?;
-        ledger.tx(tx, place, &paid.inputs, rows)?;
+        let summary = tx::write(tx, context, &mut state.params, rows)?;
+        ledger.tx(tx, context, &summary.inputs, rows)?;
         totals.txs += 1;
-        totals.out_sum += u128::from(paid.out_sum);
-        totals.fees = totals.fees.saturating_add(paid.fee.unwrap_or(0));
-        state.fees_need_outputs |= paid.fee_needs_outputs;
+        totals.out_sum += u128::from(summary.out_sum);
+        totals.fees = totals.fees.saturating_add(summary.fee.unwrap_or(0));
+        state.fees_need_outputs |= summary.fee_needs_outputs;
     }
     state.totals = Some(totals);
     ledger.end(state, block.height, rows)

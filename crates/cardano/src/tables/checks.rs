@@ -1,4 +1,4 @@
-//! What `chainsink verify` holds the rows to, besides their references.
+//! What `chainsink verify` checks in the rows, besides their references.
 
 use chainsink_engine::schema::Check;
 

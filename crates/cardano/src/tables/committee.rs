@@ -1,9 +1,10 @@
 //! Those who vote: DReps and members of the constitutional committee.
 
+use chainsink_text::bech32;
+
 use super::ADDED;
 use super::governance;
 use super::prelude::*;
-use crate::bech32;
 use crate::block::{Anchor, Credential, DRep};
 
 table! {
@@ -102,9 +103,9 @@ pub fn member(credential: Credential, rows: &mut Rows) -> u64 {
     rows.intern(&MEMBERS, &key(has_script, raw), |rows| rows.push(CommitteeHash { raw, has_script }))
 }
 
-pub fn delegate_vote(addr_id: u64, to: DRep, cert_index: u64, place: Place, rows: &mut Rows) {
+pub fn delegate_vote(addr_id: u64, to: DRep, cert_index: u64, context: TxContext, rows: &mut Rows) {
     let drep_hash_id = drep(to, rows);
-    rows.push(DelegationVote { addr_id, cert_index, drep_hash_id, tx_id: place.tx_id, redeemer_id: None });
+    rows.push(DelegationVote { addr_id, cert_index, drep_hash_id, tx_id: context.tx_id, redeemer_id: None });
 }
 
 pub fn register_drep(
@@ -112,22 +113,28 @@ pub fn register_drep(
     deposit: Option<i128>,
     anchor: Option<&Anchor>,
     cert_index: u64,
-    place: Place,
+    context: TxContext,
     rows: &mut Rows,
 ) {
     let drep_hash_id = drep(DRep::Credential(credential), rows);
-    let voting_anchor_id = anchor.map(|anchor| governance::anchor(anchor, AnchorType::DRep, place, rows));
-    rows.push(DrepRegistration { tx_id: place.tx_id, cert_index, deposit, drep_hash_id, voting_anchor_id });
+    let voting_anchor_id = anchor.map(|anchor| governance::anchor(anchor, AnchorType::DRep, context, rows));
+    rows.push(DrepRegistration { tx_id: context.tx_id, cert_index, deposit, drep_hash_id, voting_anchor_id });
 }
 
-pub fn authorise(cold: Credential, hot: Credential, cert_index: u64, place: Place, rows: &mut Rows) {
+pub fn authorise(cold: Credential, hot: Credential, cert_index: u64, context: TxContext, rows: &mut Rows) {
     let (hot_key_id, cold_key_id) = (member(hot, rows), member(cold, rows));
-    rows.push(CommitteeRegistration { tx_id: place.tx_id, cert_index, cold_key_id, hot_key_id });
+    rows.push(CommitteeRegistration { tx_id: context.tx_id, cert_index, cold_key_id, hot_key_id });
 }
 
-pub fn resign(cold: Credential, anchor: Option<&Anchor>, cert_index: u64, place: Place, rows: &mut Rows) {
+pub fn resign(
+    cold: Credential,
+    anchor: Option<&Anchor>,
+    cert_index: u64,
+    context: TxContext,
+    rows: &mut Rows,
+) {
     let voting_anchor_id =
-        anchor.map(|anchor| governance::anchor(anchor, AnchorType::CommitteeResignation, place, rows));
+        anchor.map(|anchor| governance::anchor(anchor, AnchorType::CommitteeResignation, context, rows));
     let cold_key_id = member(cold, rows);
-    rows.push(CommitteeDeRegistration { tx_id: place.tx_id, cert_index, voting_anchor_id, cold_key_id });
+    rows.push(CommitteeDeRegistration { tx_id: context.tx_id, cert_index, voting_anchor_id, cold_key_id });
 }

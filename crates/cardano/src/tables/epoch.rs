@@ -1,11 +1,13 @@
 //! Each epoch's totals.
 
+use std::time::Instant;
+
 use chainsink_engine::schema::View;
 
 use super::prelude::*;
-use crate::State;
 use crate::config::Genesis;
-use crate::state::{EpochTotals, Moment};
+use crate::metrics;
+use crate::state::{EpochTotals, Moment, State};
 
 table! {
     /// An epoch that has ended. Its id is its number plus one. Query the view `epoch`.
@@ -76,9 +78,10 @@ pub static VIEWS: [View; 2] = [
 pub fn enter(moment: Moment, state: &mut State, genesis: &Genesis, rows: &mut Rows) -> EpochTotals {
     if let Some(ended) = state.totals.take_if(|totals| totals.epoch < moment.epoch) {
         rows.skip_to::<EpochFinalized>(ended.epoch + 1);
-        let fees = match std::mem::take(&mut state.fees_need_outputs) {
-            true => rows.tied(EpochFinalized::table(), &UTXO, Some(ended.fees)),
-            false => Some(ended.fees),
+        let fees = if std::mem::take(&mut state.fees_need_outputs) {
+            rows.dependent(EpochFinalized::table(), &UTXO, Some(ended.fees))
+        } else {
+            Some(ended.fees)
         };
         rows.push(EpochFinalized {
             out_sum: ended.out_sum,
@@ -92,9 +95,16 @@ pub fn enter(moment: Moment, state: &mut State, genesis: &Genesis, rows: &mut Ro
         let paid = fees.map(|fees| format!(", {fees} lovelace in fees")).unwrap_or_default();
         let summary =
             format!("epoch {}: {} blocks, {} transactions{paid}", ended.epoch, ended.blocks, ended.txs);
-        let lap = rows.end_lap(ended.epoch, summary);
-        let sync_state = if lap.at_tip { SyncState::Following } else { SyncState::Lagging };
-        rows.push(EpochSyncTime { no: ended.epoch, seconds: lap.seconds.round() as u64, state: sync_state });
+        let seconds = std::mem::replace(&mut state.epoch_began, Instant::now()).elapsed().as_secs_f64();
+        let sync_state = if rows.is_at_tip() { SyncState::Following } else { SyncState::Lagging };
+        rows.push(EpochSyncTime { no: ended.epoch, seconds: seconds.round() as u64, state: sync_state });
+        // A back-fill passes epochs that were reported long ago.
+        if rows.scope().added().is_empty() {
+            rows.after_commit(move || {
+                metrics::note_epoch(ended.epoch, seconds);
+                tracing::info!("{summary}, in {seconds:.1}s");
+            });
+        }
         state.params.enter_epoch(moment.epoch, genesis.shelley.update_quorum);
     }
     let first = EpochTotals { epoch: moment.epoch, first_time: moment.time, ..EpochTotals::default() };

@@ -5,15 +5,14 @@ use anyhow::Result;
 use super::block::{Block, GENESIS_ID, slot_leader};
 use super::prelude::*;
 use super::{committee, ledger, meta, pool, staking, tx};
-use crate::State;
-use crate::block::{Address, AddressForm, Credential, Era, Output, Tx};
+use crate::block::{Credential, Era, Tx};
 use crate::config::Genesis;
-use crate::hash::{Hash32, blake2b};
+use crate::hash::Hash32;
 use crate::profile::{Addresses, Layout};
+use crate::state::State;
 
 const SHELLEY_BLOCK_HASH: &Hash32 = b"Shelley Genesis Block Hash \0\0\0\0\0";
 const SHELLEY_LEADER_HASH: &[u8; 28] = b"Shelley Genesis SlotLeader H";
-const STAKING_TX_HASH: &Hash32 = b"Shelley Genesis Staking Tx Hash ";
 
 pub fn write(genesis: &Genesis, layout: &Layout, rows: &mut Rows) -> Result<State> {
     let mut state = State::new(genesis);
@@ -33,7 +32,7 @@ fn write_files(genesis: &Genesis, layout: &Layout, state: &mut State, rows: &mut
     let leader = slot_leader(&byron.hash[..28], None, || "Genesis slot leader".to_owned(), rows);
     write_block(
         (&byron.hash, None, leader, byron.start),
-        &byron_txs(genesis),
+        &genesis.byron_txs(),
         genesis,
         layout.addresses,
         state,
@@ -44,7 +43,7 @@ fn write_files(genesis: &Genesis, layout: &Layout, state: &mut State, rows: &mut
     }
     let leader = slot_leader(SHELLEY_LEADER_HASH, None, || "Shelley Genesis slot leader".to_owned(), rows);
     let header = (SHELLEY_BLOCK_HASH, Some(GENESIS_ID), leader, shelley.start);
-    if let Some(last) = write_block(header, &shelley_txs(genesis), genesis, layout.addresses, state, rows)? {
+    if let Some(last) = write_block(header, &genesis.shelley_txs(), genesis, layout.addresses, state, rows)? {
         for (registration, index) in shelley.pools.iter().zip(0..) {
             pool::register(registration, index, None, last, rows);
         }
@@ -56,7 +55,7 @@ fn write_files(genesis: &Genesis, layout: &Layout, state: &mut State, rows: &mut
     Ok(())
 }
 
-/// Returns the place of the last transaction.
+/// Returns the context of the last transaction.
 fn write_block(
     (hash, previous_id, slot_leader_id, time): (&Hash32, Option<u64>, u64, i64),
     txs: &[Tx<'_>],
@@ -64,7 +63,7 @@ fn write_block(
     addresses: Addresses,
     state: &mut State,
     rows: &mut Rows,
-) -> Result<Option<Place>> {
+) -> Result<Option<TxContext>> {
     let block_id = rows.push(Block {
         hash,
         epoch_no: None,
@@ -85,7 +84,7 @@ fn write_block(
     let mainnet = genesis.shelley.mainnet;
     txs.iter().try_fold(None, |_, balance| {
         let tx_id = rows.next_id::<tx::Tx>();
-        let place = Place {
+        let context = TxContext {
             era: Era::Shelley,
             mainnet,
             block_id,
@@ -96,38 +95,6 @@ fn write_block(
             in_genesis: true,
             addresses,
         };
-        tx::write(balance, place, &mut state.params, rows).map(|_| Some(place))
+        tx::write(balance, context, &mut state.params, rows).map(|_| Some(context))
     })
-}
-
-/// The ledger names a genesis output by the hash of its address.
-fn balance(bytes: &[u8], address: Address, lovelace: u64) -> Tx<'static> {
-    let outputs = vec![Output::plain(address, lovelace)];
-    Tx { hash: blake2b(&[bytes]), outputs, output_count: 1, fee: Some(0), ..Tx::default() }
-}
-
-pub fn byron_txs(genesis: &Genesis) -> Vec<Tx<'static>> {
-    genesis
-        .byron
-        .balances
-        .iter()
-        .map(|(bytes, lovelace)| balance(bytes, Address::byron(bytes, AddressForm::Both), *lovelace))
-        .collect()
-}
-
-/// The funds, then one transaction for the pools and delegations.
-pub fn shelley_txs(genesis: &Genesis) -> Vec<Tx<'static>> {
-    let funds = genesis.shelley.funds.iter();
-    let mut txs: Vec<_> = funds
-        .filter_map(|(bytes, lovelace)| {
-            Some(balance(bytes, Address::parse(bytes, AddressForm::Both)?, *lovelace))
-        })
-        .collect();
-    txs.sort_by_key(|tx| tx.hash);
-    txs.extend(genesis.shelley.has_staking().then(|| Tx {
-        hash: *STAKING_TX_HASH,
-        fee: Some(0),
-        ..Tx::default()
-    }));
-    txs
 }

@@ -3,12 +3,12 @@
 use anyhow::{Context, Result};
 use itertools::Itertools;
 
+use super::action_json;
 use super::prelude::*;
 use super::{committee, names, params};
 use crate::block::{Action, ActionId, Anchor, DRep, Tx, Voter};
 use crate::config::ConwayGenesis;
-use crate::json;
-use crate::state::Params;
+use crate::state::TrackedParams;
 
 table! {
     /// A proposed governance action.
@@ -118,7 +118,7 @@ pub fn write_genesis(genesis: &ConwayGenesis, block_id: u64, rows: &mut Rows) {
     });
 }
 
-/// The same for those whom the transaction proposes for the committee.
+/// Gives a row in `committee_hash` to each member whom the transaction proposes for the committee.
 pub fn name_candidates(tx: &Tx<'_>, rows: &mut Rows) {
     for proposal in &tx.proposals {
         if let Action::UpdateCommittee { added, .. } = &proposal.action {
@@ -127,8 +127,8 @@ pub fn name_candidates(tx: &Tx<'_>, rows: &mut Rows) {
     }
 }
 
-pub fn anchor(document: &Anchor, role: AnchorType, place: Place, rows: &mut Rows) -> u64 {
-    anchor_in(document, role, place.block_id, rows)
+pub fn anchor(document: &Anchor, role: AnchorType, context: TxContext, rows: &mut Rows) -> u64 {
+    anchor_in(document, role, context.block_id, rows)
 }
 
 fn anchor_in(Anchor { url, hash }: &Anchor, role: AnchorType, block_id: u64, rows: &mut Rows) -> u64 {
@@ -143,28 +143,37 @@ pub fn action(id: &ActionId, rows: &mut Rows) -> Result<u64> {
     found.with_context(|| format!("it names the governance action {id}, which was never proposed"))
 }
 
-pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &mut Rows) -> Result<()> {
+pub fn write_proposals(
+    tx: &Tx<'_>,
+    context: TxContext,
+    tracked: &mut TrackedParams,
+    rows: &mut Rows,
+) -> Result<()> {
     for (proposal, index) in tx.proposals.iter().zip(0..) {
-        let description = json::proposal(proposal);
+        let description = action_json::proposal(proposal);
         let row = GovActionProposal {
-            tx_id: place.tx_id,
+            tx_id: context.tx_id,
             index,
             prev_gov_action_proposal: proposal.previous.map(|id| action(&id, rows)).transpose()?,
             deposit: proposal.deposit,
             return_address: names::account(&proposal.return_account, rows),
             expiration: tracked
                 .action_lifetime
-                .in_epoch(place.epoch)
+                .in_epoch(context.epoch)
                 .or_else(|| {
-                    rows.tied(GovActionProposal::table(), &LEDGER, Some(tracked.in_ledger?.action_lifetime))
+                    rows.dependent(
+                        GovActionProposal::table(),
+                        &LEDGER,
+                        Some(tracked.in_ledger?.action_lifetime),
+                    )
                 })
-                .map(|epochs| epochs.saturating_add(place.epoch + 1)),
-            voting_anchor_id: Some(anchor(&proposal.anchor, AnchorType::GovAction, place, rows)),
+                .map(|epochs| epochs.saturating_add(context.epoch + 1)),
+            voting_anchor_id: Some(anchor(&proposal.anchor, AnchorType::GovAction, context, rows)),
             r#type: proposal.action.kind(),
             description: description.as_bytes(),
             param_proposal: match &proposal.action {
                 Action::ParameterChange { update, .. } => {
-                    Some(params::write_proposal(update, None, place, rows))
+                    Some(params::write_proposal(update, None, context, rows))
                 }
                 _ => None,
             },
@@ -172,7 +181,7 @@ pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &m
         let id = rows.push(row);
         rows.put(&ACTIONS, &ActionId { tx: tx.hash, index }.key(), [id, 0, 0, 0]);
         match &proposal.action {
-            Action::ParameterChange { update, .. } => tracked.note_proposal(update, place.epoch),
+            Action::ParameterChange { update, .. } => tracked.note_proposal(update, context.epoch),
             Action::TreasuryWithdrawals { withdrawals, .. } => {
                 for (account, amount) in withdrawals {
                     let stake_address_id = names::account(account, rows);
@@ -184,7 +193,7 @@ pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &m
                 }
             }
             Action::NewConstitution { anchor: document, script } => {
-                let voting_anchor_id = anchor(document, AnchorType::Constitution, place, rows);
+                let voting_anchor_id = anchor(document, AnchorType::Constitution, context, rows);
                 let script_hash = script.as_ref().map(|hash| &hash[..]);
                 let row = rows.push(Constitution {
                     gov_action_proposal_id: Some(id),
@@ -199,7 +208,7 @@ pub fn write_proposals(tx: &Tx<'_>, place: Place, tracked: &mut Params, rows: &m
     Ok(())
 }
 
-pub fn write_votes(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<()> {
+pub fn write_votes(tx: &Tx<'_>, context: TxContext, rows: &mut Rows) -> Result<()> {
     for (voter, ballots) in &tx.votes {
         let (voter_role, voter_id) = match *voter {
             Voter::Committee(hot) => (VoterRole::Committee, committee::member(hot, rows)),
@@ -209,7 +218,7 @@ pub fn write_votes(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<()> {
         let voter_as = |role| (voter_role == role).then_some(voter_id);
         for ((id, ballot), index) in ballots.iter().zip(0..) {
             let row = VotingProcedure {
-                tx_id: place.tx_id,
+                tx_id: context.tx_id,
                 index,
                 gov_action_proposal_id: action(id, rows)?,
                 voter_role,
@@ -219,7 +228,7 @@ pub fn write_votes(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<()> {
                 voting_anchor_id: ballot
                     .anchor
                     .as_ref()
-                    .map(|document| anchor(document, AnchorType::Vote, place, rows)),
+                    .map(|document| anchor(document, AnchorType::Vote, context, rows)),
                 committee_voter: voter_as(VoterRole::Committee),
                 invalid: None,
             };

@@ -43,7 +43,7 @@ table! {
 
 table! {
     /// For a SMASH server to write.
-    DelistedPool = delisted_pool in CORE, ids Serial {
+    DelistedPool = delisted_pool in CORE, ids Serial, role ByHand {
         hash_raw: Bytes28,
     }
     indexes { unique_delisted_pool: Unique(hash_raw) }
@@ -51,7 +51,7 @@ table! {
 
 table! {
     /// For a SMASH server to write.
-    ReservedPoolTicker = reserved_pool_ticker in CORE, ids Serial {
+    ReservedPoolTicker = reserved_pool_ticker in CORE, ids Serial, role ByHand {
         name: Varchar,
         pool_hash: Bytes28,
     }

@@ -1,14 +1,16 @@
 //! cardano-db-sync 13.7's tables. Each file declares some, and writes their rows.
 
+mod action_json;
 pub mod address;
 pub mod block;
 pub mod certificate;
 mod checks;
 pub mod committee;
+mod dependencies;
 pub mod epoch;
+mod events;
 pub mod genesis;
 pub mod governance;
-pub mod groups;
 pub mod ledger;
 pub mod meta;
 pub mod multi_asset;
@@ -17,18 +19,21 @@ pub mod off_chain;
 pub mod output;
 pub mod params;
 pub mod pool;
+mod pruning;
 pub mod scripts;
 pub mod staking;
-mod ties;
 pub mod tx;
-pub mod types;
 pub mod utxo;
 
-use chainsink_engine::schema::{ColumnType, Pruning, Row, Schema, Spends, SqlType, Storage};
+use std::sync::Arc;
 
-use self::output::Shape;
+use chainsink_engine::schema::{ColumnType, JsonStorage, Migrations, Row, Schema, Spends, SqlType};
+
+use self::output::OutputTables;
 use crate::block::Era;
-use crate::profile::{Addresses, EpochView, JsonType, Layout, Outputs};
+pub use crate::groups;
+use crate::profile::{Addresses, JsonType, Layout};
+use crate::sql_types::OutSum;
 
 /// What every file here needs.
 mod prelude {
@@ -36,17 +41,17 @@ mod prelude {
     pub use chainsink_engine::schema::Row;
     pub use chainsink_engine::{Rows, table};
 
-    pub use super::Place;
-    pub use super::groups::*;
-    pub use super::types::*;
+    pub use super::TxContext;
+    pub use crate::groups::*;
+    pub use crate::sql_types::*;
 }
 
 /// The comment on an index that we add.
 const ADDED: &str = "not in cardano-db-sync";
 
-/// Where in the chain a transaction stands.
+/// What the rows of a transaction need to know besides the transaction itself.
 #[derive(Clone, Copy)]
-pub struct Place {
+pub struct TxContext {
     pub era: Era,
     pub mainnet: bool,
     pub block_id: u64,
@@ -63,18 +68,17 @@ macro_rules! tables {
     ($($file:ident: $($row:ident)+;)+) => { vec![$($($file::$row::table()),+),+] };
 }
 
-/// In the default layout.
+/// The schema in the default layout.
 pub fn schema() -> Schema {
     schema_in(&Layout::default(), u64::MAX)
 }
 
 /// `finality` is how many blocks a fork can undo.
 pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
-    let shape = Shape::of(layout.addresses);
-    const SPARE_TYPES: &[SqlType] = &[types::OutSum::SQL];
+    let output_tables = OutputTables::of(layout.addresses);
+    const EXTRA_TYPES: &[SqlType] = &[OutSum::SQL];
+    let for_events = layout.clone();
     let mut schema = Schema {
-        namespace: "public",
-        own: Vec::new(),
         tables: tables! {
             block: Block SlotLeader;
             tx: Tx TxCbor TxMetadata;
@@ -87,22 +91,23 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
             staking: StakeRegistration StakeDeregistration Delegation Withdrawal Reserve Treasury PotTransfer;
             pool: PoolUpdate PoolMetadataRef PoolOwner PoolRelay PoolRetire;
             governance: GovActionProposal TreasuryWithdrawal Constitution VotingProcedure VotingAnchor;
-            committee: DrepHash DrepRegistration DelegationVote CommitteeHash CommitteeRegistration CommitteeDeRegistration;
+            committee: DrepHash DrepRegistration DelegationVote CommitteeHash
+                CommitteeRegistration CommitteeDeRegistration;
             params: ParamProposal CostModel;
-            ledger: AdaPots EpochParam EpochStake EpochStakeProgress EpochState Reward RewardRest PoolStat DrepDistr
-                Committee CommitteeMember NewCommittee EventInfo;
-            off_chain: PoolData PoolFetchError VoteData VoteAuthor VoteDrepData VoteExternalUpdate VoteFetchError
-                VoteGovActionData VoteReference;
+            ledger: AdaPots EpochParam EpochStake EpochStakeProgress EpochState Reward RewardRest
+                PoolStat DrepDistr Committee CommitteeMember NewCommittee EventInfo;
+            off_chain: PoolData PoolFetchError VoteData VoteAuthor VoteDrepData VoteExternalUpdate
+                VoteFetchError VoteGovActionData VoteReference;
             ledger: LedgerLog LedgerSnapshot LedgerFill LedgerDoubt LedgerOutputs;
         },
         views: &epoch::VIEWS,
-        spare_types: SPARE_TYPES,
+        extra_types: EXTRA_TYPES,
         key_spaces: vec![
             &block::SLOT_LEADERS,
             &names::STAKE_ADDRESSES,
             &names::POOLS,
-            shape.outputs,
-            shape.script_locks,
+            output_tables.outputs,
+            output_tables.script_locks,
             &multi_asset::ASSETS,
             &scripts::SCRIPT_IDS,
             &scripts::DATUMS,
@@ -118,47 +123,30 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
             &governance::CONSTITUTIONS,
             &ledger::outputs::OUTPUTS,
         ],
-        spends: Some(Spends { mark: shape.consumed_by(), spenders: tx::Tx::table(), inputs: None }),
-        ties: ties::of(layout.addresses),
-        storage: storage(layout, finality),
-        scripts: Default::default(),
+        spends: Some(Spends { mark: output_tables.consumed_by(), spenders: tx::Tx::table(), inputs: None }),
+        dependencies: dependencies::all(layout.addresses),
+        layout: layout.to_json(),
+        json: if layout.json_type == JsonType::Text { JsonStorage::Text } else { JsonStorage::Jsonb },
+        pruning: pruning::of(layout, finality),
+        deferred: Some(ledger::deferred_tables()),
+        event_sql: Arc::new(move |event| events::sql_at(&for_events, event)),
         checks: checks::of(layout.outputs),
-        summary: None,
         network_named_by: "the config",
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         height_at_slot: "SELECT block_no::bigint FROM block WHERE slot_no >= $1 ORDER BY slot_no LIMIT 1",
-        first_height: 0,
-        filled_by_hand: vec![meta::DelistedPool::table(), meta::ReservedPoolTicker::table()],
-        oldest_version: 6,
-        migrations: &[],
+        migrations: Migrations { first_version: 6, steps: &[] },
         predecessor: Some(("cardano-db-sync", ("schema_version", "stage_one"))),
+        ..Schema::of_tables(Vec::new())
     };
     if layout.addresses == Addresses::Table {
-        for table in [shape.tx_out, shape.collateral_tx_out] {
-            schema
-                .tables
-                .iter_mut()
-                .filter(|inline| inline.name == table.name)
-                .for_each(|inline| *inline = table);
+        for table in [output_tables.tx_out, output_tables.collateral_tx_out] {
+            for inline in schema.tables.iter_mut().filter(|inline| inline.name == table.name) {
+                *inline = table;
+            }
         }
-        // A fixed place, so that tables that a later release appends do not move it.
-        schema.tables.insert(schema.place_of(shape.tx_out), address::Address::table());
+        // The ordinal is fixed, so that tables that a later release appends do not move it.
+        schema.tables.insert(schema.ordinal_of(output_tables.tx_out), address::Address::table());
         schema.key_spaces.push(&address::ADDRESSES);
     }
     schema
-}
-
-fn storage(layout: &Layout, finality: u64) -> Storage {
-    Storage {
-        layout: layout.to_json(),
-        on_change: format!("UPDATE epoch_sync_enabled SET enabled = {}", layout.epoch_view == EpochView::On),
-        json_as_text: layout.json_type == JsonType::Text,
-        upkeep: ledger::upkeep(),
-        last_columns: &["address_id"],
-        pruning: (layout.outputs != Outputs::All).then_some(Pruning {
-            depth: finality,
-            at_once: layout.outputs == Outputs::Bootstrap,
-            contents: (multi_asset::MaTxOut::table(), "tx_out_id"),
-        }),
-    }
 }

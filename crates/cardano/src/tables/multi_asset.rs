@@ -1,8 +1,9 @@
 //! Native assets.
 
+use chainsink_text::bech32;
+
 use super::ADDED;
 use super::prelude::*;
-use crate::bech32;
 use crate::block::Asset;
 use crate::hash::blake2b;
 
@@ -53,10 +54,10 @@ pub fn write_holdings(assets: &[Asset<'_>], tx_out_id: u64, rows: &mut Rows) {
     }
 }
 
-pub fn write_mint(assets: &[Asset<'_>], place: Place, rows: &mut Rows) {
+pub fn write_mint(assets: &[Asset<'_>], context: TxContext, rows: &mut Rows) {
     for asset in assets {
         let ident = ident(asset, rows);
-        rows.push(MaTxMint { quantity: asset.quantity, tx_id: place.tx_id, ident });
+        rows.push(MaTxMint { quantity: asset.quantity, tx_id: context.tx_id, ident });
     }
 }
 

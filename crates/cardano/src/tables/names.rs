@@ -1,7 +1,8 @@
 //! Stake addresses and pools, which get a row at their first mention anywhere.
 
+use chainsink_text::bech32;
+
 use super::prelude::*;
-use crate::bech32;
 use crate::block::{Account, Credential};
 use crate::hash::Hash28;
 
@@ -39,8 +40,8 @@ pub fn account(account: &Account, rows: &mut Rows) -> u64 {
 }
 
 /// The credential's account on this chain's network.
-pub fn credential(credential: Credential, place: Place, rows: &mut Rows) -> u64 {
-    account(&Account { mainnet: place.mainnet, credential }, rows)
+pub fn credential(credential: Credential, context: TxContext, rows: &mut Rows) -> u64 {
+    account(&Account { mainnet: context.mainnet, credential }, rows)
 }
 
 pub fn pool(hash: &Hash28, rows: &mut Rows) -> u64 {

@@ -1,4 +1,4 @@
-//! Tables for downloaded metadata. `chainsink-off-chain` fills them, beside the sync.
+//! Tables for downloaded metadata. [`off_chain`](crate::off_chain) fills them, beside the sync.
 
 use super::prelude::*;
 

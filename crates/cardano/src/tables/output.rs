@@ -9,15 +9,15 @@ use super::{address, multi_asset, names, scripts, staking, utxo};
 use crate::block::{Address, Asset, Era, Input, Output, StakeReference, Tx};
 use crate::profile::Addresses;
 
-/// What differs between the layouts.
-pub struct Shape {
+/// The tables and key spaces of outputs, which depend on `--addresses`.
+pub struct OutputTables {
     pub tx_out: &'static Table,
     pub collateral_tx_out: &'static Table,
     pub outputs: &'static KeySpace,
     pub script_locks: &'static KeySpace,
 }
 
-impl Shape {
+impl OutputTables {
     #[inline]
     pub fn of(addresses: Addresses) -> Self {
         match addresses {
@@ -42,7 +42,7 @@ impl Shape {
     }
 }
 
-/// A row with the columns that an inline `tx_out` has too, and these.
+/// Builds a `$row` from the columns that it shares with an inline `tx_out`, and those that are listed.
 macro_rules! like {
     ($from:ident as $row:path { $($column:ident $(: $value:expr)?),* }) => {{
         use $row as Alike;
@@ -55,12 +55,12 @@ macro_rules! like {
     }};
 }
 
-pub fn create(tx: &Tx<'_>, place: Place, rows: &mut Rows) {
-    let shape = Shape::of(place.addresses);
+pub fn create(tx: &Tx<'_>, context: TxContext, rows: &mut Rows) {
+    let output_tables = OutputTables::of(context.addresses);
     for (output, index) in tx.created().iter().zip(tx.created_indexes()) {
-        let row = inline_row(output, index, shape.tx_out, place, rows);
+        let row = inline_row(output, index, output_tables.tx_out, context, rows);
         let account = row.stake_address_id.unwrap_or(0);
-        let id = match address_id(&output.address, row.stake_address_id, place, rows) {
+        let id = match address_id(&output.address, row.stake_address_id, context, rows) {
             Some(address_id) => rows.push(like!(row as address::TxOut { address_id })),
             None => rows.push(row),
         };
@@ -68,23 +68,23 @@ pub fn create(tx: &Tx<'_>, place: Place, rows: &mut Rows) {
         let key = Input { tx: tx.hash, index }.key();
         let script = output.address.payment.as_ref().and_then(|payment| payment.script());
         rows.put(
-            shape.outputs,
+            output_tables.outputs,
             &key,
-            [id, place.tx_id, output.coin, account * 2 + u64::from(script.is_some())],
+            [id, context.tx_id, output.coin, account * 2 + u64::from(script.is_some())],
         );
         if let Some(script) = script {
-            rows.put(shape.script_locks, &key, to_words(script));
+            rows.put(output_tables.script_locks, &key, to_words(script));
         }
     }
 }
 
-pub fn write_unused_collateral_return(tx: &Tx<'_>, place: Place, rows: &mut Rows) {
+pub fn write_unused_collateral_return(tx: &Tx<'_>, context: TxContext, rows: &mut Rows) {
     let Some(output) = &tx.collateral_return else { return };
-    let table = Shape::of(place.addresses).collateral_tx_out;
-    let row = inline_row(output, tx.output_count, table, place, rows);
+    let table = OutputTables::of(context.addresses).collateral_tx_out;
+    let row = inline_row(output, tx.output_count, table, context, rows);
     let multi_assets_descr = &haskell_text(if rows.scope().writes(table) { &output.assets } else { &[] });
     let utxo::TxOut { address, address_has_script, payment_cred, .. } = row;
-    match address_id(&output.address, row.stake_address_id, place, rows) {
+    match address_id(&output.address, row.stake_address_id, context, rows) {
         Some(address_id) => {
             rows.push(like!(row as address::CollateralTxOut { address_id, multi_assets_descr }))
         }
@@ -94,48 +94,53 @@ pub fn write_unused_collateral_return(tx: &Tx<'_>, place: Place, rows: &mut Rows
     };
 }
 
-/// The columns of the next row of `table`. Whatever the profile, this mentions the stake address.
+/// The columns of the next row of `table`. The stake address gets its row whatever the profile.
 fn inline_row<'a>(
     output: &'a Output<'_>,
     index: u64,
     table: &'static Table,
-    place: Place,
+    context: TxContext,
     rows: &mut Rows,
 ) -> utxo::TxOut<'a> {
     let payment = output.address.payment.as_ref();
     let stake_address_id = match &output.address.stake {
         StakeReference::Account(account) => Some(names::account(account, rows)),
-        StakeReference::Pointer(pointer) if place.era < Era::Conway => {
+        StakeReference::Pointer(pointer) if context.era < Era::Conway => {
             let account = staking::account_at(pointer, rows);
-            rows.tied(table, &STAKING, account)
+            rows.dependent(table, &STAKING, account)
         }
         _ => None,
     };
-    let datum = output.inline_datum.as_ref().map(|datum| scripts::datum(datum, place, rows));
-    let script = output.script.as_ref().map(|script| scripts::script(script, place, rows));
+    let datum = output.inline_datum.as_ref().map(|datum| scripts::datum(datum, context, rows));
+    let script = output.script.as_ref().map(|script| scripts::script(script, context, rows));
     let data_hash = output.inline_datum.as_ref().map(|datum| &datum.hash).or(output.datum_hash);
     utxo::TxOut {
-        tx_id: place.tx_id,
+        tx_id: context.tx_id,
         index,
         address: &output.address.text,
         address_has_script: payment.is_some_and(|payment| payment.script().is_some()),
         payment_cred: payment.map(|payment| &payment.hash()[..]),
         // cardano-db-sync does not link a genesis balance to its stake address.
-        stake_address_id: stake_address_id.filter(|_| !place.in_genesis),
+        stake_address_id: if context.in_genesis { None } else { stake_address_id },
         value: output.coin,
         data_hash: data_hash.map(|hash| &hash[..]),
-        inline_datum_id: rows.tied(table, &SCRIPTS, datum),
-        reference_script_id: rows.tied(table, &SCRIPTS, script),
+        inline_datum_id: rows.dependent(table, &SCRIPTS, datum),
+        reference_script_id: rows.dependent(table, &SCRIPTS, script),
     }
 }
 
 /// `None` if addresses are inline.
 #[inline]
-fn address_id(of: &Address, stake_address_id: Option<u64>, place: Place, rows: &mut Rows) -> Option<u64> {
+fn address_id(
+    of: &Address,
+    stake_address_id: Option<u64>,
+    context: TxContext,
+    rows: &mut Rows,
+) -> Option<u64> {
     let add = |rows: &mut Rows| {
         let table = address::Address::table();
         let stake_address_id = match of.stake {
-            StakeReference::Pointer(_) => rows.tied(table, &STAKING, stake_address_id),
+            StakeReference::Pointer(_) => rows.dependent(table, &STAKING, stake_address_id),
             _ => stake_address_id,
         };
         rows.push(address::Address {
@@ -146,7 +151,7 @@ fn address_id(of: &Address, stake_address_id: Option<u64>, place: Place, rows: &
             stake_address_id,
         })
     };
-    (place.addresses == Addresses::Table).then(|| rows.intern(&address::ADDRESSES, &of.bytes, add))
+    (context.addresses == Addresses::Table).then(|| rows.intern(&address::ADDRESSES, &of.bytes, add))
 }
 
 fn haskell_text(assets: &[Asset<'_>]) -> String {

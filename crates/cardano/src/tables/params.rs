@@ -3,10 +3,11 @@
 use chainsink_engine::keys::to_words;
 use minicbor::data::Int;
 
+use super::action_json;
 use super::prelude::*;
 use crate::block::{self, ParamUpdate};
+use crate::cbor;
 use crate::hash::{Hash28, Hash32, blake2b};
-use crate::{cbor, json};
 
 table! {
     /// Proposed parameters: a genesis key's vote, or a Conway action's. NULL means unchanged.
@@ -77,7 +78,7 @@ table! {
 
 table! {
     /// A set of Plutus cost models that is proposed or, with the group `ledger`, in force. Ids come from `hash`.
-    CostModel = cost_model in GOVERNANCE, ids WithGaps {
+    CostModel = cost_model in GOVERNANCE, ids FromContent, undo UNUSED_COST_MODELS {
         /// A list of numbers for each language.
         costs: Jsonb,
         hash: Bytes32,
@@ -92,14 +93,13 @@ pub static COST_MODELS: KeySpace = KeySpace {
     spent_by: None,
 };
 
-pub const UNUSED_COST_MODELS: &str =
-    "NOT EXISTS (SELECT FROM param_proposal WHERE cost_model_id = cost_model.id)
+const UNUSED_COST_MODELS: &str = "NOT EXISTS (SELECT FROM param_proposal WHERE cost_model_id = cost_model.id)
     AND NOT EXISTS (SELECT FROM epoch_param WHERE cost_model_id = cost_model.id)";
 
 /// Programs that read JSON hold so many bits exactly.
 const ID_BITS: u32 = 52;
 
-/// A row with a column for each parameter, and these. `$always` adapts the values that Shelley had already.
+/// Builds a `$row` from the parameters and the listed columns. `$always` adapts the values that Shelley had already.
 macro_rules! row_of_params {
     ($params:expr, $always:path, $row:ident { $($column:ident: $value:expr,)* }) => {{
         let update: &$crate::block::ParamUpdate = $params;
@@ -165,15 +165,15 @@ pub(super) use row_of_params;
 pub fn write_proposal(
     update: &ParamUpdate,
     vote: Option<(u64, &Hash28)>,
-    place: Place,
+    context: TxContext,
     rows: &mut Rows,
 ) -> u64 {
-    let models = update.cost_models().filter(|_| rows.scope().has(&GOVERNANCE));
+    let models = if rows.scope().has(&GOVERNANCE) { update.cost_models() } else { None };
     let row = row_of_params!(
         update,
         std::convert::identity,
         ParamProposal {
-            registered_tx_id: place.tx_id,
+            registered_tx_id: context.tx_id,
             epoch_no: vote.map(|(epoch, _)| epoch),
             key: vote.map(|(_, key)| &key[..]),
             entropy: update.entropy().map(|nonce| &nonce[..]),
@@ -185,7 +185,7 @@ pub fn write_proposal(
 
 /// Only the ledger knows which sets come into force, so counted ids would depend on whether it runs.
 pub fn cost_model(models: &[block::CostModel], rows: &mut Rows) -> u64 {
-    let (known, costs) = json::cost_models(models);
+    let (known, costs) = action_json::cost_models(models);
     let bytes = cbor::encode(|out| {
         known.iter().try_fold(out.map(known.len() as u64)?, |out, (language, costs)| {
             let mut costs = costs.iter().map(|&cost| Int::try_from(cost).unwrap_or(minicbor::data::MAX_INT));
@@ -197,7 +197,7 @@ pub fn cost_model(models: &[block::CostModel], rows: &mut Rows) -> u64 {
     let mut id = 1 + (words[0] >> (u64::BITS - ID_BITS));
     let is_known = loop {
         match rows.get(&COST_MODELS, &id.to_be_bytes()) {
-            Some(other) if other != words && !rows.is_rehearsal() => id += 1,
+            Some(other) if other != words && !rows.is_dry_run() => id += 1,
             found => break found.is_some(),
         }
     };

@@ -94,30 +94,30 @@ pub static RETIREMENTS: KeySpace = KeySpace {
     spent_by: None,
 };
 
-pub fn register(pool: &Pool, cert_index: u64, deposit: Option<u64>, place: Place, rows: &mut Rows) {
+pub fn register(pool: &Pool, cert_index: u64, deposit: Option<u64>, context: TxContext, rows: &mut Rows) {
     let hash_id = names::pool(&pool.id, rows);
-    let is_new = rows.get(&RETIREMENTS, &pool.id).is_none_or(|[ends, ..]| ends <= place.epoch);
+    let is_new = rows.get(&RETIREMENTS, &pool.id).is_none_or(|[ends, ..]| ends <= context.epoch);
     rows.put(&RETIREMENTS, &pool.id, [NEVER, 0, 0, 0]);
-    let registered_tx_id = place.tx_id;
+    let registered_tx_id = context.tx_id;
     let metadata = pool.metadata.as_ref();
     let row = PoolUpdate {
         hash_id,
         cert_index,
         vrf_key_hash: &pool.vrf_key_hash,
         pledge: pool.pledge,
-        active_epoch_no: place.epoch + if is_new { 2 } else { 3 },
+        active_epoch_no: context.epoch + if is_new { 2 } else { 3 },
         meta_id: metadata
             .map(|(url, hash)| rows.push(PoolMetadataRef { pool_id: hash_id, url, hash, registered_tx_id })),
         margin: pool.margin.to_f64(),
         fixed_cost: pool.cost,
         registered_tx_id,
         // Early certificates could carry another network's bit, which the ledger ignored.
-        reward_addr_id: names::credential(pool.reward_account, place, rows),
-        deposit: deposit.filter(|_| is_new),
+        reward_addr_id: names::credential(pool.reward_account, context, rows),
+        deposit: if is_new { deposit } else { None },
     };
     let update_id = rows.push(row);
     for owner in &pool.owners {
-        let addr_id = names::credential(Credential::Key(*owner), place, rows);
+        let addr_id = names::credential(Credential::Key(*owner), context, rows);
         rows.push(PoolOwner { addr_id, pool_update_id: update_id });
     }
     for relay in &pool.relays {
@@ -132,8 +132,8 @@ pub fn register(pool: &Pool, cert_index: u64, deposit: Option<u64>, place: Place
     }
 }
 
-pub fn retire(pool: &Hash28, retiring_epoch: u64, cert_index: u64, place: Place, rows: &mut Rows) {
+pub fn retire(pool: &Hash28, retiring_epoch: u64, cert_index: u64, context: TxContext, rows: &mut Rows) {
     let hash_id = names::pool(pool, rows);
     rows.put(&RETIREMENTS, pool, [retiring_epoch, 0, 0, 0]);
-    rows.push(PoolRetire { hash_id, cert_index, announced_tx_id: place.tx_id, retiring_epoch });
+    rows.push(PoolRetire { hash_id, cert_index, announced_tx_id: context.tx_id, retiring_epoch });
 }

@@ -4,7 +4,7 @@ use super::prelude::*;
 use crate::block::{self, Era, Ratio, Tx};
 use crate::hash::Hash28;
 use crate::json;
-use crate::state::Params;
+use crate::state::TrackedParams;
 
 table! {
     /// A script from a transaction's witnesses, auxiliary data or outputs.
@@ -45,7 +45,7 @@ table! {
         unit_steps: Word63,
         /// What the units cost. It needs the group `ledger` once a Conway proposal may have changed the prices.
         fee: Option<Lovelace>,
-        purpose: Purpose,
+        purpose: ScriptPurpose,
         /// Which input, policy, certificate, withdrawal, voter or proposal, in the ledger's order.
         index: Word31,
         /// For a spend, it needs the group `utxo`.
@@ -79,12 +79,12 @@ pub static SCRIPT_IDS: KeySpace = KeySpace::ids("script", &[Part::Bytes("hash", 
 pub static DATUMS: KeySpace = KeySpace::ids("datum", &[Part::Bytes("hash", 32)]);
 pub static REDEEMER_DATA: KeySpace = KeySpace::ids("redeemer_data", &[Part::Bytes("hash", 32)]);
 
-pub fn script(script: &block::Script<'_>, place: Place, rows: &mut Rows) -> u64 {
+pub fn script(script: &block::Script<'_>, context: TxContext, rows: &mut Rows) -> u64 {
     rows.intern(&SCRIPT_IDS, &script.hash, |rows| {
         let has_json = !script.is_plutus() && rows.scope().writes(Script::table());
-        let json = has_json.then(|| json::native_script(script.bytes)).flatten();
+        let json = if has_json { json::native_script(script.bytes) } else { None };
         rows.push(Script {
-            tx_id: place.tx_id,
+            tx_id: context.tx_id,
             hash: &script.hash,
             r#type: script.kind,
             json: json.as_deref(),
@@ -94,55 +94,61 @@ pub fn script(script: &block::Script<'_>, place: Place, rows: &mut Rows) -> u64 
     })
 }
 
-pub fn datum(block::Datum { hash, bytes }: &block::Datum<'_>, place: Place, rows: &mut Rows) -> u64 {
+pub fn datum(block::Datum { hash, bytes }: &block::Datum<'_>, context: TxContext, rows: &mut Rows) -> u64 {
     rows.intern(&DATUMS, hash, |rows| {
-        rows.push(Datum { hash, tx_id: place.tx_id, value: value_of(bytes, rows).as_deref(), bytes })
+        rows.push(Datum { hash, tx_id: context.tx_id, value: value_of(bytes, rows).as_deref(), bytes })
     })
 }
 
 fn value_of(data: &[u8], rows: &Rows) -> Option<Vec<u8>> {
-    rows.scope().writes(Datum::table()).then(|| json::plutus_data(data)).flatten()
+    if rows.scope().writes(Datum::table()) { json::plutus_data(data) } else { None }
 }
 
 /// The ids that a transaction's redeemers will get, for the rows that point at them.
-pub struct Links<'a> {
+pub struct RedeemerIds<'a> {
     tx: &'a Tx<'a>,
     first_id: u64,
     /// For each certificate, the first that equals it. Empty if there is no certificate redeemer.
     first_equal: Vec<usize>,
 }
 
-impl<'a> Links<'a> {
-    pub fn new(tx: &'a Tx<'a>, place: Place, rows: &Rows) -> Self {
+impl<'a> RedeemerIds<'a> {
+    pub fn new(tx: &'a Tx<'a>, context: TxContext, rows: &Rows) -> Self {
         let certificates = &tx.certificates;
-        let first_equal = |at: usize| match place.era {
+        let first_equal = |at: usize| match context.era {
             Era::Conway => at,
             _ => certificates[..at].iter().position(|earlier| *earlier == certificates[at]).unwrap_or(at),
         };
-        let needed = tx.redeemers.iter().any(|redeemer| redeemer.purpose == Purpose::Cert);
+        let needed = tx.redeemers.iter().any(|redeemer| redeemer.purpose == ScriptPurpose::Cert);
         let first_equal =
             if needed { (0..certificates.len()).map(first_equal).collect() } else { Vec::new() };
         Self { tx, first_id: rows.next_id::<Redeemer>(), first_equal }
     }
 
-    pub fn id(&self, purpose: Purpose, index: u64) -> Option<u64> {
+    pub fn id(&self, purpose: ScriptPurpose, index: u64) -> Option<u64> {
         // Before Conway a certificate could repeat, and the first one's redeemer served them all.
-        let index =
-            if purpose == Purpose::Cert { *self.first_equal.get(index as usize)? as u64 } else { index };
+        let index = if purpose == ScriptPurpose::Cert {
+            *self.first_equal.get(index as usize)? as u64
+        } else {
+            index
+        };
         let found = self
             .tx
             .redeemers
             .binary_search_by_key(&(purpose, index), |redeemer| (redeemer.purpose, redeemer.index));
-        found.ok().filter(|_| !self.tx.failed).map(|at| self.first_id + at as u64)
+        match found {
+            Ok(at) if !self.tx.failed => Some(self.first_id + at as u64),
+            _ => None,
+        }
     }
 }
 
 pub fn write_redeemers(
     tx: &Tx<'_>,
-    place: Place,
-    links: &Links<'_>,
+    context: TxContext,
+    links: &RedeemerIds<'_>,
     spent_scripts: &[(u64, Hash28)],
-    params: &Params,
+    params: &TrackedParams,
     rows: &mut Rows,
 ) {
     for redeemer in &tx.redeemers {
@@ -150,37 +156,39 @@ pub fn write_redeemers(
         let redeemer_data_id = rows.intern(&REDEEMER_DATA, hash, |rows| {
             rows.push(RedeemerData {
                 hash,
-                tx_id: place.tx_id,
+                tx_id: context.tx_id,
                 value: value_of(bytes, rows).as_deref(),
                 bytes,
             })
         });
         let at = redeemer.index as usize;
         let script_hash = match redeemer.purpose {
-            Purpose::Spend => {
+            ScriptPurpose::Spend => {
                 let spent = spent_scripts.iter().find(|(input, _)| *input == redeemer.index);
-                rows.tied(Redeemer::table(), &UTXO, spent.map(|(_, script)| script))
+                rows.dependent(Redeemer::table(), &UTXO, spent.map(|(_, script)| script))
             }
-            Purpose::Mint => {
+            ScriptPurpose::Mint => {
                 tx.mint.chunk_by(|a, b| a.policy == b.policy).nth(at).map(|assets| assets[0].policy)
             }
-            Purpose::Cert if links.first_equal.get(at) == Some(&at) => tx.certificates[at].script(),
-            Purpose::Cert => None,
-            Purpose::Reward => tx.withdrawals.get(at).and_then(|(account, _)| account.credential.script()),
-            Purpose::Vote => tx.votes.get(at).and_then(|(voter, _)| voter.script()),
-            Purpose::Propose => tx.proposals.get(at).and_then(|proposal| proposal.action.guardrail()),
+            ScriptPurpose::Cert if links.first_equal.get(at) == Some(&at) => tx.certificates[at].script(),
+            ScriptPurpose::Cert => None,
+            ScriptPurpose::Reward => {
+                tx.withdrawals.get(at).and_then(|(account, _)| account.credential.script())
+            }
+            ScriptPurpose::Vote => tx.votes.get(at).and_then(|(voter, _)| voter.script()),
+            ScriptPurpose::Propose => tx.proposals.get(at).and_then(|proposal| proposal.action.guardrail()),
         };
         let fee_at = |prices| fee([redeemer.memory, redeemer.steps], prices);
-        let fee = match params.prices.in_epoch(place.epoch) {
+        let fee = match params.prices.in_epoch(context.epoch) {
             Some(prices) => fee_at(prices),
-            None => rows.tied(
+            None => rows.dependent(
                 Redeemer::table(),
                 &LEDGER,
                 params.in_ledger.and_then(|in_force| fee_at(in_force.prices)),
             ),
         };
         rows.push(Redeemer {
-            tx_id: place.tx_id,
+            tx_id: context.tx_id,
             unit_mem: redeemer.memory,
             unit_steps: redeemer.steps,
             fee,

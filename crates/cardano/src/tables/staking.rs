@@ -105,7 +105,7 @@ table! {
     }
 }
 
-/// The stake address that was registered at a place in the chain.
+/// The stake address that was registered by the certificate that a pointer names.
 pub static POINTERS: KeySpace = KeySpace {
     from: "stake_registration r JOIN tx ON tx.id = r.tx_id JOIN block b ON b.id = tx.block_id",
     key: &[Part::Number("b.slot_no"), Part::Number("tx.block_index"), Part::Number("r.cert_index")],
@@ -122,13 +122,19 @@ pub fn register(
     credential: Credential,
     cert_index: u64,
     deposit: Option<u64>,
-    place: Place,
+    context: TxContext,
     rows: &mut Rows,
 ) {
-    let addr_id = names::credential(credential, place, rows);
-    rows.push(StakeRegistration { addr_id, cert_index, epoch_no: place.epoch, tx_id: place.tx_id, deposit });
-    if place.era < Era::Conway && !place.in_genesis {
-        let pointer = [place.slot, place.block_index, cert_index].map(u64::to_be_bytes);
+    let addr_id = names::credential(credential, context, rows);
+    rows.push(StakeRegistration {
+        addr_id,
+        cert_index,
+        epoch_no: context.epoch,
+        tx_id: context.tx_id,
+        deposit,
+    });
+    if context.era < Era::Conway && !context.in_genesis {
+        let pointer = [context.slot, context.block_index, cert_index].map(u64::to_be_bytes);
         rows.put(&POINTERS, pointer.as_flattened(), [addr_id, 0, 0, 0]);
     }
 }
@@ -137,16 +143,16 @@ pub fn deregister(
     credential: Credential,
     cert_index: u64,
     redeemer_id: Option<u64>,
-    place: Place,
+    context: TxContext,
     rows: &mut Rows,
 ) {
-    let addr_id = names::credential(credential, place, rows);
-    let redeemer_id = rows.tied(StakeDeregistration::table(), &SCRIPTS, redeemer_id);
+    let addr_id = names::credential(credential, context, rows);
+    let redeemer_id = rows.dependent(StakeDeregistration::table(), &SCRIPTS, redeemer_id);
     rows.push(StakeDeregistration {
         addr_id,
         cert_index,
-        epoch_no: place.epoch,
-        tx_id: place.tx_id,
+        epoch_no: context.epoch,
+        tx_id: context.tx_id,
         redeemer_id,
     });
 }
@@ -156,12 +162,12 @@ pub fn delegate(
     pool: &Hash28,
     cert_index: u64,
     redeemer_id: Option<u64>,
-    place: Place,
+    context: TxContext,
     rows: &mut Rows,
 ) {
-    let (addr_id, pool_hash_id) = (names::credential(credential, place, rows), names::pool(pool, rows));
-    let Place { tx_id, slot: slot_no, epoch, .. } = place;
-    let redeemer_id = rows.tied(Delegation::table(), &SCRIPTS, redeemer_id);
+    let (addr_id, pool_hash_id) = (names::credential(credential, context, rows), names::pool(pool, rows));
+    let TxContext { tx_id, slot: slot_no, epoch, .. } = context;
+    let redeemer_id = rows.dependent(Delegation::table(), &SCRIPTS, redeemer_id);
     rows.push(Delegation {
         addr_id,
         cert_index,
@@ -173,12 +179,12 @@ pub fn delegate(
     });
 }
 
-pub fn pay_instantly(from: Pot, to: &Instant, cert_index: u64, place: Place, rows: &mut Rows) {
-    let tx_id = place.tx_id;
+pub fn pay_instantly(from: Pot, to: &Instant, cert_index: u64, context: TxContext, rows: &mut Rows) {
+    let tx_id = context.tx_id;
     match to {
         Instant::Accounts(payments) => {
             for &(credential, amount) in payments {
-                let addr_id = names::credential(credential, place, rows);
+                let addr_id = names::credential(credential, context, rows);
                 match from {
                     Pot::Reserves => rows.push(Reserve { addr_id, cert_index, amount, tx_id }),
                     Pot::Treasury => rows.push(Treasury { addr_id, cert_index, amount, tx_id }),
@@ -192,10 +198,16 @@ pub fn pay_instantly(from: Pot, to: &Instant, cert_index: u64, place: Place, row
     }
 }
 
-pub fn write_withdrawals(tx: &Tx<'_>, place: Place, redeemers: &scripts::Links<'_>, rows: &mut Rows) {
+pub fn write_withdrawals(
+    tx: &Tx<'_>,
+    context: TxContext,
+    redeemers: &scripts::RedeemerIds<'_>,
+    rows: &mut Rows,
+) {
     for ((account, amount), index) in tx.withdrawals.iter().zip(0..) {
-        let (addr_id, redeemer_id) = (names::account(account, rows), redeemers.id(Purpose::Reward, index));
-        let redeemer_id = rows.tied(Withdrawal::table(), &SCRIPTS, redeemer_id);
-        rows.push(Withdrawal { addr_id, amount: *amount, redeemer_id, tx_id: place.tx_id });
+        let (addr_id, redeemer_id) =
+            (names::account(account, rows), redeemers.id(ScriptPurpose::Reward, index));
+        let redeemer_id = rows.dependent(Withdrawal::table(), &SCRIPTS, redeemer_id);
+        rows.push(Withdrawal { addr_id, amount: *amount, redeemer_id, tx_id: context.tx_id });
     }
 }

@@ -5,7 +5,8 @@ use anyhow::{Context, Result};
 use super::prelude::*;
 use super::{certificate, governance, ledger, multi_asset, output, params, scripts, staking, utxo};
 use crate::block::{self, Era, TxBytes};
-use crate::state::Params;
+use crate::ledger::Spent;
+use crate::state::TrackedParams;
 
 table! {
     /// A transaction, or a balance in a genesis file.
@@ -59,24 +60,29 @@ table! {
 }
 
 /// What a transaction adds to its epoch's totals, and what it spent.
-pub struct Paid {
+pub struct TxSummary {
     pub out_sum: u64,
     pub fee: Option<u64>,
     pub fee_needs_outputs: bool,
-    /// Only with the group `ledger`.
-    pub inputs: Vec<crate::ledger::Spent>,
+    /// Empty without the group `ledger`.
+    pub inputs: Vec<Spent>,
 }
 
-pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut Rows) -> Result<Paid> {
-    let redeemers = scripts::Links::new(tx, place, rows);
+pub fn write(
+    tx: &block::Tx<'_>,
+    context: TxContext,
+    params: &mut TrackedParams,
+    rows: &mut Rows,
+) -> Result<TxSummary> {
+    let redeemers = scripts::RedeemerIds::new(tx, context, rows);
     let in_transaction = || format!("transaction {}", const_hex::encode(tx.hash));
-    let mut spent = utxo::Spent::default();
+    let mut spent = utxo::SpentInputs::default();
     if rows.scope().has(&UTXO) {
         if !tx.failed {
-            // First, because an input can also be the collateral.
-            utxo::write_unspent_inputs(tx, place, rows).with_context(in_transaction)?;
+            // Collateral is looked up before anything is spent, because an input can also be the collateral.
+            utxo::write_unspent_inputs(tx, context, rows).with_context(in_transaction)?;
         }
-        spent = utxo::spend(tx, place, &redeemers, rows).with_context(in_transaction)?;
+        spent = utxo::spend(tx, context, &redeemers, rows).with_context(in_transaction)?;
     }
     let out_sum = tx.created().iter().fold(0u64, |sum, output| sum.saturating_add(output.coin));
     let stated_fee = if tx.failed { tx.total_collateral } else { tx.fee };
@@ -93,15 +99,16 @@ pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut R
     };
     // Which values need outputs must show in the row itself, so that dropping the group can find them.
     let fee_needs_outputs = tx.failed || tx.fee.is_none();
-    let fee = if fee_needs_outputs { rows.tied(Tx::table(), &UTXO, Some(fee)) } else { Some(fee) };
-    let deposit = match fee_needs_outputs || place.in_genesis {
-        true => Some(deposit),
-        false => rows.tied(Tx::table(), &UTXO, Some(deposit)),
+    let fee = if fee_needs_outputs { rows.dependent(Tx::table(), &UTXO, Some(fee)) } else { Some(fee) };
+    let deposit = if fee_needs_outputs || context.in_genesis {
+        Some(deposit)
+    } else {
+        rows.dependent(Tx::table(), &UTXO, Some(deposit))
     };
     rows.push(Tx {
         hash: &tx.hash,
-        block_id: place.block_id,
-        block_index: place.block_index,
+        block_id: context.block_id,
+        block_index: context.block_index,
         out_sum,
         fee,
         deposit,
@@ -112,63 +119,63 @@ pub fn write(tx: &block::Tx<'_>, place: Place, params: &mut Params, rows: &mut R
         script_size: tx.script_size(),
         treasury_donation: tx.donation,
     });
-    write_cbor(tx, place, rows);
-    output::create(tx, place, rows);
+    write_cbor(tx, context, rows);
+    output::create(tx, context, rows);
     if rows.scope().has(&LEDGER) && !rows.scope().has(&UTXO) {
-        spent.inputs = ledger::outputs::exchange(tx, place, rows).with_context(in_transaction)?;
+        spent.inputs = ledger::outputs::exchange(tx, context, rows).with_context(in_transaction)?;
     }
     if !tx.failed {
-        scripts::write_redeemers(tx, place, &redeemers, &spent.scripts, params, rows);
-        write_effects(tx, place, &redeemers, params, rows).with_context(in_transaction)?;
+        scripts::write_redeemers(tx, context, &redeemers, &spent.scripts, params, rows);
+        write_effects(tx, context, &redeemers, params, rows).with_context(in_transaction)?;
     }
-    Ok(Paid { out_sum, fee, fee_needs_outputs, inputs: spent.inputs })
+    Ok(TxSummary { out_sum, fee, fee_needs_outputs, inputs: spent.inputs })
 }
 
 /// What only a transaction whose scripts pass does, besides moving outputs.
 fn write_effects(
     tx: &block::Tx<'_>,
-    place: Place,
-    redeemers: &scripts::Links<'_>,
-    params: &mut Params,
+    context: TxContext,
+    redeemers: &scripts::RedeemerIds<'_>,
+    params: &mut TrackedParams,
     rows: &mut Rows,
 ) -> Result<()> {
-    tx.datums.iter().for_each(|datum| _ = scripts::datum(datum, place, rows));
-    output::write_unused_collateral_return(tx, place, rows);
+    tx.datums.iter().for_each(|datum| _ = scripts::datum(datum, context, rows));
+    output::write_unused_collateral_return(tx, context, rows);
     for (label, metadatum) in &tx.metadata {
         rows.push(TxMetadata {
             key: *label,
             json: metadatum.json.as_deref(),
             bytes: &metadatum.bytes,
-            tx_id: place.tx_id,
+            tx_id: context.tx_id,
         });
     }
-    certificate::write_all(tx, place, redeemers, params, rows);
-    staking::write_withdrawals(tx, place, redeemers, rows);
+    certificate::write_all(tx, context, redeemers, params, rows);
+    staking::write_withdrawals(tx, context, redeemers, rows);
     if let Some(update) = &tx.update {
         params.count_votes(update);
         for (key, proposed) in &update.votes {
-            params::write_proposal(proposed, Some((update.epoch, key)), place, rows);
+            params::write_proposal(proposed, Some((update.epoch, key)), context, rows);
         }
     }
-    multi_asset::write_mint(&tx.mint, place, rows);
+    multi_asset::write_mint(&tx.mint, context, rows);
     tx.scripts
         .iter()
         .chain(&tx.auxiliary_scripts)
-        .for_each(|script| _ = scripts::script(script, place, rows));
+        .for_each(|script| _ = scripts::script(script, context, rows));
     for hash in &tx.required_signers {
-        rows.push(scripts::ExtraKeyWitness { hash: *hash, tx_id: place.tx_id });
+        rows.push(scripts::ExtraKeyWitness { hash: *hash, tx_id: context.tx_id });
     }
-    governance::write_proposals(tx, place, params, rows)?;
-    governance::write_votes(tx, place, rows)?;
+    governance::write_proposals(tx, context, params, rows)?;
+    governance::write_votes(tx, context, rows)?;
     governance::name_candidates(tx, rows);
     Ok(())
 }
 
-fn write_cbor(tx: &block::Tx<'_>, place: Place, rows: &mut Rows) {
+fn write_cbor(tx: &block::Tx<'_>, context: TxContext, rows: &mut Rows) {
     let parts: &[&[u8]] = match tx.bytes {
         TxBytes::None => return,
         TxBytes::Byron(ref bytes) => &[bytes],
-        TxBytes::Parts { body, witnesses, auxiliary } if place.era < Era::Alonzo => {
+        TxBytes::Parts { body, witnesses, auxiliary } if context.era < Era::Alonzo => {
             &[b"\x83", body, witnesses, auxiliary.unwrap_or(b"\xf6")]
         }
         TxBytes::Parts { body, witnesses, auxiliary } => &[
@@ -179,5 +186,5 @@ fn write_cbor(tx: &block::Tx<'_>, place: Place, rows: &mut Rows) {
             auxiliary.unwrap_or(b"\xf6"),
         ],
     };
-    rows.push(TxCbor { tx_id: place.tx_id, bytes: parts });
+    rows.push(TxCbor { tx_id: context.tx_id, bytes: parts });
 }

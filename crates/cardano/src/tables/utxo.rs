@@ -3,11 +3,12 @@
 use anyhow::{Context, Result};
 use chainsink_engine::keys::{Words, from_words};
 
-use super::output::Shape;
+use super::output::OutputTables;
 use super::prelude::*;
 use super::{ADDED, multi_asset, names, scripts};
 use crate::block::{Input, StakeReference, Tx};
 use crate::hash::Hash28;
+use crate::ledger::Spent;
 
 table! {
     /// An output.
@@ -114,14 +115,15 @@ pub static OUTPUTS: KeySpace = KeySpace {
     spent_by: Some("o.consumed_by_tx_id"),
 };
 
-/// The script that guards an unspent output. Apart, so that other outputs take half the memory.
+/// The script that guards an unspent output. It has its own key space, so that other outputs take
+/// half the memory.
 pub static SCRIPT_LOCKS: KeySpace = KeySpace {
     from: "tx_out o JOIN tx ON tx.id = o.tx_id AND o.address_has_script",
     value: &[Part::Bytes("o.payment_cred", 28)],
     ..OUTPUTS
 };
 
-/// Most of the keys that a transaction uses.
+/// Lists most of the keys that a transaction uses, so that they can be fetched ahead.
 pub fn list_keys(tx: &Tx<'_>, outputs: &'static KeySpace, each: &mut dyn FnMut(&'static KeySpace, &[u8])) {
     tx.spent().iter().for_each(|input| each(outputs, &input.key()));
     for (output, index) in tx.created().iter().zip(tx.created_indexes()) {
@@ -137,53 +139,58 @@ pub fn list_keys(tx: &Tx<'_>, outputs: &'static KeySpace, each: &mut dyn FnMut(&
 }
 
 #[derive(Default)]
-pub struct Spent {
+pub struct SpentInputs {
     pub lovelace: u64,
-    /// For the inputs that have a redeemer: their place, and the script that guarded them.
+    /// For the inputs that have a redeemer: their index, and the script that guarded them.
     pub scripts: Vec<(u64, Hash28)>,
-    /// Only with the group `ledger`.
-    pub inputs: Vec<crate::ledger::Spent>,
+    /// Empty without the group `ledger`.
+    pub inputs: Vec<Spent>,
 }
 
 pub fn known(found: Option<Words>, input: &Input) -> Result<Words> {
     found.with_context(|| format!("it names the output {input}, which does not exist or is spent"))
 }
 
-pub fn spend(tx: &Tx<'_>, place: Place, redeemers: &scripts::Links<'_>, rows: &mut Rows) -> Result<Spent> {
-    let (mut spent, shape) = (Spent::default(), Shape::of(place.addresses));
+pub fn spend(
+    tx: &Tx<'_>,
+    context: TxContext,
+    redeemers: &scripts::RedeemerIds<'_>,
+    rows: &mut Rows,
+) -> Result<SpentInputs> {
+    let (mut spent, output_tables) = (SpentInputs::default(), OutputTables::of(context.addresses));
     for (input, position) in tx.spent().iter().zip(0..) {
         let key = input.key();
-        let [id, tx_out_id, lovelace, owner] = known(rows.take(shape.outputs, &key), input)?;
+        let [id, tx_out_id, lovelace, owner] = known(rows.take(output_tables.outputs, &key), input)?;
         let (account, has_script) = (owner / 2, owner % 2);
         if rows.scope().has(&LEDGER) {
-            spent.inputs.push(crate::ledger::Spent { lovelace, account: Some(account as u32) });
+            spent.inputs.push(Spent { lovelace, account: Some(account as u32) });
         }
-        let redeemer_id = redeemers.id(Purpose::Spend, position);
+        let redeemer_id = redeemers.id(ScriptPurpose::Spend, position);
         if redeemer_id.is_some() {
-            spent
-                .scripts
-                .extend(rows.take(shape.script_locks, &key).map(|script| (position, from_words(script))));
+            spent.scripts.extend(
+                rows.take(output_tables.script_locks, &key).map(|script| (position, from_words(script))),
+            );
         } else if has_script != 0 {
-            rows.forget(shape.script_locks, &key);
+            rows.forget(output_tables.script_locks, &key);
         }
         spent.lovelace = spent.lovelace.saturating_add(lovelace);
-        rows.mark(shape.consumed_by(), id, place.tx_id);
-        let redeemer_id = rows.tied(TxIn::table(), &SCRIPTS, redeemer_id);
-        rows.push(TxIn { tx_in_id: place.tx_id, tx_out_id, tx_out_index: input.index, redeemer_id });
+        rows.mark(output_tables.consumed_by(), id, context.tx_id);
+        let redeemer_id = rows.dependent(TxIn::table(), &SCRIPTS, redeemer_id);
+        rows.push(TxIn { tx_in_id: context.tx_id, tx_out_id, tx_out_index: input.index, redeemer_id });
     }
     Ok(spent)
 }
 
 /// Collateral and reference inputs.
-pub fn write_unspent_inputs(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<()> {
-    let outputs = Shape::of(place.addresses).outputs;
+pub fn write_unspent_inputs(tx: &Tx<'_>, context: TxContext, rows: &mut Rows) -> Result<()> {
+    let outputs = OutputTables::of(context.addresses).outputs;
     for input in &tx.collateral {
         let [_, tx_out_id, ..] = known(rows.get(outputs, &input.key()), input)?;
-        rows.push(CollateralTxIn { tx_in_id: place.tx_id, tx_out_id, tx_out_index: input.index });
+        rows.push(CollateralTxIn { tx_in_id: context.tx_id, tx_out_id, tx_out_index: input.index });
     }
     for input in &tx.reference_inputs {
         let [_, tx_out_id, ..] = known(rows.get(outputs, &input.key()), input)?;
-        rows.push(ReferenceTxIn { tx_in_id: place.tx_id, tx_out_id, tx_out_index: input.index });
+        rows.push(ReferenceTxIn { tx_in_id: context.tx_id, tx_out_id, tx_out_index: input.index });
     }
     Ok(())
 }

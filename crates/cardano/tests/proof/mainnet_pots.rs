@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use chainsink_cardano::block::{Era, Input, Param, ParamUpdate as P, Pot, Ratio};
 use chainsink_cardano::config::LedgerGenesis;
-use chainsink_cardano::ledger::outputs::Kept;
-use chainsink_cardano::ledger::pools::Terms;
+use chainsink_cardano::ledger::outputs::KeptOutput;
+use chainsink_cardano::ledger::pools::PoolParams;
 use chainsink_cardano::ledger::rewards::{Reward, RewardKind};
-use chainsink_cardano::ledger::{AccountId, Event, Ledger, Shared};
+use chainsink_cardano::ledger::{AccountId, CowArc, Event, Ledger};
 use chainsink_testkit::outside::say;
 use serde::Deserialize;
 
@@ -102,7 +102,7 @@ impl Mainnet {
             update.rewards.push(Reward { account, pool: 0, kind: RewardKind::Member, amount });
             update.to_reserves -= amount;
         }
-        ledger.rewards = Some(Shared::new(update));
+        ledger.rewards = Some(CowArc::new(update));
 
         let mut events = vec![
             Event::Register(REGISTERED, None),
@@ -111,13 +111,14 @@ impl Mainnet {
         ];
         for pool in 1..=(totals.unclaimed_refunds / ledger.params.pool_deposit()) as u32 {
             let (margin, owners) = (Ratio::ZERO, Vec::new());
-            let terms = Terms { hash: [0; 28], pledge: 0, cost: 0, margin, account: DEREGISTERED, owners };
-            events.extend([Event::RegisterPool(pool, terms), Event::RetirePool(pool, epoch)]);
+            let params =
+                PoolParams { hash: [0; 28], pledge: 0, cost: 0, margin, account: DEREGISTERED, owners };
+            events.extend([Event::RegisterPool(pool, params), Event::RetirePool(pool, epoch)]);
         }
         events.iter().for_each(|event| ledger.apply(event, genesis, &mut Vec::new()).unwrap());
         if epoch == FIRST_ALLEGRA_EPOCH {
             ledger.outputs.total = UNREDEEMED;
-            ledger.outputs.kept.insert(Input { tx: [0; 32], index: 0 }, Kept::Unredeemed(UNREDEEMED));
+            ledger.outputs.kept.insert(Input { tx: [0; 32], index: 0 }, KeptOutput::Unredeemed(UNREDEEMED));
             ledger.enter_era(Era::Allegra, genesis).unwrap();
         }
         let pots = ledger.next_epoch(genesis).pots.unwrap();

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use chainsink_cardano::ledger::pools::Terms;
+use chainsink_cardano::ledger::pools::PoolParams;
 use chainsink_cardano::ledger::rewards::Reward;
 use chainsink_cardano::ledger::stake::{PoolStake, Stake};
-use chainsink_cardano::ledger::{Event, PoolId, Shared};
+use chainsink_cardano::ledger::{CowArc, Event, PoolId};
 use chainsink_testkit::outside::say;
 use serde_json::Value;
 
@@ -50,7 +50,7 @@ fn compare(mainnet: &Mainnet, pool: &Path, epoch: u64) -> Option<Paid> {
     let is_owner =
         |delegator: &Value| owners["stakeAddresses"].as_array().unwrap().contains(&delegator["stakeAddress"]);
     let leader = stakes.len() as u32 + 1;
-    let terms = Shared::new(Terms {
+    let params = CowArc::new(PoolParams {
         hash: [0; 28],
         pledge: lovelace(&file("parameters")?["pledge"]),
         cost: lovelace(&history["fixedCost"]),
@@ -71,7 +71,7 @@ fn compare(mainnet: &Mainnet, pool: &Path, epoch: u64) -> Option<Paid> {
         .snapshots
         .go
         .pools
-        .insert(POOL, PoolStake { terms, stake, owners_stake, delegators: 0, stakers: 0 });
+        .insert(POOL, PoolStake { params, stake, owners_stake, delegators: 0, stakers: 0 });
     ledger.snapshots.go.stakes = stakes;
     ledger.previous_blocks.by_pool.insert(POOL, blocks);
     let published = lovelace(&history["poolFees"]) + lovelace(&history["delegatorRewards"]);

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use chainsink_cardano::block::{Block, Ratio};
 use chainsink_cardano::config::{Genesis, LedgerGenesis};
 use chainsink_engine::Detail;
-use chainsink_testkit::outside::{named_by, say};
+pub use chainsink_testkit::outside::cardano_data;
+use chainsink_testkit::outside::named_by;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
@@ -16,15 +17,6 @@ const BYRON_EPOCH_SLOTS: u64 = 21_600;
 /// A part of the public data that is kept outside the project.
 pub fn outside_data(part: &str) -> Option<PathBuf> {
     named_by("CHAINSINK_LEDGER_DATA").map(|folder| folder.join(part))
-}
-
-/// The real chain data beside the checkout.
-pub fn cardano_data() -> Option<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/cardano");
-    if !folder.is_dir() {
-        say("skipped, since ../shared is absent");
-    }
-    folder.is_dir().then_some(folder)
 }
 
 pub fn mainnet_genesis(cardano_data: &Path) -> LedgerGenesis {

@@ -8,16 +8,16 @@ use anyhow::Result;
 use bitcoin::consensus::serialize;
 use chainsink_bitcoin::network::Network;
 use chainsink_bitcoin::snapshot::{Checksum, Snapshot, Start};
-use chainsink_bitcoin::teranode::{BlocksImport, Headers, UtxosImport};
 use chainsink_bitcoin::tx::Tx;
 use chainsink_bitcoin::wire::Reader;
 use chainsink_bitcoin::{Bitcoin, source};
 use chainsink_engine::Chain as _;
+use chainsink_teranode::{BlocksImport, Headers, UtxosImport};
 use chainsink_testkit::bitcoin::{
     BlockFiles, Chain, DumpFormat, Flavour, Framing, REGTEST_MAGIC, SeedFormat, forge,
 };
 
-use crate::support::nowhere::{Nowhere, import, with_importer};
+use crate::support::nowhere::{Nowhere, import, with_resources};
 use crate::support::{fuzz, overwrite};
 
 static SAMPLE: LazyLock<Chain> = LazyLock::new(|| Chain::new(1, Flavour::Btc, 108, 8));
@@ -28,7 +28,7 @@ fn regtest() -> Network {
 
 fn load(folder: &Path) -> Result<()> {
     let files =
-        with_importer(|run| source::BlockFiles::open(folder, &regtest(), None, run.budget, run.stop))?;
+        with_resources(|run| source::BlockFiles::open(folder, &regtest(), None, run.budget, run.stop))?;
     let chain = Bitcoin::new(regtest());
     Nowhere::without(chain.schema(), &[]).load(&chain, &files)
 }
@@ -93,7 +93,7 @@ fn cores_snapshots() {
     );
     sound.push(zstd::encode_all(&sound[2][..], 0).unwrap());
     fuzz("bitcoin-dumptxoutset", 100, sound, |_, path| {
-        import(&with_importer(|run| Start::open(path, &regtest(), run.budget, |_| Default::default()))?)
+        import(&with_resources(|run| Start::open(path, &regtest(), run.budget, |_| Default::default()))?)
     });
 }
 
@@ -109,7 +109,7 @@ fn teranodes_files() {
         .into_iter()
         .unzip();
     fuzz("teranode-headers", 100, headers, |_, path| {
-        import(&BlocksImport::new(&with_importer(|run| {
+        import(&BlocksImport::new(&with_resources(|run| {
             Headers::check(path, Checksum::Skip, Some("regtest"), run)
         })?))
     });

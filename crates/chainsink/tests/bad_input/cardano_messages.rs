@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail};
 use chainsink_cardano::source::{Endpoint, Network, Remote};
-use chainsink_engine::{News, Node, Stop};
+use chainsink_engine::{FeedEvent, Node, Stop};
 use chainsink_testkit::cardano::{Block, Cbor, Era, MAGIC};
 use socket2::Socket;
 
@@ -86,8 +86,8 @@ fn first_block(remote: &Remote) -> Result<()> {
     let mut feed = remote.connect(&[None], &Stop::new())?;
     loop {
         match feed.next(Duration::from_secs(1))? {
-            News::Block(..) => return Ok(()),
-            News::NoCommonPoint => bail!("it has no common point"),
+            FeedEvent::Block(..) => return Ok(()),
+            FeedEvent::NoCommonPoint => bail!("it has no common point"),
             _ => {}
         }
     }

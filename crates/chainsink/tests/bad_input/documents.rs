@@ -1,7 +1,7 @@
 //! Off-chain metadata, which strangers write.
 
 use anyhow::anyhow;
-use chainsink_off_chain::document::{pool, vote};
+use chainsink_cardano::off_chain::document::{pool, vote};
 use serde_json::{Value, json};
 
 use crate::support::fuzz;

@@ -87,6 +87,6 @@ fn block_logs() {
     fuzz("hive-block-log", 100, sound.into(), |_, path| {
         let log = BlockLog::open(path, None)?;
         let chain = without_virtual_ops(log.genesis.unwrap_or(Genesis::MAINNET))?;
-        Nowhere::without(chain.schema(), &[]).load(&chain, &LogHistory::new(log, None, 0))
+        Nowhere::without(chain.schema(), &[]).load(&chain, &LogHistory::new(log, None))
     });
 }

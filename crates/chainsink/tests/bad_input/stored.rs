@@ -25,7 +25,7 @@ fn journal_pages_and_the_states_in_them() {
     let (chainsink, database) = (Chainsink::new(env!("CARGO_BIN_EXE_chainsink")), TestDatabase::new());
     sync(&chainsink).database(&database).succeeds();
     let pages = database.query("SELECT encode(page, 'hex') FROM chainsink.journal");
-    let report = chainsink_cardano::tables::schema().storage.upkeep.report.unwrap();
+    let report = chainsink_cardano::tables::ledger::report;
     fuzz("journal", 1000, pages.lines().map(|page| hex::decode(page).unwrap()).collect(), move |bytes, _| {
         journal::read(bytes, 1 << 40)?.iter().for_each(|step| _ = report(&step.position.state));
         Ok(())
@@ -41,7 +41,7 @@ fn a_chain_state_that_is_cut_short_or_has_bytes_to_spare_is_damaged_not_healthy(
     let (blocks, page) = row.split_once('|').unwrap();
     let page = hex::decode(page).unwrap();
     let state = journal::read(&page, blocks.parse().unwrap()).unwrap().pop().unwrap().position.state;
-    let report = chainsink_cardano::tables::schema().storage.upkeep.report.unwrap();
+    let report = chainsink_cardano::tables::ledger::report;
     let is_damaged = |state: &[u8]| report(state).is_err();
     assert!(!is_damaged(&state));
     assert!((0..state.len()).all(|length| is_damaged(&state[..length])));

@@ -1,4 +1,8 @@
 //! A source that stays with whichever node works, and ends when a better chain needs a rollback.
+//!
+//! The pipeline only ever appends. So when a fork wins, the follower ends its stream of blocks and says how far to go back.
+//! Its caller lets the pipeline commit what it has, rolls the sink back, and reads from the same follower again, which then
+//! gives the winner's blocks. Within one stream, each block follows the one before.
 
 use std::time::{Duration, Instant};
 
@@ -6,19 +10,19 @@ use anyhow::{Error, Result, anyhow};
 use tracing::{info, warn};
 
 use super::probe::{Probe, Prober};
-use super::recent::{Recent, Verdict};
-use crate::backoff::Backoff;
-use crate::failover::IF_NO_NODE_ANSWERS;
-use crate::sync::is_worth_dropping_indexes;
-use crate::{
-    Feed, Hint, Live, News, Progress, RawBlocks, Sink, Source, Stop, Stopped, Unusable, Watchdog, WithHint,
-    check_stop, describe,
-};
+use super::recent::{RecentBlocks, Verdict};
+use crate::progress::Progress;
+use crate::sink::live::LiveSink;
+use crate::source::backlog::{Backlog, IndexPolicy};
+use crate::source::failover::{Failover, IF_NO_NODE_ANSWERS};
+use crate::source::node::{Feed, FeedEvent, Node, NodeSet, TipRule, Unusable};
+use crate::source::watchdog::Watchdog;
+use crate::source::{RawBlocks, Source};
+use crate::support::error::{Hint, Remedy, Stop, Stopped, WithHint, check_stop, describe};
+use crate::support::retry::Backoff;
 
 /// How long a node may be quiet before the blocks so far are committed.
 const PATIENCE: Duration = Duration::from_millis(200);
-/// Fewer blocks than this are quick to add whatever indexes there are.
-const LARGE_BACKLOG_BLOCKS: u64 = 50_000;
 /// So near to the tip of a chain that grows, the chain sets the pace, and not the node.
 const NEAR_TIP_BLOCKS: u64 = 100;
 const HEARTBEAT: Duration = Duration::from_secs(1);
@@ -35,27 +39,48 @@ pub enum End {
     Tip,
 }
 
+/// What a follower is for, which decides where it ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum FollowMode {
+    /// It ends before the blocks that count as the tip.
+    History,
+    /// It stays at the tip and decides between forks. It ends for a backlog for which this policy drops indexes.
+    Tip(IndexPolicy),
+    /// It ends at the tip, or where the chains part, since another follower decides between forks.
+    BackFill,
+    /// It ends after the last final block, or where the chains part, since nothing can be undone.
+    Archive,
+}
+
+impl FollowMode {
+    fn ends_with_history(self) -> bool {
+        matches!(self, Self::History | Self::Archive)
+    }
+
+    fn decides_forks(self) -> bool {
+        matches!(self, Self::History | Self::Tip(_))
+    }
+}
+
 pub struct Follower<'a> {
-    live: &'a Live,
-    sink: &'a dyn Sink,
+    node_set: &'a NodeSet,
+    /// It is told how far the node is, and what has become final.
+    sink: Option<&'a dyn LiveSink>,
     progress: &'a Progress,
-    pub recent: Recent,
-    /// End before the blocks that a fork could undo.
-    pub history_only: bool,
-    /// End at the tip, or where the chains part: another follower decides between forks.
-    pub is_catching_up: bool,
+    pub recent: RecentBlocks,
+    pub mode: FollowMode,
     pub end: Option<End>,
     stop_at_height: u64,
     /// Up to where a node has called our blocks final.
     final_height: Option<u64>,
-    node: usize,
+    failover: Failover,
     /// How many blocks this node has added to our chain.
     taken: u64,
     feed: Option<Box<dyn Feed>>,
     /// The feed may have more pieces of its last block.
     in_block: bool,
     /// What each node did last, if that will not pass by itself.
-    lasting: Vec<Option<Lasting>>,
+    faults: Vec<Option<NodeFault>>,
     backoff: Backoff,
     watchdog: Watchdog,
     /// The node has sent all that it had, so it may be silent until it claims more.
@@ -68,37 +93,37 @@ pub struct Follower<'a> {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lasting {
+pub enum NodeFault {
     Behind,
     Unusable,
 }
 
 impl<'a> Follower<'a> {
     pub fn new(
-        live: &'a Live,
-        sink: &'a dyn Sink,
+        node_set: &'a NodeSet,
+        sink: Option<&'a dyn LiveSink>,
         progress: &'a Progress,
-        mut recent: Recent,
+        mode: FollowMode,
+        mut recent: RecentBlocks,
         stop_at_height: Option<u64>,
     ) -> Self {
-        recent.starts_anywhere = live.nodes.iter().all(|node| node.starts_anywhere());
+        recent.starts_anywhere = node_set.nodes.iter().all(|node| node.starts_anywhere());
         Self {
-            live,
+            node_set,
             sink,
             progress,
             recent,
-            history_only: false,
-            is_catching_up: false,
+            mode,
             end: None,
             stop_at_height: stop_at_height.unwrap_or(u64::MAX),
             final_height: None,
-            node: 0,
+            failover: Failover::default(),
             taken: 0,
             feed: None,
             in_block: false,
-            lasting: vec![None; live.nodes.len()],
+            faults: vec![None; node_set.nodes.len()],
             backoff: Backoff::default(),
-            watchdog: Watchdog::new(live.nodes.len(), live.once),
+            watchdog: Watchdog::new(node_set.nodes.len(), node_set.once),
             has_reached_tip: false,
             node_height_at_last_block: 0,
             prober: None,
@@ -126,12 +151,12 @@ impl<'a> Follower<'a> {
         self.heartbeat()?;
         let began = Instant::now();
         self.backoff.wait(stop)?;
-        let node = &self.live.nodes[self.node];
+        let node = self.node();
         let connected = node.connect(&self.recent.all().map(|(_, point)| point).collect::<Vec<_>>(), stop);
         self.watchdog.waited(began.elapsed());
         match connected {
             Ok(feed) => {
-                if !self.is_catching_up {
+                if self.mode.decides_forks() {
                     info!("connected to {node}, which is at block {}", feed.node_height());
                 }
                 self.progress.node_is_at(feed.node_height());
@@ -143,45 +168,59 @@ impl<'a> Follower<'a> {
     }
 
     /// Moves on to the next node. Fails when none can ever serve, or when `--once` has waited long enough.
-    pub fn leave_node(&mut self, error: Error, lasting: Option<Lasting>) -> Result<()> {
+    pub fn leave_node(&mut self, error: Error, fault: Option<NodeFault>) -> Result<()> {
         if error.is::<Stopped>() {
             return Err(error);
         }
-        self.lasting[self.node] = if error.is::<Unusable>() { Some(Lasting::Unusable) } else { lasting };
-        let error = error.context(self.live.nodes[self.node].to_string());
-        if self.lasting.iter().all(|lasting| *lasting == Some(Lasting::Unusable)) {
+        let ordinal = self.failover.node();
+        self.faults[ordinal] = if error.is::<Unusable>() { Some(NodeFault::Unusable) } else { fault };
+        let error = error.context(self.node().to_string());
+        if self.faults.iter().all(|fault| *fault == Some(NodeFault::Unusable)) {
             return Err(error);
         }
-        let is_last = self.node + 1 == self.live.nodes.len();
+        let is_last = self.is_on_last_node();
         self.watchdog.failed();
-        let has_answered = self.progress.snapshot().node_height.is_some();
-        if self.live.once && is_last && (!has_answered || self.watchdog.should_give_up()) {
+        let has_answered = self.progress.report().node_height.is_some();
+        if self.node_set.once && is_last && (!has_answered || self.watchdog.should_give_up()) {
             return Err(error).hint(IF_NO_NODE_ANSWERS);
         }
-        if self.live.once && self.lasting.iter().all(Option::is_some) {
+        if self.node_set.once && self.faults.iter().all(Option::is_some) {
             self.end = Some(End::Tip);
         }
         self.report(describe(&error));
-        self.change_node((self.node + 1) % self.live.nodes.len());
-        self.backoff.failed(is_last);
-        if let Some(prober) = &mut self.prober {
-            prober.schedule.node_failed(Instant::now());
+        self.failover.change(ordinal, (ordinal + 1) % self.node_set.nodes.len());
+        self.on_other_node();
+        if is_last {
+            self.backoff.failed();
         }
         Ok(())
     }
 
-    fn change_node(&mut self, place: usize) {
+    fn node(&self) -> &'a dyn Node {
+        &*self.node_set.nodes[self.failover.node()]
+    }
+
+    fn is_on_last_node(&self) -> bool {
+        self.failover.node() + 1 == self.node_set.nodes.len()
+    }
+
+    fn on_other_node(&mut self) {
         self.hang_up();
-        (self.node, self.taken) = (place, 0);
+        self.taken = 0;
     }
 
     /// Goes back to a node that was named before the present one, if a probe has found that it serves again.
     fn return_to_preferred_node(&mut self) {
-        let (Some(prober), Some(feed), 1..) = (&mut self.prober, &self.feed, self.node) else { return };
-        let probe = Probe { node: self.node, node_height: feed.node_height(), tip: self.recent.tip() };
-        if let Some(place) = prober.poll(probe) {
-            info!("going back to {}, which serves again", self.live.nodes[place]);
-            self.change_node(place);
+        let (Some(prober), Some(feed), node @ 1..) = (&mut self.prober, &self.feed, self.failover.node())
+        else {
+            return;
+        };
+        let probe = Probe { node, node_height: feed.node_height(), tip: self.recent.tip() };
+        if let Some(ordinal) = prober.poll(&self.failover, probe)
+            && self.failover.go_back_to(ordinal)
+        {
+            info!("going back to {}, which serves again", self.node());
+            self.on_other_node();
             self.watchdog.changed_connection();
         }
     }
@@ -192,9 +231,9 @@ impl<'a> Follower<'a> {
             return self.leave_node(Watchdog::complaint(), None);
         }
         // An earlier failure that is still on show explains a shortfall better.
-        let is_unexplained = self.watchdog.is_slow() && self.progress.snapshot().trouble.is_none();
+        let is_unexplained = self.watchdog.is_slow() && self.progress.report().trouble.is_none();
         if is_unexplained || self.watchdog.is_connection_slow() {
-            self.report(format!("{}: {}", self.live.nodes[self.node], Watchdog::complaint()));
+            self.report(format!("{}: {}", self.node(), Watchdog::complaint()));
         }
         self.heartbeat()
     }
@@ -206,7 +245,7 @@ impl<'a> Follower<'a> {
     }
 
     fn all_is_well(&mut self) {
-        self.lasting[self.node] = None;
+        self.faults[self.failover.node()] = None;
         self.backoff = Backoff::default();
         self.watchdog.worked();
         if !self.watchdog.is_slow() {
@@ -216,8 +255,10 @@ impl<'a> Follower<'a> {
 
     /// While nothing is written, a lost database would otherwise go unnoticed.
     fn heartbeat(&mut self) -> Result<()> {
-        if self.last_heartbeat.elapsed() >= HEARTBEAT {
-            self.sink.heartbeat(self.progress.snapshot().node_height)?;
+        if let Some(sink) = self.sink
+            && self.last_heartbeat.elapsed() >= HEARTBEAT
+        {
+            sink.heartbeat(self.progress.report().node_height)?;
             self.note_final()?;
             self.last_heartbeat = Instant::now();
         }
@@ -226,28 +267,53 @@ impl<'a> Follower<'a> {
 
     /// Blocks become final while none is added, too.
     pub fn note_final(&self) -> Result<()> {
-        self.final_height.map_or(Ok(()), |height| self.sink.note_final(height))
+        match (self.sink, self.final_height) {
+            (Some(sink), Some(height)) => sink.note_final(height),
+            _ => Ok(()),
+        }
     }
 
     /// Only while our tip is on the node's chain does its word apply to our blocks.
     fn take_final_height(&mut self) {
         let height = self.feed.as_ref().and_then(|feed| feed.final_height()).min(Some(self.height()));
-        if height.is_some_and(|height| self.recent.settle(height)) {
+        if height.is_some_and(|height| self.recent.make_final(height)) {
             self.final_height = self.final_height.max(height);
         }
     }
 
-    /// How many final blocks are still to come, on a chain with thresholds.
+    /// How many final blocks are still to come, if those are what counts as history.
     fn final_backlog(&self) -> Option<u64> {
-        let height = self.live.thresholds.and(self.feed.as_ref())?.final_height()?;
+        let TipRule::NotFinal { .. } = self.node_set.tip_rule else { return None };
+        let height = self.feed.as_ref()?.final_height()?;
         Some(height.min(self.stop_at_height).saturating_sub(self.height()))
     }
 
-    fn is_live(&self) -> bool {
-        let near = |feed: &dyn Feed, blocks| self.height().saturating_add(blocks) >= feed.node_height();
-        self.live.thresholds.zip(self.feed.as_deref()).is_some_and(|(thresholds, feed)| {
-            self.final_backlog() == Some(0) || (!self.history_only && near(feed, thresholds.live))
-        })
+    /// Whether we are within so many blocks of the node's tip.
+    fn is_within(&self, blocks: u64) -> bool {
+        self.feed.as_ref().is_some_and(|feed| self.height().saturating_add(blocks) >= feed.node_height())
+    }
+
+    fn has_all_history(&self) -> bool {
+        match self.node_set.tip_rule {
+            TipRule::NewestBlocks(blocks) => self.is_within(blocks),
+            TipRule::NotFinal { .. } => self.final_backlog().map_or(self.is_within(0), |blocks| blocks == 0),
+        }
+    }
+
+    fn commits_each_block(&self) -> bool {
+        let TipRule::NotFinal { also_newest } = self.node_set.tip_rule else { return false };
+        self.final_backlog() == Some(0) || (!self.mode.ends_with_history() && self.is_within(also_newest))
+    }
+
+    /// A node's claim to be far ahead counts only once it has shown more blocks than a fork could have, unless the
+    /// chain's consensus calls them final.
+    fn backlog(&self, node_height: u64) -> Option<Backlog> {
+        let (stored, finality) = (self.recent.held(), self.node_set.finality);
+        if let Some(ahead) = self.final_backlog() {
+            return Some(Backlog::Blocks { ahead, stored });
+        }
+        let ahead = node_height.min(self.stop_at_height).saturating_sub(self.height());
+        (self.taken > finality && ahead > finality).then_some(Backlog::Blocks { ahead, stored })
     }
 
     fn behind(&self, node_height: u64) -> Error {
@@ -259,40 +325,33 @@ impl<'a> Follower<'a> {
 
     /// The node's chain and ours part further back than a fork may go.
     fn on_no_common_point(&mut self, node_height: u64) -> Result<()> {
-        if self.is_catching_up && self.node + 1 == self.live.nodes.len() {
+        if !self.mode.decides_forks() && self.is_on_last_node() {
             self.end = Some(End::Tip);
             return Ok(());
-        } else if node_height <= self.height() || self.is_catching_up {
-            return self.leave_node(self.behind(node_height), Some(Lasting::Behind));
+        } else if node_height <= self.height() || !self.mode.decides_forks() {
+            return self.leave_node(self.behind(node_height), Some(NodeFault::Behind));
         }
         let error =
-            anyhow!("its chain parts from the database's more than {} blocks back", self.live.finality);
+            anyhow!("its chain parts from the database's more than {} blocks back", self.node_set.finality);
         let hint = "if its chain is the right one, go back to where they part with chainsink rollback";
-        self.leave_node(error.context(Unusable).context(Hint(hint.to_owned())), None)
+        self.leave_node(
+            error.context(Unusable).context(Remedy::RollBack).context(Hint(hint.to_owned())),
+            None,
+        )
     }
 
-    /// A node's claim to be far ahead counts only once it has shown more blocks than a fork could have.
     fn on_block(&mut self, node_height: u64) {
         // A node that always needs a moment for its newest blocks may keep up, and yet never be at its tip.
         let has_grown = std::mem::replace(&mut self.node_height_at_last_block, node_height) < node_height;
-        if has_grown && !self.live.once && node_height.saturating_sub(self.height()) <= NEAR_TIP_BLOCKS {
+        if has_grown && !self.node_set.once && node_height.saturating_sub(self.height()) <= NEAR_TIP_BLOCKS {
             self.watchdog.caught_up();
         }
         self.all_is_well();
         self.take_final_height();
         self.taken += 1;
-        let backlog = node_height.min(self.stop_at_height).saturating_sub(self.height());
-        let is_large = backlog.saturating_add(self.live.finality) >= LARGE_BACKLOG_BLOCKS
-            && backlog > self.live.finality;
-        let is_history = match self.live.thresholds.zip(self.final_backlog()) {
-            Some((thresholds, backlog)) => backlog > thresholds.index,
-            None => {
-                self.taken > self.live.finality
-                    && is_large
-                    && is_worth_dropping_indexes(backlog, self.recent.held())
-            }
-        };
-        if !self.history_only && !self.is_catching_up && is_history {
+        if let (FollowMode::Tip(policy), Some(backlog)) = (self.mode, self.backlog(node_height))
+            && policy.drops_indexes(backlog)
+        {
             self.end = Some(End::Backlog);
         }
     }
@@ -303,35 +362,37 @@ impl<'a> Follower<'a> {
             self.watchdog.caught_up();
             self.all_is_well();
             self.take_final_height();
-            self.end = (self.live.once || self.history_only || self.is_catching_up)
-                .then_some(if self.history_only { End::History } else { End::Tip });
-        } else if self.live.once || self.live.nodes.len() > 1 {
-            self.leave_node(self.behind(node_height), Some(Lasting::Behind))?;
+            self.end = match self.mode {
+                FollowMode::History | FollowMode::Archive => Some(End::History),
+                FollowMode::Tip(_) if !self.node_set.once => None,
+                FollowMode::Tip(_) | FollowMode::BackFill => Some(End::Tip),
+            };
+        } else if self.node_set.once || self.node_set.nodes.len() > 1 {
+            self.leave_node(self.behind(node_height), Some(NodeFault::Behind))?;
         } else {
-            self.report(format!("{}: {}", self.live.nodes[self.node], self.behind(node_height)));
+            self.report(format!("{}: {}", self.node(), self.behind(node_height)));
         }
         Ok(())
     }
 
-    /// Takes one piece of news. Says whether more is likely to follow at once.
+    /// Takes one event of the feed. Says whether more is likely to follow at once.
     fn step(&mut self, blocks: &mut RawBlocks) -> Result<bool> {
         self.return_to_preferred_node();
-        let (ours, backlog) = (self.height(), self.final_backlog());
-        let Some(feed) = &mut self.feed else { return Ok(false) };
-        let is_near_tip = ours.saturating_add(self.live.tip_blocks) >= feed.node_height();
-        if self.history_only && backlog.map_or(is_near_tip, |blocks| blocks == 0) {
+        if self.mode.ends_with_history() && self.has_all_history() {
             self.end = Some(End::History);
             return Ok(false);
         }
-        let wins_ties = self.live.nodes[self.node].is_trusted();
+        let ours = self.height();
+        let wins_ties = self.node().is_trusted();
+        let Some(feed) = &mut self.feed else { return Ok(false) };
         let is_idle = self.has_reached_tip && feed.node_height() <= ours;
         let began = Instant::now();
-        let news = feed.next(PATIENCE);
+        let event = feed.next(PATIENCE);
         if !is_idle {
             self.watchdog.waited(began.elapsed());
         }
-        let verdict = match news {
-            Ok(News::Block(header, bytes)) => {
+        let verdict = match event {
+            Ok(FeedEvent::Block(header, bytes)) => {
                 self.watchdog.received(1, bytes.len() as u64);
                 self.recent.weigh(header, bytes, wins_ties).inspect(|verdict| {
                     if *verdict == Verdict::Extends {
@@ -339,9 +400,9 @@ impl<'a> Follower<'a> {
                     }
                 })
             }
-            Ok(News::Back(to)) => Ok(self.recent.go_back(to)),
-            Ok(News::NoCommonPoint) => Ok(Verdict::TooDeep),
-            Ok(News::Nothing) => {
+            Ok(FeedEvent::Back(to)) => Ok(self.recent.go_back(to)),
+            Ok(FeedEvent::NoCommonPoint) => Ok(Verdict::TooDeep),
+            Ok(FeedEvent::Nothing) => {
                 match feed.bytes_arriving() {
                     None if is_idle => return self.heartbeat().map(|()| false),
                     None => {}
@@ -355,7 +416,7 @@ impl<'a> Follower<'a> {
                 }
                 return self.on_silence().map(|()| false);
             }
-            Ok(News::AtTip) => {
+            Ok(FeedEvent::AtTip) => {
                 let node_height = feed.node_height();
                 self.progress.node_is_at(node_height);
                 return self.on_tip(node_height).map(|()| false);
@@ -378,7 +439,8 @@ impl<'a> Follower<'a> {
     }
 
     fn expects_more(&self) -> bool {
-        self.feed.as_ref().is_some_and(|feed| self.height() < feed.node_height()) && !self.is_live()
+        self.feed.as_ref().is_some_and(|feed| self.height() < feed.node_height())
+            && !self.commits_each_block()
     }
 }
 
@@ -390,7 +452,9 @@ impl Source for Follower<'_> {
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()> {
         while (self.end.is_none() || self.in_block) && !blocks.flush && blocks.bytes.len() < bytes {
             check_stop(stop)?;
-            if let Some(feed) = self.feed.as_mut().filter(|_| self.in_block) {
+            if self.in_block
+                && let Some(feed) = &mut self.feed
+            {
                 let piece = feed.next_piece()?;
                 self.in_block = piece.is_some();
                 if let Some(piece) = piece {

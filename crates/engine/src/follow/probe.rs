@@ -5,8 +5,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::Result;
 
-use crate::preference::ProbeSchedule;
-use crate::{Live, News, Node, Point, Stop, beside, check_stop};
+use crate::block::Point;
+use crate::source::failover::Failover;
+use crate::source::node::{FeedEvent, Node, NodeSet};
+use crate::support::error::{Stop, check_stop};
+use crate::support::threads::beside;
 
 /// How long a node has, once connected, to show that it can serve.
 const TIME_LIMIT: Duration = Duration::from_secs(20);
@@ -14,14 +17,13 @@ const TICK: Duration = Duration::from_millis(100);
 
 /// Where following stands when a probe starts.
 pub struct Probe {
-    /// The place of the node that is followed. Those before it are probed.
+    /// The ordinal of the node that is followed. Those before it are probed.
     pub node: usize,
     pub node_height: u64,
     pub tip: Option<Point>,
 }
 
 pub struct Prober {
-    pub schedule: ProbeSchedule,
     probes: Sender<Probe>,
     /// For each probe, the earliest node that can serve.
     answers: Receiver<Option<usize>>,
@@ -30,30 +32,27 @@ pub struct Prober {
 
 impl Prober {
     /// The prober's thread ends with `work`.
-    pub fn during<T>(live: &Live, stop: &Stop, work: impl FnOnce(Self) -> T) -> T {
+    pub fn during<T>(node_set: &NodeSet, stop: &Stop, work: impl FnOnce(Self) -> T) -> T {
         let ((probes, probed), (answer, answers)) = (mpsc::channel::<Probe>(), mpsc::channel());
         let answer_probes = move |stop: &Stop| {
             for probe in probed {
-                let mut preferred = live.nodes[..probe.node].iter();
+                let mut preferred = node_set.nodes[..probe.node].iter();
                 _ = answer.send(preferred.position(|node| can_serve(&**node, &probe, stop).unwrap_or(false)));
             }
         };
-        let prober = Self { schedule: ProbeSchedule::default(), probes, answers, is_probing: false };
+        let prober = Self { probes, answers, is_probing: false };
         beside(stop, answer_probes, || work(prober))
     }
 
-    /// Returns a node to go back to, or starts a probe if one is due. It never waits.
-    pub fn poll(&mut self, probe: Probe) -> Option<usize> {
-        let now = Instant::now();
+    /// Returns a node that can serve again, or starts a probe if one is due. It never waits.
+    pub fn poll(&mut self, failover: &Failover, probe: Probe) -> Option<usize> {
         if !self.is_probing {
-            self.is_probing = self.schedule.take_turn(now) && self.probes.send(probe).is_ok();
+            self.is_probing = failover.is_probe_due() && self.probes.send(probe).is_ok();
             return None;
         }
         let answer = self.answers.try_recv().ok()?;
         self.is_probing = false;
-        let preferred = answer.filter(|&place| place < probe.node)?;
-        self.schedule.went_back(now);
-        Some(preferred)
+        answer
     }
 }
 
@@ -65,10 +64,10 @@ fn can_serve(node: &dyn Node, probe: &Probe, stop: &Stop) -> Result<bool> {
     while began.elapsed() < TIME_LIMIT {
         check_stop(stop)?;
         let has_our_chain = match feed.next(TICK)? {
-            News::Block(header, _) => header.parent == probe.tip.map(|tip| tip.hash),
-            News::AtTip => true,
-            News::Back(_) | News::NoCommonPoint => false,
-            News::Nothing => continue,
+            FeedEvent::Block(header, _) => header.parent == probe.tip.map(|tip| tip.hash),
+            FeedEvent::AtTip => true,
+            FeedEvent::Back(_) | FeedEvent::NoCommonPoint => false,
+            FeedEvent::Nothing => continue,
         };
         let height = probe.node_height.max(probe.tip.map_or(0, |tip| tip.height));
         return Ok(has_our_chain && feed.node_height() >= height);

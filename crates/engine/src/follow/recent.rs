@@ -1,4 +1,8 @@
 //! The blocks that a fork could still undo, and the rival chain that might.
+//!
+//! Say that we have A-B-C, and a node sends C' after B. That is no reason to undo C, since the rival is not longer. So C' is
+//! put aside, and only when D' comes do we go back to B and take both. No block is undone for a chain that has not
+//! arrived, and none that is deeper than the chain's finality.
 
 use std::collections::VecDeque;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -7,11 +11,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use tempfile::SpooledTempFile;
 
-use crate::{Hash, Header, Point, RawBlocks};
+use crate::block::{Hash, Header, Point};
+use crate::source::RawBlocks;
 
 const RIVAL_BYTES_IN_MEMORY: usize = 2 << 20;
 
-pub struct Recent {
+pub struct RecentBlocks {
     /// Oldest first, and never empty. `None` is genesis.
     ours: VecDeque<Option<Point>>,
     /// How many blocks lead to the oldest.
@@ -50,7 +55,7 @@ fn hash(point: &Option<Point>) -> Option<Hash> {
     point.map(|point| point.hash)
 }
 
-impl Recent {
+impl RecentBlocks {
     /// `points` are our last blocks, oldest first, and `blocks` lead to the last of them.
     pub fn new(points: Vec<Option<Point>>, blocks: u64, finality: u64, folder: &Path) -> Self {
         let mut recent = Self {
@@ -83,17 +88,21 @@ impl Recent {
 
     /// Newest first, each with how many blocks lead to it.
     pub fn all(&self) -> impl Iterator<Item = (u64, Option<Point>)> {
-        self.ours.iter().enumerate().rev().map(|(place, point)| (self.first_blocks + place as u64, *point))
+        self.ours
+            .iter()
+            .enumerate()
+            .rev()
+            .map(|(ordinal, point)| (self.first_blocks + ordinal as u64, *point))
     }
 
     /// Drops the blocks after one of ours.
     pub fn go_back(&mut self, to: Point) -> Verdict {
-        let Some(place) = self.ours.iter().rposition(|ours| *ours == Some(to)) else {
+        let Some(ordinal) = self.ours.iter().rposition(|ours| *ours == Some(to)) else {
             return Verdict::TooDeep;
         };
-        self.ours.truncate(place + 1);
+        self.ours.truncate(ordinal + 1);
         self.rival.clear();
-        Verdict::Switch(self.first_blocks + place as u64)
+        Verdict::Switch(self.first_blocks + ordinal as u64)
     }
 
     fn forget_final(&mut self) {
@@ -104,7 +113,7 @@ impl Recent {
     }
 
     /// Lets no fork undo the blocks up to this height. False while a rival makes it unclear whose they are.
-    pub fn settle(&mut self, height: u64) -> bool {
+    pub fn make_final(&mut self, height: u64) -> bool {
         while self.rival.is_empty() && self.ours.len() > 1 && rank(&self.ours[1]) <= height.saturating_add(1)
         {
             self.ours.pop_front();
@@ -132,15 +141,15 @@ impl Recent {
             self.extend(point);
             return Ok(Verdict::Extends);
         }
-        if let Some(place) = self.rival.iter().rposition(|(rival, _)| Some(rival.hash) == parent) {
-            check_step(Some(self.rival[place].0), point)?;
-            self.rival.truncate(place + 1);
+        if let Some(ordinal) = self.rival.iter().rposition(|(rival, _)| Some(rival.hash) == parent) {
+            check_step(Some(self.rival[ordinal].0), point)?;
+            self.rival.truncate(ordinal + 1);
         } else if self.ours.iter().rev().any(|ours| hash(ours) == Some(point.hash)) {
             return Ok(Verdict::Wait);
-        } else if let Some(place) = self.ours.iter().rposition(|ours| hash(ours) == parent) {
-            check_step(self.ours[place], point)?;
+        } else if let Some(ordinal) = self.ours.iter().rposition(|ours| hash(ours) == parent) {
+            check_step(self.ours[ordinal], point)?;
             self.rival.clear();
-            self.fork = place;
+            self.fork = ordinal;
         } else {
             return Ok(Verdict::TooDeep);
         }
@@ -167,15 +176,15 @@ impl Recent {
 
     /// After a switch, hands over the winner's next block. False once there is none.
     pub fn adopt_next(&mut self, blocks: &mut RawBlocks) -> Result<bool> {
-        let Some(place) = self.adopted else { return Ok(false) };
-        let (point, end) = self.rival[place];
-        let start = place.checked_sub(1).map_or(0, |before| self.rival[before].1);
+        let Some(ordinal) = self.adopted else { return Ok(false) };
+        let (point, end) = self.rival[ordinal];
+        let start = ordinal.checked_sub(1).map_or(0, |before| self.rival[before].1);
         let mut bytes = vec![0; (end - start) as usize];
         self.rival_bytes.seek(SeekFrom::Start(start))?;
         self.rival_bytes.read_exact(&mut bytes).context("cannot read a fork's blocks back")?;
         blocks.push(&bytes);
         self.extend(point);
-        self.adopted = Some(place + 1).filter(|&next| next < self.rival.len());
+        self.adopted = Some(ordinal + 1).filter(|&next| next < self.rival.len());
         if self.adopted.is_none() {
             self.rival.clear();
         }
@@ -202,8 +211,8 @@ mod tests {
         Point { height, slot: height, hash: [[branch, height as u8]; 16].as_flattened().try_into().unwrap() }
     }
 
-    fn ours_up_to_20() -> Recent {
-        Recent::new(
+    fn ours_up_to_20() -> RecentBlocks {
+        RecentBlocks::new(
             (10..=20).map(|height| Some(point(0, height))).collect(),
             21,
             FINALITY,
@@ -212,7 +221,7 @@ mod tests {
     }
 
     /// The verdicts on a branch that leaves ours after `fork`.
-    fn offer(recent: &mut Recent, fork: u64, tip: u64, wins_ties: bool) -> Vec<Verdict> {
+    fn offer(recent: &mut RecentBlocks, fork: u64, tip: u64, wins_ties: bool) -> Vec<Verdict> {
         let weigh = |height: u64| {
             let parent = Some(point(u8::from(height - 1 > fork), height - 1).hash);
             recent.weigh(Header { point: point(1, height), parent }, &[height as u8; 3], wins_ties).unwrap()

@@ -1,27 +1,73 @@
 //! Column types, and their values in PostgreSQL's binary `COPY` format, which is the engine's row format.
 
-#[derive(Debug)]
-pub struct SqlType {
-    pub name: &'static str,
-    pub definition: Definition,
-}
+use std::fmt;
 
-#[derive(Debug)]
-pub enum Definition {
-    BuiltIn,
-    Domain(&'static SqlType),
-    Enum(&'static [&'static str]),
+/// A column's type. It is shown as PostgreSQL names it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SqlType {
+    Bool,
+    SmallInt,
+    Integer,
+    BigInt,
+    Double,
+    Timestamp,
+    Numeric {
+        precision: u8,
+        scale: u8,
+    },
+    Varchar,
+    Text,
+    Bytea,
+    Jsonb,
+    /// Of one dimension.
+    Array(&'static SqlType),
+    /// Another name for a type, which we create.
+    Domain {
+        name: &'static str,
+        base: &'static SqlType,
+    },
+    Enum {
+        name: &'static str,
+        labels: &'static [&'static str],
+    },
 }
 
 impl SqlType {
+    /// The type that a domain stands for.
     pub fn base(&self) -> Option<&'static SqlType> {
-        match self.definition {
-            Definition::Domain(base) => Some(base),
+        match self {
+            Self::Domain { base, .. } => Some(base),
             _ => None,
         }
     }
+
+    /// The type whose form the values have, which is never a domain.
+    pub fn physical(&self) -> &Self {
+        self.base().map_or(self, Self::physical)
+    }
 }
 
+impl fmt::Display for SqlType {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Bool => "boolean",
+            Self::SmallInt => "smallint",
+            Self::Integer => "integer",
+            Self::BigInt => "bigint",
+            Self::Double => "double precision",
+            Self::Timestamp => "timestamp without time zone",
+            Self::Numeric { precision, scale } => return write!(f, "numeric({precision},{scale})"),
+            Self::Varchar => "character varying",
+            Self::Text => "text",
+            Self::Bytea => "bytea",
+            Self::Jsonb => "jsonb",
+            Self::Array(item) => return write!(f, "{item}[]"),
+            Self::Domain { name, .. } | Self::Enum { name, .. } => name,
+        })
+    }
+}
+
+/// Ties a column's type in SQL to its values in Rust.
 pub trait ColumnType {
     /// What a row holds in such a column.
     type Value<'a>;
@@ -62,13 +108,13 @@ pub fn encode_field(parts: &[&[u8]], out: &mut Vec<u8>) {
 }
 
 macro_rules! built_in {
-    ($(#[$doc:meta])* $name:ident = $sql:literal, $value:ty, |$v:ident, $out:ident| $encode:expr $(, fits $fits:expr)?) => {
+    ($(#[$doc:meta])* $name:ident = $sql:expr, $value:ty, |$v:ident, $out:ident| $encode:expr $(, fits $fits:expr)?) => {
         $(#[$doc])*
         pub enum $name {}
 
         impl ColumnType for $name {
             type Value<'a> = $value;
-            const SQL: SqlType = SqlType { name: $sql, definition: Definition::BuiltIn };
+            const SQL: SqlType = $sql;
 
             #[inline]
             fn encode(&$v: &Self::Value<'_>, $out: &mut Vec<u8>) {
@@ -81,7 +127,7 @@ macro_rules! built_in {
 }
 
 macro_rules! integer {
-    ($(#[$doc:meta])* $name:ident = $sql:literal, $value:ty as $stored:ty) => {
+    ($(#[$doc:meta])* $name:ident = $sql:expr, $value:ty as $stored:ty) => {
         built_in!(
             $(#[$doc])* $name = $sql,
             $value,
@@ -94,49 +140,55 @@ macro_rules! integer {
     };
 }
 
-integer!(SmallInt = "smallint", u64 as i16);
-integer!(Integer = "integer", u64 as i32);
-integer!(BigInt = "bigint", u64 as i64);
-integer!(SignedSmallInt = "smallint", i64 as i16);
-integer!(SignedInteger = "integer", i64 as i32);
-integer!(SignedBigInt = "bigint", i128 as i64);
+integer!(SmallInt = SqlType::SmallInt, u64 as i16);
+integer!(Integer = SqlType::Integer, u64 as i32);
+integer!(BigInt = SqlType::BigInt, u64 as i64);
+integer!(SignedSmallInt = SqlType::SmallInt, i64 as i16);
+integer!(SignedInteger = SqlType::Integer, i64 as i32);
+integer!(SignedBigInt = SqlType::BigInt, i128 as i64);
 
 /// The id of a row.
 pub type Id = BigInt;
 
-built_in!(Bool = "boolean", bool, |value, out| encode_field(&[&[u8::from(value)]], out));
-built_in!(Double = "double precision", f64, |value, out| encode_field(&[&value.to_be_bytes()], out));
-built_in!(Numeric64 = "numeric(20,0)", u64, |value, out| encode_numeric(value.into(), false, out));
-built_in!(Numeric128 = "numeric(39,0)", u128, |value, out| encode_numeric(value, false, out));
+built_in!(Bool = SqlType::Bool, bool, |value, out| encode_field(&[&[u8::from(value)]], out));
+built_in!(Double = SqlType::Double, f64, |value, out| encode_field(&[&value.to_be_bytes()], out));
+built_in!(Numeric64 = SqlType::Numeric { precision: 20, scale: 0 }, u64, |value, out| encode_numeric(
+    value.into(),
+    false,
+    out
+));
+built_in!(Numeric128 = SqlType::Numeric { precision: 39, scale: 0 }, u128, |value, out| encode_numeric(
+    value, false, out
+));
 built_in!(
     /// Up to 64 bits and a sign.
-    SignedNumeric64 = "numeric(20,0)",
+    SignedNumeric64 = SqlType::Numeric { precision: 20, scale: 0 },
     i128,
     |value, out| encode_numeric(value.unsigned_abs(), value < 0, out)
 );
 built_in!(
     /// Microseconds since 1970, UTC.
-    Timestamp = "timestamp without time zone",
+    Timestamp = SqlType::Timestamp,
     i64,
     |value, out| encode_field(&[&value.saturating_sub(MICROS_FROM_1970_TO_2000).to_be_bytes()], out)
 );
 built_in!(
     /// PostgreSQL refuses NUL in text, so the chain must deal with it.
-    Varchar = "character varying",
+    Varchar = SqlType::Varchar,
     &'a str,
     |value, out| encode_field(&[value.as_bytes()], out)
 );
-built_in!(Text = "text", &'a str, |value, out| encode_field(&[value.as_bytes()], out));
-built_in!(Bytea = "bytea", &'a [u8], |value, out| encode_field(&[value], out));
+built_in!(Text = SqlType::Text, &'a str, |value, out| encode_field(&[value.as_bytes()], out));
+built_in!(Bytea = SqlType::Bytea, &'a [u8], |value, out| encode_field(&[value], out));
 built_in!(
     /// Bytes that are put together only if the row is wanted.
-    JoinedBytea = "bytea",
+    JoinedBytea = SqlType::Bytea,
     &'a [&'a [u8]],
     |value, out| encode_field(value, out)
 );
 built_in!(
     /// JSON text, without `\u0000` and no deeper than [`MAX_JSON_DEPTH`].
-    Jsonb = "jsonb",
+    Jsonb = SqlType::Jsonb,
     &'a [u8],
     |value, out| encode_field(&[&[JSONB_VERSION], value], out)
 );

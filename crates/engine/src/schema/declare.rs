@@ -3,6 +3,15 @@
 /// Declares a table, and a struct for its rows. Doc comments become the schema reference, and `=>` names
 /// the table whose ids a column holds.
 ///
+/// After the group come these options, in this order. Most tables need none of them.
+///
+/// | Option | Sets |
+/// |---|---|
+/// | `ids Own` | [`Table::ids`](crate::schema::Table::ids) |
+/// | `role Internal` | [`Table::role`](crate::schema::Table::role) |
+/// | `undo "height > {height}"` | [`Table::undo`](crate::schema::Table::undo) |
+/// | `last address_id` | [`Table::last_column`](crate::schema::Table::last_column) |
+///
 /// ```
 /// use chainsink_engine::schema::{Group, Id, Numeric64, Row};
 ///
@@ -25,11 +34,12 @@
 macro_rules! table {
     (
         $(#[doc = $about:literal])*
-        $row:ident = $name:ident in $group:ident $(, ids $ids:ident)? {
+        $row:ident = $name:ident in $group:ident $(, ids $ids:ident $(($ids_of:ident))?)? $(, role $role:ident)?
+        $(, undo $undo:tt)? $(, last $last:ident)? {
             $($(#[doc = $column_about:literal])* $column:ident: $type:ty $(=> $target:ident)?,)*
         }
         $(marks { $($(#[doc = $mark_about:literal])* $mark:ident $(: $mark_type:ty)? $(=> $mark_target:ident)?,)* })?
-        $(generated { $($(#[doc = $generated_about:literal])* $generated:ident: $generated_type:ty = $sql:literal,)* })?
+        $(generated { $($(#[doc = $generated_about:literal])* $generated:ident: $generated_type:ty = $sql:literal $(=> $compute:expr)?,)* })?
         $(indexes { $($index:ident: $kind:ident($($key:tt),+) $(comment $comment:expr)?),* $(,)? })?
     ) => {
         $(#[doc = $about])*
@@ -40,12 +50,15 @@ macro_rules! table {
         impl $crate::schema::Row for $row<'_> {
             #[inline]
             fn table() -> &'static $crate::schema::Table {
-                use $crate::schema::{Column, Ids, Table};
+                use $crate::schema::{Column, Ids, Role, Table};
                 static TABLE: Table = Table {
                     name: stringify!($name),
                     about: concat!($($about),*).trim_ascii(),
                     group: &$group,
-                    ids: $crate::table!(@or $(Ids::$ids,)? Ids::Counted),
+                    ids: $crate::table!(@or $(Ids::$ids $((stringify!($ids_of)))?,)? Ids::Counted),
+                    role: $crate::table!(@or $(Role::$role,)? Role::Public),
+                    undo: $crate::table!(@or $(Some($undo),)? None),
+                    last_column: $crate::table!(@or $(Some(stringify!($last)),)? None),
                     columns: &[$(Column {
                         references: $crate::table!(@or $(Some(stringify!($target)),)? None),
                         ..Column::new::<$type>(stringify!($column), concat!($($column_about),*))
@@ -55,13 +68,13 @@ macro_rules! table {
                         ..Column::new::<Option<$crate::table!(@type $($mark_type,)? $crate::schema::Id)>>(stringify!($mark), concat!($($mark_about),*))
                     }),*)?],
                     generated: &[$($(Column {
-                        generated: Some($sql),
+                        generated: Some($crate::schema::Generated { sql: $sql, compute: $crate::table!(@or $(Some($compute),)? None) }),
                         ..Column::new::<$generated_type>(stringify!($generated), concat!($($generated_about),*))
                     }),*)?],
                     indexes: &[$($($crate::schema::Index {
                         name: ::std::borrow::Cow::Borrowed(stringify!($index)),
                         kind: $crate::schema::IndexKind::$kind,
-                        columns: &[$($crate::schema::plain_name(stringify!($key))),+],
+                        keys: &[$($crate::table!(@key $key)),+],
                         comment: $crate::table!(@or $(Some($comment),)? None),
                     }),*)?],
                 };
@@ -74,6 +87,14 @@ macro_rules! table {
             }
         }
     };
+    (@key $column:ident) => { $crate::schema::IndexKey::Column($crate::schema::plain_name(stringify!($column))) };
+    (@key (($column:ident >> $bits:literal)::integer)) => {
+        $crate::schema::IndexKey::HighBits { column: stringify!($column), shift: $bits }
+    };
+    (@key (($column:ident & $bits:literal)::integer)) => {
+        $crate::schema::IndexKey::LowBits { column: stringify!($column), mask: $bits }
+    };
+    (@key ($($sql:tt)+)) => { $crate::schema::IndexKey::Sql(stringify!($($sql)+)) };
     (@type $type:ty $(, $default:ty)?) => { $type };
     (@or $value:expr $(, $default:expr)?) => { $value };
 }
@@ -87,9 +108,9 @@ macro_rules! domains {
 
         impl $crate::schema::ColumnType for $name {
             type Value<'a> = <$base as $crate::schema::ColumnType>::Value<'a>;
-            const SQL: $crate::schema::SqlType = $crate::schema::SqlType {
+            const SQL: $crate::schema::SqlType = $crate::schema::SqlType::Domain {
                 name: stringify!($sql),
-                definition: $crate::schema::Definition::Domain(&<$base as $crate::schema::ColumnType>::SQL),
+                base: &<$base as $crate::schema::ColumnType>::SQL,
             };
 
             #[inline]
@@ -125,9 +146,9 @@ macro_rules! enums {
 
         impl $crate::schema::ColumnType for $name {
             type Value<'a> = Self;
-            const SQL: $crate::schema::SqlType = $crate::schema::SqlType {
+            const SQL: $crate::schema::SqlType = $crate::schema::SqlType::Enum {
                 name: stringify!($sql),
-                definition: $crate::schema::Definition::Enum(&[$($label),+]),
+                labels: &[$($label),+],
             };
 
             fn encode(value: &Self, out: &mut Vec<u8>) {

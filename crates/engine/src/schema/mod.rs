@@ -2,23 +2,32 @@
 
 mod column;
 mod declare;
+mod dependency;
+mod event;
+mod index;
+pub mod keys;
 mod own;
 mod profile;
+mod pruning;
 mod reference;
-mod scripts;
+pub(crate) mod scope;
 mod table;
-mod upkeep;
 
-use anyhow::{Error, Result};
-pub use column::*;
-pub use own::{OwnGroup, OwnPlace, OwnTable};
-pub use profile::{Downloads, Profile, Pruning, StandIn, Storage, TiedColumn, Ties};
-pub use scripts::{Retention, Scripts, with_heights};
-pub use table::{Column, Group, Ids, Index, IndexKind, Mark, Row, Table, plain_name};
-pub use upkeep::{Generate, Report, Reporter, Upkeep};
+use std::sync::Arc;
 
-use crate::keys::KeySpace;
-use crate::{Hint, Point};
+use anyhow::Error;
+
+use self::keys::KeySpace;
+use crate::support::error::Hint;
+
+pub use self::column::*;
+pub use self::dependency::{Condition, Dependency, DependentColumn};
+pub use self::event::{Event, EventSql};
+pub use self::index::{Index, IndexKey, IndexKind};
+pub use self::own::{OwnGroup, OwnOrdinal, OwnTable};
+pub use self::profile::{Profile, StoredProfile};
+pub use self::pruning::{PrunedRows, Pruning};
+pub use self::table::{Column, Compute, Generated, Group, Ids, Mark, Role, Row, Table, plain_name};
 
 pub struct View {
     pub name: &'static str,
@@ -36,20 +45,6 @@ pub struct Check {
     pub query: &'static str,
 }
 
-/// Facts about the chain's state at its tip, in a form that a node gives too.
-#[derive(Clone)]
-pub struct Summary {
-    pub query: fn() -> String,
-    pub start: fn(Point) -> Box<dyn Summing>,
-}
-
-pub trait Summing {
-    /// Takes a row of the query, in PostgreSQL's binary form.
-    fn add(&mut self, row: &[&[u8]]) -> Result<()>;
-
-    fn facts(self: Box<Self>) -> Vec<(&'static str, String)>;
-}
-
 /// The mark that says which row spent an output. The engine fills it by looking ahead.
 #[derive(Clone)]
 pub struct Spends {
@@ -61,25 +56,57 @@ pub struct Spends {
     pub inputs: Option<(&'static Table, &'static str)>,
 }
 
+/// The tables that get [deferred rows](crate::Rows::defer).
+#[derive(Clone)]
+pub struct DeferredTables {
+    pub tables: Vec<&'static Table>,
+    /// Selects a `bytea` for each stored block whose deferred rows are missing.
+    pub missing: &'static str,
+}
+
+/// How columns of the type [`Jsonb`] are stored.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum JsonStorage {
+    Jsonb,
+    Text,
+}
+
+/// The ways from the tables of earlier releases to today's.
+#[derive(Clone, Copy)]
+pub struct Migrations {
+    /// The version of the tables in the first release.
+    pub first_version: i32,
+    /// SQL that takes the tables from each version to the next. It alters in place, so that what users have built on
+    /// the tables stays. A table in a new group needs no step: it is created when it is found missing.
+    pub steps: &'static [&'static str],
+}
+
+/// All that a sink needs to know of a chain. Start from [`Schema::of_tables`], and set what differs.
 #[derive(Clone)]
 pub struct Schema {
     /// The SQL schema that holds the tables.
     pub namespace: &'static str,
-    /// Stored id counters go by place in this list, so only ever append to it.
+    /// Stored id counters go by their ordinal in this list, so only ever append to it. The first table's group is the
+    /// one that no database can be without.
     pub tables: Vec<&'static Table>,
-    /// Those of them that a program has added.
+    /// Those of them that a program has added. [`Schema::with_own`] sets it.
     pub own: Vec<&'static Table>,
     pub views: &'static [View],
+    /// The SQL schema that holds the views.
+    pub view_namespace: &'static str,
     /// Types to create although no column has them.
-    pub spare_types: &'static [SqlType],
+    pub extra_types: &'static [SqlType],
     pub key_spaces: Vec<&'static KeySpace>,
     pub spends: Option<Spends>,
-    pub ties: Ties,
-    pub storage: Storage,
-    pub scripts: Scripts,
+    pub dependencies: Vec<Dependency>,
+    /// The options that the chain made this schema from, as a JSON object. The sink remembers them.
+    pub layout: String,
+    pub json: JsonStorage,
+    pub pruning: Option<Pruning>,
+    pub deferred: Option<DeferredTables>,
+    pub event_sql: EventSql,
+    /// What `verify` checks besides references and counts.
     pub checks: &'static [Check],
-    /// What `verify` works out besides the digests.
-    pub summary: Option<Summary>,
     /// How the user says which network is meant, for messages.
     pub network_named_by: &'static str,
     /// Selects the time of the last block.
@@ -88,13 +115,7 @@ pub struct Schema {
     pub height_at_slot: &'static str,
     /// The blocks below this height are applied, and not kept.
     pub first_height: u64,
-    /// Tables that an operator fills, whose rows no sync could bring back. A resync keeps those.
-    pub filled_by_hand: Vec<&'static Table>,
-    /// The version of the tables in the first release.
-    pub oldest_version: i32,
-    /// SQL that takes the tables from each version to the next, starting at the oldest. It alters in place, so
-    /// that what users have built on the tables stays.
-    pub migrations: &'static [&'static str],
+    pub migrations: Migrations,
     /// Another program that has tables of these names, and a `(table, column)` that gives it away.
     pub predecessor: Option<(&'static str, (&'static str, &'static str))>,
 }
@@ -107,23 +128,29 @@ impl Schema {
             tables,
             own: Vec::new(),
             views: &[],
-            spare_types: &[],
+            view_namespace: "public",
+            extra_types: &[],
             key_spaces: Vec::new(),
             spends: None,
-            ties: Ties::default(),
-            storage: Storage::default(),
-            scripts: Scripts::default(),
+            dependencies: Vec::new(),
+            layout: String::new(),
+            json: JsonStorage::Jsonb,
+            pruning: None,
+            deferred: None,
+            event_sql: Arc::new(|_| Vec::new()),
             checks: &[],
-            summary: None,
             network_named_by: "--network",
             tip_time: "SELECT NULL::timestamp",
             height_at_slot: "SELECT $1::bigint",
             first_height: 0,
-            filled_by_hand: Vec::new(),
-            oldest_version: 1,
-            migrations: &[],
+            migrations: Migrations { first_version: 1, steps: &[] },
             predecessor: None,
         }
+    }
+
+    /// The chain's own statements for an event.
+    pub fn sql_at(&self, event: &Event<'_>) -> Vec<String> {
+        (self.event_sql)(event)
     }
 
     /// Blocks that do not apply are most often another network's.
@@ -134,16 +161,18 @@ impl Schema {
         error.context(Hint(format!("check that {} is for these blocks' network", self.network_named_by)))
     }
 
-    pub fn place_of(&self, table: &Table) -> usize {
-        let place = self.tables.iter().position(|listed| std::ptr::eq(*listed, table));
-        place.unwrap_or_else(|| panic!("table {} is not in the schema's list", table.name))
+    pub fn ordinal_of(&self, table: &Table) -> usize {
+        let ordinal = self.tables.iter().position(|listed| std::ptr::eq(*listed, table));
+        ordinal.unwrap_or_else(|| panic!("table {} is not in the schema's list", table.name))
     }
 
-    /// The place of the counter that tells which of the table's rows a block has. A pooled table has none.
+    /// The ordinal of the counter that tells which of the table's rows a block has, if one does.
     pub fn counter_of(&self, table: &Table) -> Option<usize> {
-        let stand_in = self.ties.stand_ins.iter().find(|stand_in| stand_in.table == table);
-        (!self.ties.is_pooled(table))
-            .then(|| self.place_of(stand_in.map_or(table, |stand_in| stand_in.ids_of)))
+        match table.ids {
+            Ids::FromContent => None,
+            Ids::SameAs(other) => Some(self.ordinal_of_name(other)),
+            _ => Some(self.ordinal_of(table)),
+        }
     }
 
     pub fn groups(&self) -> Vec<&'static Group> {
@@ -153,13 +182,16 @@ impl Schema {
 
     /// Whether rows of the table are deleted for being spent, or old.
     pub fn is_pruned(&self, table: &Table) -> bool {
-        let pruning = self.storage.pruning.zip(self.spends.as_ref());
-        pruning.is_some_and(|(pruning, spends)| table == spends.mark.table || table == pruning.contents.0)
-            || self.scripts.retention.as_ref().is_some_and(|retention| retention.tables.contains(&table))
+        self.pruning.as_ref().is_some_and(|pruning| pruning.tables.contains(&table))
     }
 
-    pub fn view_namespace(&self) -> &'static str {
-        self.scripts.view_namespace.unwrap_or(self.namespace)
+    pub fn deferred_tables(&self) -> &[&'static Table] {
+        self.deferred.as_ref().map_or(&[], |deferred| &deferred.tables)
+    }
+
+    /// Whether none of the group's rows come from blocks, as with downloads.
+    pub fn is_filled_from_outside(&self, group: &Group) -> bool {
+        self.tables.iter().filter(|table| table.group == group).all(|table| table.ids == Ids::Serial)
     }
 
     pub fn default_groups(&self) -> Vec<String> {
@@ -174,11 +206,10 @@ impl Schema {
     pub fn custom_types(&self) -> Vec<&'static SqlType> {
         let columns = self.tables.iter().flat_map(|table| table.all_columns());
         let mut types: Vec<&'static SqlType> = Vec::new();
-        for sql in columns.map(|column| &column.sql).chain(self.spare_types) {
+        for sql in columns.map(|column| &column.sql).chain(self.extra_types) {
             let with_bases: Vec<_> = std::iter::successors(Some(sql), |sql| sql.base()).collect();
             for sql in with_bases.into_iter().rev() {
-                if !matches!(sql.definition, Definition::BuiltIn) && types.iter().all(|t| t.name != sql.name)
-                {
+                if matches!(sql, SqlType::Domain { .. } | SqlType::Enum { .. }) && !types.contains(&sql) {
                     types.push(sql);
                 }
             }

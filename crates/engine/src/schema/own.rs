@@ -3,9 +3,9 @@
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 
-use super::{Group, Ids, Row, Schema, Table};
-use crate::keys::KeySpace;
+use super::{Condition, Dependency, Group, Ids, Row, Schema, Table};
 use crate::refuse;
+use crate::schema::keys::KeySpace;
 
 /// A group of tables, without the function that fills it.
 #[derive(Clone)]
@@ -16,11 +16,11 @@ pub struct OwnGroup {
     pub needs: Vec<&'static Group>,
 }
 
-/// Where a sink keeps the id counter of an added table. A place is never used twice, and tables that a later
+/// Where a sink keeps the id counter of an added table. An ordinal is never used twice, and tables that a later
 /// release gives the chain do not move it.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct OwnPlace {
-    pub place: usize,
+pub struct OwnOrdinal {
+    pub ordinal: usize,
     /// The table and its group, unless they were dropped.
     pub names: Option<(String, String)>,
 }
@@ -28,8 +28,8 @@ pub struct OwnPlace {
 static VACANT: Group = Group { name: "vacant", about: "Holds no rows.", by_default: false, growth: 0.0 };
 
 crate::table! {
-    /// The sink's list of places, which also stands in those that are vacant.
-    OwnTable = own_table in VACANT, ids None {
+    /// The sink's list of ordinals. It also stands in the schema at each ordinal whose table was dropped.
+    OwnTable = own_table in VACANT, ids None, role Internal {
         place: super::Integer,
         name: Option<super::Text>,
         table_group: Option<super::Text>,
@@ -57,19 +57,21 @@ impl OwnGroup {
 }
 
 impl Schema {
-    /// With the groups' tables: at the places that a sink has `stored`, and new ones at the end.
-    pub fn with_own(mut self, groups: &[OwnGroup], stored: &[OwnPlace]) -> Result<Self> {
+    /// With the groups' tables: at the ordinals that a sink has `stored`, and new ones at the end.
+    pub fn with_own(mut self, groups: &[OwnGroup], stored: &[OwnOrdinal]) -> Result<Self> {
         let built_in = self.tables.len();
         for own in groups {
             own.check(&self)?;
             self.tables.extend(&own.tables);
             self.key_spaces.extend(&own.keys);
-            self.ties.key_spaces.extend(own.keys.iter().map(|space| (*space, own.group)));
-            self.ties.groups.extend(own.needs.iter().map(|needed| (own.group, *needed)));
+            self.dependencies
+                .extend(own.keys.iter().map(|space| Dependency::Keys(space, Condition::Has(own.group))));
+            self.dependencies
+                .extend(own.needs.iter().map(|needs| Dependency::Group { group: own.group, needs }));
         }
         self.own = self.tables.split_off(built_in);
         let mut new = self.own.clone();
-        for OwnPlace { place, names } in stored.iter().sorted_by_key(|stored| stored.place) {
+        for OwnOrdinal { ordinal, names } in stored.iter().sorted_by_key(|stored| stored.ordinal) {
             let table = match names {
                 None => OwnTable::table(),
                 Some((name, group)) => {
@@ -77,14 +79,14 @@ impl Schema {
                     else {
                         refuse!(
                             "this database has the table {name}, which a program with tables of its own fills";
-                            "use that program, or remove the table with: chainsink drop {group}"
+                            DropGroup => "use that program, or remove the table with: chainsink drop {group}"
                         );
                     };
                     new.remove(at)
                 }
             };
-            ensure!(*place <= self.tables.len(), "the list of a program's own tables is damaged");
-            self.tables.insert(*place, table);
+            ensure!(*ordinal <= self.tables.len(), "the list of a program's own tables is damaged");
+            self.tables.insert(*ordinal, table);
         }
         let has_rows =
             |group: &str| stored.iter().flat_map(|stored| &stored.names).any(|(_, held)| held == group);
@@ -95,22 +97,21 @@ impl Schema {
             );
         }
         self.tables.extend(new);
-        self.storage.upkeep.internal.push(OwnTable::table());
         Ok(self)
     }
 
     /// Where the tables that a program added stand.
-    pub fn own_places(&self) -> Vec<OwnPlace> {
-        let places = self.own.iter().map(|table| OwnPlace {
-            place: self.place_of(table),
+    pub fn own_ordinals(&self) -> Vec<OwnOrdinal> {
+        let ordinals = self.own.iter().map(|table| OwnOrdinal {
+            ordinal: self.ordinal_of(table),
             names: Some((table.name.to_owned(), table.group.name.to_owned())),
         });
-        places.sorted_by_key(|own| own.place).collect()
+        ordinals.sorted_by_key(|own| own.ordinal).collect()
     }
 
     /// A layout may have another declaration in a table's place.
-    pub(crate) fn place_of_name(&self, name: &str) -> usize {
-        let place = self.tables.iter().position(|table| table.name == name);
-        place.unwrap_or_else(|| panic!("the table {name} is not one of this chain's"))
+    pub(crate) fn ordinal_of_name(&self, name: &str) -> usize {
+        let ordinal = self.tables.iter().position(|table| table.name == name);
+        ordinal.unwrap_or_else(|| panic!("the table {name} is not one of this chain's"))
     }
 }

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use itertools::Itertools;
 
-use super::{Definition, IndexKind, Schema, Table};
+use super::{IndexKind, Schema, SqlType, Table};
 
 impl Schema {
     pub fn write_reference(&self, out: &mut impl Write) -> fmt::Result {
@@ -22,13 +22,13 @@ impl Schema {
             return Ok(());
         }
         writeln!(out, "\n## Types\n\n| Type | Is |\n|---|---|")?;
-        for sql in self.custom_types().into_iter().sorted_by_key(|sql| sql.name) {
-            match sql.definition {
-                Definition::Domain(base) => writeln!(out, "| `{}` | `{}` |", sql.name, base.name)?,
-                Definition::Enum(labels) => {
-                    writeln!(out, "| `{}` | one of `{}` |", sql.name, labels.join("`, `"))?
+        for sql in self.custom_types().into_iter().sorted_by_key(ToString::to_string) {
+            match sql {
+                SqlType::Domain { base, .. } => writeln!(out, "| `{sql}` | `{base}` |")?,
+                SqlType::Enum { labels, .. } => {
+                    writeln!(out, "| `{sql}` | one of `{}` |", labels.join("`, `"))?
                 }
-                Definition::BuiltIn => {}
+                _ => {}
             }
         }
         Ok(())
@@ -36,23 +36,16 @@ impl Schema {
 }
 
 fn write_table(schema: &Schema, table: &Table, out: &mut impl Write) -> fmt::Result {
-    let within = if schema.storage.upkeep.internal.contains(&table) { "chainsink." } else { "" };
+    let within = if table.is_internal() { "chainsink." } else { "" };
     writeln!(
         out,
         "\n### `{within}{}`\n\n{}\n\n| Column | Type | Notes |\n|---|---|---|",
         table.name, table.about
     )?;
     for column in table.all_columns() {
-        let null =
-            if column.nullable && schema.ties.requiring(table, column).is_none() { " or NULL" } else { "" };
+        let null = if column.nullable && schema.requiring(table, column).is_none() { " or NULL" } else { "" };
         let target = column.references.map(|table| format!("→ [`{table}`](#{table}). ")).unwrap_or_default();
-        writeln!(
-            out,
-            "| `{}` | `{}`{null} | {} |",
-            column.name,
-            column.sql.name,
-            (target + column.about).trim()
-        )?;
+        writeln!(out, "| `{}` | `{}`{null} | {} |", column.name, column.sql, (target + column.about).trim())?;
     }
     let indexes = table.all_indexes().map(|index| {
         let kind = match index.kind {
@@ -64,7 +57,7 @@ fn write_table(schema: &Schema, table: &Table, out: &mut impl Write) -> fmt::Res
             IndexKind::Equality => " for equality only",
             IndexKind::Ranges => " BRIN",
         };
-        format!("`({})`{kind}", index.columns.join(", ").replace(" :: ", "::"))
+        format!("`({})`{kind}", index.keys.iter().join(", "))
     });
     match { indexes }.join(", ") {
         indexes if indexes.is_empty() => Ok(()),

@@ -1,6 +1,6 @@
 //! The parts of a table's declaration.
 
-use super::{ColumnType, Id, Jsonb, SqlType};
+use super::{ColumnType, Id, Index, IndexKey, IndexKind, SqlType};
 
 /// Tables that are kept, or left out, together.
 #[derive(Debug)]
@@ -37,11 +37,21 @@ pub struct Column {
     pub about: &'static str,
     pub sql: SqlType,
     pub nullable: bool,
-    /// The SQL expression from which the server computes the column.
-    pub generated: Option<&'static str>,
+    pub generated: Option<Generated>,
     /// The table whose ids the column holds.
     pub references: Option<&'static str>,
 }
+
+/// How a column is computed from the others of its row.
+#[derive(Clone, Copy, Debug)]
+pub struct Generated {
+    pub sql: &'static str,
+    /// Gives the same `bigint` as the SQL, for a sink without a server.
+    pub compute: Option<Compute>,
+}
+
+/// It is given a function from a column's name to its value in binary `COPY` format, which is empty for NULL.
+pub type Compute = for<'a> fn(&dyn Fn(&str) -> &'a [u8]) -> i64;
 
 impl Column {
     pub const fn new<T: ColumnType>(name: &'static str, about: &'static str) -> Self {
@@ -56,7 +66,7 @@ impl Column {
     }
 
     pub fn is_json(&self) -> bool {
-        self.sql.name == Jsonb::SQL.name
+        self.sql == SqlType::Jsonb
     }
 }
 
@@ -70,49 +80,41 @@ pub const fn plain_name(name: &'static str) -> &'static str {
 pub enum Ids {
     /// The engine counts from 1, so the id is also the undo key: a rollback deletes from an id up.
     Counted,
-    /// The same, but the chain may leave gaps.
+    /// The engine counts, but the chain may leave gaps.
     WithGaps,
-    /// Counted too, in a table of what the clock said, which two loads of one chain do not share.
+    /// The engine counts, in a table of what the clock said, which two loads of one chain do not share.
     Observed,
-    /// The server counts. For rows that do not come from the chain.
+    /// Each row has the id of a row in the table of this name, and is undone with it.
+    SameAs(&'static str),
+    /// The chain derives the id from the row's content, so several groups can add the same row without moving each
+    /// other's ids. [`Table::undo`] names the rows that nothing refers to any more.
+    FromContent,
+    /// The server counts, for rows that do not come from the chain. They go with the rows that they refer to.
     Serial,
-    /// No `id` column is added, and [`Upkeep::undo`](super::Upkeep::undo) names the rows to undo. They are still counted.
+    /// No `id` column is added, and [`Table::undo`] names the rows to undo. `verify` still checks their number.
     Own,
     /// There is no `id` column.
     None,
 }
 
 impl Ids {
+    /// Whether the engine puts an `id` before each row's columns.
     #[inline]
-    pub fn are_counted(self) -> bool {
-        matches!(self, Self::Counted | Self::WithGaps | Self::Observed)
+    pub fn are_in_rows(self) -> bool {
+        !matches!(self, Self::Serial | Self::Own | Self::None)
     }
 }
 
+/// Whom a table is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum IndexKind {
-    Primary,
-    Unique,
-    Tree,
-    /// A B-tree without the rows whose first column is NULL.
-    Sparse,
-    /// The same for text, in the order of its bytes: quick to build, and it serves `LIKE 'prefix%'`.
-    Prefix,
-    /// A B-tree on the columns' bytes in hexadecimal, end to end.
-    Hex,
-    /// Serves equality only, but takes text of any length.
-    Equality,
-    /// The least and greatest value of each run of pages: tiny, and enough to find the newest rows.
-    Ranges,
-}
-
-#[derive(Clone, Debug)]
-pub struct Index {
-    pub name: std::borrow::Cow<'static, str>,
-    pub kind: IndexKind,
-    /// Names, or SQL expressions in parentheses.
-    pub columns: &'static [&'static str],
-    pub comment: Option<&'static str>,
+pub enum Role {
+    Public,
+    /// It is public, and an operator fills it. No sync could bring its rows back, so a resync keeps them.
+    ByHand,
+    /// It serves the chain's own code, and stands in the SQL schema `chainsink`.
+    Internal,
+    /// It stands there too, but readers need it, so it is also written to files.
+    InternalForReaders,
 }
 
 #[derive(Debug)]
@@ -121,6 +123,12 @@ pub struct Table {
     pub about: &'static str,
     pub group: &'static Group,
     pub ids: Ids,
+    pub role: Role,
+    /// For a table without counted ids: an SQL condition for the rows that a rollback deletes, after those of the
+    /// tables with such ids. In it, `{height}` is the height of the block that stays.
+    pub undo: Option<&'static str>,
+    /// A column that stands after the marks in the database, because another program has it there.
+    pub last_column: Option<&'static str>,
     /// The columns of the table's [`Row`].
     pub columns: &'static [Column],
     /// The last columns: ids or other numbers above zero, which only a later block can fill. Set once, and cleared by a rollback.
@@ -133,9 +141,13 @@ pub struct Table {
 static ID: Column = Column::new::<Id>("id", "");
 
 impl Table {
+    pub fn is_internal(&self) -> bool {
+        matches!(self.role, Role::Internal | Role::InternalForReaders)
+    }
+
     /// The columns that a batch holds, in its order.
     pub fn copied_columns(&self) -> impl Iterator<Item = &'static Column> + use<> {
-        self.ids.are_counted().then_some(&ID).into_iter().chain(self.columns).chain(self.marks)
+        self.ids.are_in_rows().then_some(&ID).into_iter().chain(self.columns).chain(self.marks)
     }
 
     pub fn all_columns(&self) -> impl Iterator<Item = &'static Column> + use<> {
@@ -151,7 +163,7 @@ impl Table {
         (!matches!(self.ids, Ids::None | Ids::Own)).then_some(Index {
             name,
             kind: IndexKind::Primary,
-            columns: &["id"],
+            keys: &[IndexKey::Column("id")],
             comment: None,
         })
     }
@@ -165,7 +177,7 @@ impl Table {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Mark {
     pub table: &'static Table,
-    /// Its place in [`Table::marks`].
+    /// Its ordinal in [`Table::marks`].
     pub column: usize,
 }
 

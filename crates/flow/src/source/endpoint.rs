@@ -5,8 +5,7 @@ use std::fmt::{self, Display};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
-use base64::prelude::*;
-use chainsink_engine::{WithHint, refuse};
+use chainsink_engine::{NodeUrl, Pace, WithHint, refuse};
 use parking_lot::Mutex;
 use prost::Message;
 use tonic::client::Grpc;
@@ -16,8 +15,6 @@ use tonic::transport::{Channel, ClientTlsConfig};
 use tonic::{Code, Request, Status, Streaming};
 use tonic_prost::ProstCodec;
 use url::Url;
-
-use super::pace::Pace;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A connection that is silent for so long is pinged, and replaced if no answer comes. Otherwise every later call
@@ -107,7 +104,8 @@ pub struct Endpoint {
     channel: Channel,
     login: Option<AsciiMetadataValue>,
     pub pace: Pace,
-
+    /// Calls wait for the pace in the order in which they came, since the oldest block is needed first.
+    queue: tokio::sync::Mutex<()>,
     failed_at: Mutex<Option<Instant>>,
     lacking: Mutex<Vec<(Method, Instant)>>,
 }
@@ -146,20 +144,23 @@ impl Endpoint {
             let tls = ClientTlsConfig::new().with_native_roots().timeout(CONNECT_TIMEOUT);
             server = server.tls_config(tls).context("cannot set up TLS")?;
         }
-        let login = url.password().or((!url.username().is_empty()).then_some("")).map(|password| {
-            let pair: Vec<u8> =
-                percent_encoding::percent_decode_str(&format!("{}:{password}", url.username())).collect();
-            format!("Basic {}", BASE64_STANDARD.encode(pair)).parse()
-        });
+        let login = NodeUrl(url).basic_auth().map(|login| login.parse());
         Ok(Self {
             name,
             channel: server.connect_lazy(),
             login: login.transpose()?,
-            pace: Pace::new(),
-
+            pace: Pace::default(),
+            queue: Default::default(),
             failed_at: Mutex::default(),
             lacking: Mutex::default(),
         })
+    }
+
+    pub async fn await_pace(&self) {
+        let _first_in_queue = self.queue.lock().await;
+        while let Some(delay) = self.pace.delay() {
+            tokio::time::sleep(delay).await;
+        }
     }
 
     pub fn is_shunned(&self) -> bool {
@@ -178,7 +179,9 @@ impl Endpoint {
         let mut client = Grpc::new(self.channel.clone()).max_decoding_message_size(most_bytes);
         client.ready().await.map_err(|error| Status::from_error(error.into()))?;
         let mut request = Request::new(message);
-        self.login.clone().map(|login| request.metadata_mut().insert("authorization", login));
+        if let Some(login) = &self.login {
+            request.metadata_mut().insert("authorization", login.clone());
+        }
         Ok((client, request))
     }
 

@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use chainsink_engine::{Feed, News};
+use chainsink_engine::{Feed, FeedEvent};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::Shared;
@@ -46,21 +46,21 @@ impl SealedFeed {
 }
 
 impl Feed for SealedFeed {
-    fn next(&mut self, wait: Duration) -> Result<News<'_>> {
+    fn next(&mut self, wait: Duration) -> Result<FeedEvent<'_>> {
         let head = self.node_height();
         if self.next_height > head && self.idle_at.replace(head) != Some(head) {
-            return Ok(News::AtTip);
+            return Ok(FeedEvent::AtTip);
         }
         let header;
         (header, self.block) = match self.deliveries.recv_timeout(wait) {
             Ok(delivery) => delivery?,
-            Err(RecvTimeoutError::Timeout) => return Ok(News::Nothing),
+            Err(RecvTimeoutError::Timeout) => return Ok(FeedEvent::Nothing),
             Err(RecvTimeoutError::Disconnected) => bail!("the forest has ended"),
         };
         // The engine commits in this order, or else connects again from what it has committed.
         _ = self.arrivals.send(Arrival::Taken);
         self.next_height += 1;
-        Ok(News::Block(header, &self.block))
+        Ok(FeedEvent::Block(header, &self.block))
     }
 
     fn node_height(&self) -> u64 {

@@ -1,7 +1,7 @@
 //! How the driver takes in what has arrived.
 
 use anyhow::{Result, anyhow};
-use chainsink_engine::{Hint, Unusable};
+use chainsink_engine::{Remedy, Unusable, WithHint};
 
 use super::blocks::{Called, Finalized};
 use super::driver::Driver;
@@ -88,8 +88,8 @@ impl Driver {
             let hint = "check that every --access is of this database's network; if its chain is the right one, go \
                         back to where they part with chainsink rollback";
             // Blocks that are not persisted may be an ended spork's, and are loaded again.
-            return Err(if self.held.is_empty() { error.context(Unusable) } else { error }
-                .context(Hint(hint.to_owned())));
+            return Err(if self.held.is_empty() { error.context(Unusable) } else { error })
+                .remedy(Remedy::RollBack, hint);
         }
         let seen =
             (height > self.watched_from).then_some(Seen { finalized: at, executed: None, sealed: None });

@@ -12,7 +12,6 @@ mod held;
 mod intake;
 mod node;
 mod nodes;
-mod pace;
 mod report;
 mod tasks;
 mod work;
@@ -23,7 +22,10 @@ use std::sync::{Arc, Once, OnceLock};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, anyhow};
-use chainsink_engine::{Budget, Feed, Hint, Live, Node, Point, Progress, Stop, Stopped, Unusable, describe};
+use chainsink_engine::{
+    Budget, Feed, Hint, Node, NodeSet, Point, Progress, Remedy, Stop, Stopped, TipRule, Unusable, WithHint,
+    describe,
+};
 use futures_util::future::join_all;
 use itertools::Itertools;
 use parking_lot::Mutex;
@@ -165,9 +167,9 @@ impl AccessNodes {
         Ok(self.shared.chain_id.get().context("no node names its network")?)
     }
 
-    pub fn live(self) -> Live {
+    pub fn live(self) -> NodeSet {
         let once = self.shared.settings.once;
-        Live { nodes: vec![Box::new(self)], finality: 0, tip_blocks: 0, once, thresholds: None }
+        NodeSet { nodes: vec![Box::new(self)], finality: 0, tip_rule: TipRule::NewestBlocks(0), once }
     }
 
     fn first_height(&self, tip: Option<Point>, stop: &Stop) -> Result<u64> {
@@ -179,7 +181,7 @@ impl AccessNodes {
                     tip.height
                 );
                 let hint = "leave --from-height out to go on, or pass --resync-from-genesis to start again from there";
-                Err(error.context(Unusable).context(Hint(hint.to_owned())))
+                Err(error.context(Unusable)).remedy(Remedy::Resync, hint)
             }
             (Some(tip), from) => {
                 if from.is_some() && is_first_time {

@@ -138,7 +138,7 @@ impl Nodes {
     ) -> Result<A> {
         let (_permit, mut large, mut tries) = (self.calls.acquire().await?, None, 1);
         loop {
-            server.pace.wait().await;
+            server.await_pace().await;
             let (most_bytes, patience) = if large.is_some() {
                 (self.most_bytes, PATIENCE_FOR_A_LARGE_ANSWER)
             } else {

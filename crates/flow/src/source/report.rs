@@ -94,7 +94,7 @@ impl Driver {
         }
         let said = format!("{context}: {}", describe(trouble.get()));
         // After a while the engine calls the node stalled. Saying this again would start an endless exchange in the log.
-        let is_said = said == self.said_trouble && self.shared.progress.snapshot().trouble.is_some();
+        let is_said = said == self.said_trouble && self.shared.progress.report().trouble.is_some();
         if !is_said && self.shared.progress.set_trouble(Some(said.clone())) {
             warn!("{said}");
         }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Error, Result};
-use chainsink_engine::Unusable;
+use chainsink_engine::{Backoff, Unusable};
 use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
@@ -17,8 +17,8 @@ use super::nodes::Nodes;
 use crate::ids::Id;
 use crate::wire::{self, ExecutionResult, Outcome, Subscription};
 
-const FIRST_PAUSE: Duration = Duration::from_millis(25);
 const LONGEST_PAUSE: Duration = Duration::from_secs(2);
+const BACKOFF: Backoff = Backoff::new(Duration::from_millis(25), LONGEST_PAUSE);
 const POLL_PERIOD: Duration = Duration::from_millis(400);
 const FACTS_PERIOD: Duration = Duration::from_secs(5);
 /// Flow finalizes a block about every second.
@@ -98,18 +98,17 @@ impl Tasks {
     ) -> Task {
         let tasks = self.clone();
         Task::spawn(async move {
-            let mut pause = FIRST_PAUSE;
+            let mut backoff = BACKOFF;
             loop {
                 let error = match attempt(tasks.nodes.clone(), input.clone()).await {
                     Ok(arrival) => return tasks.send(arrival),
                     Err(error) => error,
                 };
-                pause = if error.is::<Unusable>() { LONGEST_PAUSE } else { pause };
+                let pause = if error.is::<Unusable>() { LONGEST_PAUSE } else { backoff.next_pause() };
                 if let Some(height) = needed_for {
                     tasks.send(Arrival::Trouble { height, error });
                 }
                 sleep(pause).await;
-                pause = LONGEST_PAUSE.min(2 * pause);
             }
         })
     }
@@ -137,19 +136,18 @@ impl Tasks {
     pub fn subscribe(&self) -> Task {
         let tasks = self.clone();
         Task::spawn(async move {
-            let mut pause = FIRST_PAUSE;
+            let mut backoff = BACKOFF;
             loop {
                 let nodes = tasks.nodes.serving(u64::MAX);
                 for node in nodes.iter().filter(|node| !node.endpoint.lacks(BLOCK_STREAM)) {
                     if tasks.read_stream(node, nodes[0]).await > 1 {
-                        pause = FIRST_PAUSE;
+                        backoff = BACKOFF;
                     }
                     if !tasks.is_best(nodes[0]) {
                         break;
                     }
                 }
-                sleep(pause).await;
-                pause = LONGEST_PAUSE.min(2 * pause);
+                sleep(backoff.next_pause()).await;
             }
         })
     }

@@ -8,7 +8,7 @@ pub mod unsealed;
 
 use std::borrow::Cow;
 
-use chainsink_engine::schema::{Group, Row, Schema, Storage, Upkeep};
+use chainsink_engine::schema::{Group, Row, Schema};
 
 use crate::EventFilter;
 
@@ -34,11 +34,10 @@ pub fn schema(events: &EventFilter) -> Schema {
         event::Event::table(),
         event::EventAccount::table(),
     ];
-    let upkeep = Upkeep { internal: unsealed::tables().into(), ..Upkeep::default() };
     Schema {
         views: &unsealed::VIEWS,
         checks: &checks::ALL,
-        storage: Storage { layout: events.layout(), upkeep, ..Storage::default() },
+        layout: events.layout(),
         network_named_by: "--access",
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         ..Schema::of_tables([&sealed[..], &unsealed::tables()].concat())

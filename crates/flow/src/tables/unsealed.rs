@@ -10,7 +10,7 @@ use super::CORE;
 
 table! {
     /// Behind the view `finalized_block`.
-    UnsealedBlock = unsealed_block in CORE, ids Serial {
+    UnsealedBlock = unsealed_block in CORE, ids Serial, role Internal {
         height: BigInt,
         hash: Bytea,
         parent_hash: Bytea,
@@ -21,7 +21,7 @@ table! {
 
 table! {
     /// Behind the view `finalized_collection`.
-    UnsealedCollection = unsealed_collection in CORE, ids Serial {
+    UnsealedCollection = unsealed_collection in CORE, ids Serial, role Internal {
         height: BigInt,
         index: Integer,
         hash: Bytea,
@@ -33,7 +33,7 @@ table! {
 
 table! {
     /// Behind the view `provisional_result`.
-    UnsealedResult = unsealed_result in CORE, ids Serial {
+    UnsealedResult = unsealed_result in CORE, ids Serial, role Internal {
         height: BigInt,
         hash: Bytea,
         previous_hash: Bytea,
@@ -47,7 +47,7 @@ table! {
 
 table! {
     /// Behind the view `provisional_tx`.
-    UnsealedTx = unsealed_tx in CORE, ids Serial {
+    UnsealedTx = unsealed_tx in CORE, ids Serial, role Internal {
         height: BigInt,
         index: Integer,
         hash: Bytea,
@@ -60,7 +60,7 @@ table! {
 
 table! {
     /// Behind the view `provisional_event`.
-    UnsealedEvent = unsealed_event in CORE, ids Serial {
+    UnsealedEvent = unsealed_event in CORE, ids Serial, role Internal {
         height: BigInt,
         tx_index: Integer,
         tx_hash: Bytea,
@@ -73,7 +73,7 @@ table! {
 
 table! {
     /// A receipt that was seen before its block was sealed. It stays afterwards, behind the view `known_receipt`.
-    SeenReceipt = seen_receipt in CORE, ids Serial {
+    SeenReceipt = seen_receipt in CORE, ids Serial, role Internal {
         /// Of the block that was executed.
         height: BigInt,
         result_hash: Bytea,

@@ -11,7 +11,7 @@ use crate::{Hive, Profile};
 
 table! {
     /// An account.
-    Account = accounts in CORE, ids Own {
+    Account = accounts in CORE, ids Own, undo "block_num > {height}" {
         /// From 0, in the order of creation.
         id: Integer,
         name: Varchar,
@@ -23,7 +23,7 @@ table! {
 
 table! {
     /// An operation in the history of an account that it impacts.
-    AccountOperation = account_operations in CORE, ids Own {
+    AccountOperation = account_operations in CORE, ids Own, undo "operation_id >= (({height}::bigint + 1) << 32)" {
         account_id: Integer => accounts,
         /// Who acted.
         transacting_account_id: Integer => accounts,
@@ -38,10 +38,13 @@ table! {
     }
 }
 
-/// From a name to the account's id and its next sequence number.
-pub(super) static BY_NAME: KeySpace = KeySpace {
-    from: "accounts a, LATERAL (
-        SELECT max(account_op_seq_no) + 1 AS operations FROM account_operations WHERE account_id = a.id) AS history",
+/// From a name to the account's id and its next sequence number. Without indexes, that comes from the
+/// [noted lengths](super::lengths).
+static BY_NAME: KeySpace = KeySpace {
+    from: "accounts a, LATERAL (SELECT CASE WHEN (SELECT stage = 'ready' FROM chainsink.state)
+        THEN (SELECT max(account_op_seq_no) + 1 FROM account_operations WHERE account_id = a.id)
+        ELSE (SELECT noted.operations FROM chainsink.history_lengths noted WHERE account_id = a.id)
+        END AS operations) AS history",
     key: &[Part::Name("name")],
     value: &[Part::Number("id"), Part::Number("coalesce(operations, 0)")],
     spent_by: None,

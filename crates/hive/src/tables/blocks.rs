@@ -8,7 +8,7 @@ use crate::Decoded;
 
 table! {
     /// A block, reversible or not. The last eight columns are always NULL: only hived's own state has them.
-    Block = blocks in CORE, ids Own {
+    Block = blocks in CORE, ids Own, undo "num > {height}" {
         num: Integer,
         hash: Bytea,
         prev: Bytea,
@@ -38,7 +38,7 @@ table! {
 
 table! {
     /// A transaction.
-    Transaction = transactions in CORE, ids Own {
+    Transaction = transactions in CORE, ids Own, undo "block_num > {height}" {
         block_num: Integer,
         trx_in_block: SmallInt,
         trx_hash: Bytea,
@@ -53,7 +53,8 @@ table! {
 
 table! {
     /// A transaction's signatures after the first.
-    ExtraSignature = transactions_multisig in CORE, ids Own {
+    ExtraSignature = transactions_multisig in CORE, ids Own,
+    undo "trx_hash IN (SELECT trx_hash FROM transactions WHERE block_num > {height})" {
         trx_hash: Bytea,
         signature: Bytea,
     }

@@ -3,12 +3,23 @@
 //! Without indexes, only its page tells that a row is new. A vacuum or a restore can make that untrue, but a
 //! noted length is never too great. So if they add up to the number of rows, each is right.
 
-use chainsink_engine::schema::{Row, Scripts};
+use std::time::Duration;
 
-use super::accounts::{AccountOperation, BY_NAME};
+use anyhow::Result;
+use chainsink_cli::SideTask;
+use chainsink_engine::{Stage, Stop, beside, describe, pause};
+use chainsink_postgres::{SideConnection, Target, args};
+use tracing::warn;
+
+use crate::Hive;
+
+const PERIOD: Duration = Duration::from_secs(30);
+
+/// Makes the noted lengths count for nothing.
+pub(super) const FORGET: &str = "DELETE FROM chainsink.history_read";
 
 /// Batches that have yet to commit have rows in the last pages, so an `overlap` is read again the next time.
-const DEFINITIONS: &str = "
+pub(super) const DEFINITIONS: &str = "
     DROP TABLE IF EXISTS chainsink.history_lengths, chainsink.history_read;
     CREATE TABLE chainsink.history_lengths (account_id integer PRIMARY KEY, operations integer NOT NULL);
     CREATE TABLE chainsink.history_read (pages bigint NOT NULL);
@@ -55,11 +66,42 @@ const DEFINITIONS: &str = "
         END IF;
     END $$;";
 
-pub(super) fn add_to(scripts: &mut Scripts) {
-    scripts.definitions.push_str(DEFINITIONS);
-    scripts.chore = "SELECT chainsink.note_lengths(1 << 30)";
-    scripts.before_scans = Some((AccountOperation::table(), "SELECT chainsink.complete_lengths({rows})"));
-    scripts.scans.push((&BY_NAME, "accounts LEFT JOIN chainsink.history_lengths ON account_id = id"));
-    // Without this row the lengths count for nothing.
-    scripts.before_undo = "DELETE FROM chainsink.history_read";
+/// The statement that brings the lengths up to date, given how many rows `account_operations` has.
+pub(super) fn complete(rows: u64) -> String {
+    format!("SELECT chainsink.complete_lengths({rows})")
+}
+
+/// Notes the lengths now and then while `load` runs. Nothing depends on that but the time of a resume.
+pub(crate) fn note_during(task: &SideTask<'_, Hive>, load: &dyn Fn() -> Result<()>) -> Result<()> {
+    if task.chain.profile.hides_sequence_numbers() {
+        return load();
+    }
+    let keep_noting = |stop: &Stop| {
+        while pause(PERIOD, stop).is_ok() {
+            match note(task.target, stop) {
+                Ok(None | Some(Stage::Loading)) => {}
+                Err(error) if !stop.is_cancelled() => {
+                    warn!("a resume of this load may be slow: {}", describe(&error))
+                }
+                _ => break,
+            }
+        }
+    };
+    beside(task.stop, keep_noting, load)
+}
+
+/// Returns the database's stage. Lengths are noted only while it is loading.
+fn note(target: &Target, stop: &Stop) -> Result<Option<Stage>> {
+    let mut connection = SideConnection::open(target, "hafd", stop)?;
+    let stage = connection.stage()?;
+    if stage == Some(Stage::Loading) {
+        for sql in [
+            "SET statement_timeout = 0",
+            "SET enable_seqscan = off",
+            "SELECT chainsink.note_lengths(1 << 30)",
+        ] {
+            connection.execute(sql, args![])?;
+        }
+    }
+    Ok(stage)
 }

@@ -3,15 +3,17 @@
 pub mod accounts;
 pub mod blocks;
 mod checks;
-mod lengths;
+mod events;
+pub(crate) mod lengths;
 pub mod operations;
 mod tally;
-mod upkeep;
 mod views;
+
+use std::sync::Arc;
 
 use anyhow::Result;
 use chainsink_engine::Rows;
-use chainsink_engine::schema::{Group, Row, Schema, Storage};
+use chainsink_engine::schema::{Group, PrunedRows, Pruning, Row, Schema};
 
 use self::accounts::Accounts;
 use crate::{Decoded, Hive, Profile};
@@ -38,12 +40,24 @@ pub fn schema(profile: &Profile) -> Schema {
     let hides = profile.hides_sequence_numbers();
     tables.extend(tally::tables().into_iter().filter(|_| hides));
     let layout = serde_json::Value::Object(profile.settings()).to_string();
+    // Accounts are never pruned.
+    let pruned =
+        tables.iter().copied().filter(|table| table.undo.is_some() && *table != accounts::Account::table());
+    let pruning = profile.prune_blocks.map(|blocks| Pruning {
+        depth: blocks.into(),
+        rows: PrunedRows::OldBlocks,
+        tables: pruned.collect(),
+        flag: "--prune-blocks",
+    });
+    let for_events = profile.clone();
     Schema {
         namespace: "hafd",
         views: &views::ALL,
         key_spaces: vec![accounts::keys(profile)],
-        storage: Storage { layout, upkeep: upkeep::upkeep(), ..Storage::default() },
-        scripts: upkeep::scripts(profile),
+        view_namespace: "hive",
+        layout,
+        pruning,
+        event_sql: Arc::new(move |event| events::sql_at(&for_events, event)),
         checks: if hides { &checks::ALL[1..] } else { &checks::ALL },
         network_named_by: "the source",
         tip_time: "SELECT created_at FROM blocks ORDER BY num DESC LIMIT 1",
@@ -55,7 +69,7 @@ pub fn schema(profile: &Profile) -> Schema {
 
 pub(crate) fn write(hive: &Hive, block: &Decoded<'_>, rows: &mut Rows) -> Result<()> {
     let mut accounts = Accounts::look_up(hive, block, rows);
-    if rows.is_rehearsal() {
+    if rows.is_dry_run() {
         return Ok(());
     }
     accounts.create_implied(rows)?;

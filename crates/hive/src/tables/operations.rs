@@ -20,7 +20,7 @@ table! {
 
 table! {
     /// An operation, real or virtual.
-    Operation = operations in CORE, ids Own {
+    Operation = operations in CORE, ids Own, undo "id >= (({height}::bigint + 1) << 32)" {
         /// Block number × 2³² + position in the block × 2⁸ + type id.
         id: BigInt,
         /// -1 outside any transaction.
@@ -41,7 +41,7 @@ table! {
 
 table! {
     /// A hardfork, and the virtual operation that announced it.
-    AppliedHardfork = applied_hardforks in CORE, ids Own {
+    AppliedHardfork = applied_hardforks in CORE, ids Own, undo "block_num > {height}" {
         hardfork_num: SmallInt,
         block_num: Integer,
         hardfork_vop_id: BigInt => operations,

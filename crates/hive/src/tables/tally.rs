@@ -8,7 +8,7 @@ use super::CORE;
 
 table! {
     /// The sequence numbers that a block gave out. Only with pruning, or a filter by type or body.
-    Counted = account_counts in CORE, ids Own {
+    Counted = account_counts in CORE, ids Own, role Internal, undo "block_num > {height}" {
         block_num: Integer,
         /// An array, with an account's id once for each number.
         account_ids: Text,
@@ -18,7 +18,7 @@ table! {
 
 table! {
     /// The sum of `account_counts`, pruned rows included.
-    Tally = account_tally in CORE, ids None {
+    Tally = account_tally in CORE, ids None, role Internal {
         account_id: Integer => accounts,
         operations: Integer,
     }

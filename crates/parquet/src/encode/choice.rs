@@ -2,10 +2,10 @@
 
 use std::collections::HashSet;
 
+use chainsink_engine::copy_format::Cell;
 use parquet::basic::{Compression, Encoding, ZstdLevel};
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use super::copy::Cell;
 use crate::shape::{Field, Kind};
 
 /// zstd finds repeats only within a page.

@@ -3,13 +3,13 @@
 use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use chainsink_engine::WithHint;
+use chainsink_engine::copy_format::{self, Cell};
 use chainsink_engine::schema::MICROS_FROM_1970_TO_2000;
 use parquet::column::writer::{ColumnWriter, get_typed_column_writer_mut};
 use parquet::data_type::{
     BoolType, ByteArray, ByteArrayType, DataType, DoubleType, FixedLenByteArrayType, Int32Type, Int64Type,
 };
 
-use super::copy::{self, Cell};
 use crate::shape::{Field, Kind};
 
 /// A column's values that are not NULL, and the levels that put them in their rows.
@@ -40,7 +40,7 @@ impl<'a> Column<'a> {
     /// `empty` is the level of a list without items.
     fn gather_list(&mut self, cell: Cell<'a>, empty: i16) -> Result<()> {
         let first = self.definitions.len();
-        for item in cell.map(copy::items).transpose()?.into_iter().flatten() {
+        for item in cell.map(copy_format::items).transpose()?.into_iter().flatten() {
             let item = item?;
             self.values.extend(item);
             self.repetitions.push((self.definitions.len() > first).into());
@@ -89,7 +89,7 @@ impl<'a> Column<'a> {
         let width = Kind::decimal_bytes(digits);
         let mut all = Vec::with_capacity(width * self.values.len());
         for value in &self.values {
-            let value = copy::decimal(value, digits, scale)
+            let value = copy_format::decimal(value, digits, scale)
                 .with_context(|| format!("a number has more than {digits} digits"))
                 .hint("load this chain into PostgreSQL, or leave out the table's group")?;
             all.extend_from_slice(&value.to_be_bytes()[size_of::<i128>() - width..]);

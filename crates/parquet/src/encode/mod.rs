@@ -2,18 +2,17 @@
 
 mod choice;
 mod column;
-mod copy;
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use chainsink_engine::copy_format::{Cell, split_rows};
 use parquet::column::writer::{ColumnCloseResult, ColumnWriter, get_column_writer};
 use parquet::data_type::Int64Type;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
 use self::column::Column;
-use self::copy::{Cell, split_rows};
 use crate::shape::{Field, Shape};
 
 const SAMPLED_PIECES: usize = 4;

@@ -15,7 +15,7 @@ use object_store::{
 };
 use tokio::runtime::Runtime;
 
-use super::{Draft, Place, Version};
+use super::{Draft, Storage, Version};
 use crate::names::MANIFEST;
 
 /// S3 takes no smaller parts, and no more than so many.
@@ -137,7 +137,7 @@ fn without_secrets(error: anyhow::Error) -> anyhow::Error {
     anyhow!(text)
 }
 
-impl Place for Bucket {
+impl Storage for Bucket {
     fn check_guard(&self, manifest: &[u8]) -> Result<()> {
         let stale = Version { e_tag: Some(format!("\"{:032}\"", 0)), version: None };
         if self.replace_manifest(manifest, Some(&stale))? {

@@ -11,7 +11,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use chainsink_engine::{WithHint, refuse};
 
-use super::{Draft, Place, Version};
+use super::{Draft, Storage, Version};
 use crate::names::{MANIFEST, OWN_FOLDER};
 
 const DRAFT_PREFIX: &str = ".chainsink-draft-";
@@ -31,7 +31,7 @@ fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     result.map(Some).or_else(|error| if error.kind() == ErrorKind::NotFound { Ok(None) } else { Err(error) })
 }
 
-impl Place for Folder {
+impl Storage for Folder {
     fn lock(&self) -> Result<()> {
         let own = self.root.join(OWN_FOLDER);
         let file = fs::create_dir_all(&own)

@@ -20,7 +20,7 @@ use self::folder::Folder;
 pub type Version = object_store::UpdateVersion;
 
 /// Paths are relative, with slashes.
-pub trait Place: fmt::Display + Send + Sync {
+pub trait Storage: fmt::Display + Send + Sync {
     /// Keeps other writers out while this value lives, where that can be done.
     fn lock(&self) -> Result<()> {
         Ok(())
@@ -67,14 +67,14 @@ impl Write for Draft {
 
 #[derive(Clone)]
 pub struct Target {
-    pub(crate) place: Arc<dyn Place>,
+    pub(crate) place: Arc<dyn Storage>,
 }
 
 impl Target {
     /// A folder, or `s3://BUCKET/PREFIX`, whose files are first written in `spill_folder`, and uploaded through
     /// about `buffer_bytes` of memory.
     pub fn new(name: &Path, spill_folder: &Path, buffer_bytes: usize) -> Result<Self> {
-        let place: Arc<dyn Place> = match name.to_str().and_then(|name| name.split_once("://")) {
+        let place: Arc<dyn Storage> = match name.to_str().and_then(|name| name.split_once("://")) {
             Some(("s3", rest)) => Arc::new(Bucket::new(rest, spill_folder, buffer_bytes)?),
             Some((scheme, _)) => {
                 refuse!("--parquet cannot write to {scheme}://"; "name a folder, or s3://BUCKET/PREFIX")

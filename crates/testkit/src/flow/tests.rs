@@ -1,6 +1,5 @@
 use std::collections::HashSet;
 use std::fs;
-use std::path::Path;
 
 use base64::prelude::*;
 use serde_json::Value as Json;
@@ -8,13 +7,10 @@ use serde_json::Value as Json;
 use super::cadence::{Composite, Definition, Simple, Type, Value};
 use super::wire::*;
 use super::*;
-use crate::outside::say;
+use crate::outside;
 
 fn shared(name: &str) -> Option<String> {
-    let text = fs::read_to_string(
-        Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/flow").join(name),
-    );
-    text.inspect_err(|_| say("skipped, since ../shared/data/flow is absent")).ok()
+    outside::shared(&format!("data/flow/{name}")).map(|path| fs::read_to_string(path).unwrap())
 }
 
 fn shared_json(name: &str) -> Option<Json> {

@@ -2,25 +2,21 @@
 
 use std::fs::File;
 use std::io::BufReader;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use flate2::read::GzDecoder;
 use serde_json::{Deserializer, Value as Json};
 
 use super::{Block, kind};
-use crate::outside::say;
+use crate::outside::shared;
 
 /// The virtual operations of the first blocks that the generator does not make.
 const OTHER_KINDS: [(&str, u8); 1] = [("system_warning_operation", 82)];
 
 /// Hive's shared data. If it is absent, says that the test is skipped.
 pub fn folder() -> Option<PathBuf> {
-    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/hive");
-    if !folder.is_dir() {
-        say("skipped, since ../shared/data/hive is absent");
-    }
-    folder.is_dir().then_some(folder)
+    shared("data/hive")
 }
 
 /// The lines of a `.jsonl.gz` file in the shared data.

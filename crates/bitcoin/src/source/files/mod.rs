@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use anyhow::{Context, Result};
 use chainsink_engine::{
-    Budget, History, Located, Point, RawBlocks, Sink, Source, Stop, WithHint, check_stop, on_threads, refuse,
+    Budget, History, LiveSink, Located, Point, RawBlocks, Source, Stop, WithHint, check_stop, on_threads,
+    refuse,
 };
 use itertools::Itertools;
 use tracing::{info, warn};
@@ -222,7 +223,7 @@ impl History for BlockFiles {
         Ok(Located::Found { source: Box::new(source), bytes })
     }
 
-    fn is_stored(&self, sink: &dyn Sink, tip: &Point) -> Result<Option<bool>> {
+    fn is_stored(&self, sink: &dyn LiveSink, tip: &Point) -> Result<Option<bool>> {
         // The files may have the database's tip on a branch that is as good as their best.
         if self.index.after(name_of(&reversed(&tip.hash))).is_some() {
             return Ok(None);

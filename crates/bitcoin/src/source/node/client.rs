@@ -6,16 +6,13 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Error, Result, anyhow};
-use base64::prelude::{BASE64_STANDARD, Engine};
 use chainsink_engine::{Hint, NodeUrl, Stop, Unusable, WithHint, http, until_stopped};
-use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 /// For the whole of a call that brings no block.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
 /// For a silence before or within a block. A block may take any time in all, if it comes at the engine's least rate.
@@ -26,16 +23,16 @@ const NOT_FOUND: [i64; 2] = [-5, -8];
 /// An HTTP server, shown without its password.
 pub struct Server {
     pub url: NodeUrl,
-    login: Option<Vec<u8>>,
+    /// The value of the `Authorization` header.
+    login: Option<String>,
 }
 
 impl Server {
     pub fn parse(text: &str, flag: &str) -> Result<Self> {
-        let NodeUrl(mut url) = NodeUrl::parse(text, flag)?;
-        let login = format!("{}:{}", url.username(), url.password().unwrap_or_default());
-        let login = (login != ":").then(|| percent_decode_str(&login).collect());
-        _ = url.set_password(None).and(url.set_username(""));
-        Ok(Self { url: NodeUrl(url), login })
+        let mut url = NodeUrl::parse(text, flag)?;
+        let login = url.basic_auth();
+        _ = url.0.set_password(None).and(url.0.set_username(""));
+        Ok(Self { url, login })
     }
 
     pub fn has_login(&self) -> bool {
@@ -94,25 +91,16 @@ impl Refusal {
     }
 }
 
-fn basic(login: &[u8]) -> String {
-    format!("Basic {}", BASE64_STANDARD.encode(login))
-}
-
 impl Client {
     pub fn new(server: Server, cookie: Cookie, stop: Stop) -> Self {
-        let config = http::config()
-            .http_status_as_error(false)
-            .proxy(None)
-            .max_redirects(0)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
+        let config = http::node_config(super::BLOCKS_IN_FLIGHT + 1)
             .timeout_recv_response(Some(SILENCE_TIMEOUT))
-            .timeout_per_read(Some(SILENCE_TIMEOUT))
-            .max_idle_connections_per_host(super::BLOCKS_IN_FLIGHT + 1);
+            .timeout_per_read(Some(SILENCE_TIMEOUT));
         Self { agent: config.build().into(), server, cookie, stop }
     }
 
     /// The node writes a new cookie at each start, so it is read for each call.
-    fn login(&self) -> Result<Option<Vec<u8>>> {
+    fn login(&self) -> Result<Option<String>> {
         let path = match &self.cookie {
             Cookie::Named(path) => Some(path),
             Cookie::Sought(paths) => paths.iter().find(|path| path.exists()),
@@ -121,7 +109,7 @@ impl Client {
         let cookie = std::fs::read(path)
             .with_context(|| format!("cannot read its cookie {}", path.display()))
             .hint("check that the node is up, and that you may read the file")?;
-        Ok(Some(cookie.trim_ascii().to_vec()))
+        Ok(Some(http::basic_auth(cookie.trim_ascii())))
     }
 
     pub fn post(&self, method: &str, params: Value, time_limit: Option<Duration>) -> Result<Response<Body>> {
@@ -129,7 +117,7 @@ impl Client {
             self.agent.post(self.server.url.0.as_str()).config().timeout_global(time_limit).build();
         let login = self.login()?;
         if let Some(login) = &login {
-            request = request.header("Authorization", basic(login));
+            request = request.header("Authorization", login);
         }
         let call = json!({"jsonrpc": "1.0", "id": 1, "method": method, "params": params});
         let response = request.content_type("application/json").send(call.to_string())?;
@@ -156,13 +144,16 @@ impl Client {
         })?;
         let reply: Reply<T> = serde_json::from_slice(&text)
             .map_err(|_| anyhow!("its answer to {method} is not a Bitcoin node's ({status})"))?;
-        reply.error.and_then(|refusal| refusal.into_error(method)).map_or(Ok(reply.result), Err)
+        match reply.error.and_then(|refusal| refusal.into_error(method)) {
+            Some(error) => Err(error),
+            None => Ok(reply.result),
+        }
     }
 
     pub fn get(&self, server: &Server, path: &str) -> Result<Response<Body>> {
         let mut request = self.agent.get(format!("{}/{path}", server.url.0.as_str().trim_end_matches('/')));
         if let Some(login) = &server.login {
-            request = request.header("Authorization", basic(login));
+            request = request.header("Authorization", login);
         }
         Ok(request.call()?)
     }

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
-use chainsink_engine::Stop;
 use chainsink_engine::http::ByteCount;
+use chainsink_engine::{Stop, WithHint};
 use serde_json::json;
 use struson::reader::{JsonReader, JsonStreamReader, ValueType};
 use tempfile::SpooledTempFile;
@@ -37,6 +37,7 @@ pub struct Downloader<'a> {
     pub asset: Option<&'a Server>,
     pub spill_folder: &'a PathBuf,
     pub session: &'a Session,
+    pub stop: &'a Stop,
 }
 
 /// What the downloads of one feed share.
@@ -45,28 +46,6 @@ pub struct Session {
     /// The way that has worked.
     way: OnceLock<Way>,
     pub received: ByteCount,
-    /// Fires when the feed is dropped. A node that trickles would otherwise hold a download's thread for ever.
-    pub ended: Stop,
-}
-
-impl Session {
-    fn body(&self, response: Response<Body>) -> impl Read {
-        self.received.reader(UntilEnded { body: response.into_body().into_reader(), ended: &self.ended })
-    }
-}
-
-struct UntilEnded<'a, R> {
-    body: R,
-    ended: &'a Stop,
-}
-
-impl<R: Read> Read for UntilEnded<'_, R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        if self.ended.is_cancelled() {
-            return Err(io::ErrorKind::ConnectionAborted.into());
-        }
-        self.body.read(buffer)
-    }
 }
 
 impl Downloader<'_> {
@@ -91,10 +70,9 @@ impl Downloader<'_> {
         let (mut block, hex) =
             (tempfile::spooled_tempfile_in(BYTES_IN_MEMORY, self.spill_folder), to_hex(hash));
         match way {
-            Way::Rpc => read_hex_result(
-                self.session.body(self.client.post("getblock", json!([hex, 0]), None)?),
-                &mut block,
-            )?,
+            Way::Rpc => {
+                read_hex_result(self.body(self.client.post("getblock", json!([hex, 0]), None)?), &mut block)?
+            }
             Way::Rest => self.get(&self.client.server, &format!("rest/block/{hex}.bin"), &mut block)?,
             Way::Asset => {
                 let usual = self.client.server.at_port(ASSET_PORT);
@@ -105,10 +83,7 @@ impl Downloader<'_> {
                     "api/v1/"
                 };
                 let got = self.get(server, &format!("{api}block_legacy/{hex}?wire=1"), &mut block);
-                chainsink_engine::WithHint::hint(
-                    got.with_context(|| {
-                        format!("cannot get a block from Teranode's asset server at {server}")
-                    }),
+                got.with_context(|| format!("cannot get a block from Teranode's asset server at {server}")).hint(
                     "name that server with --asset-url; a seeded Teranode has no blocks from before its seed",
                 )?
             }
@@ -125,10 +100,14 @@ impl Downloader<'_> {
         Ok(block)
     }
 
+    fn body(&self, response: Response<Body>) -> impl Read {
+        self.session.received.reader(response.into_body().into_reader(), self.stop)
+    }
+
     fn get(&self, server: &Server, path: &str, block: &mut impl Write) -> Result<()> {
         let response = self.client.get(server, path)?;
         ensure!(response.status().is_success(), "it answers {}", response.status());
-        io::copy(&mut BufReader::with_capacity(CHUNK_BYTES as usize, self.session.body(response)), block)?;
+        io::copy(&mut BufReader::with_capacity(CHUNK_BYTES as usize, self.body(response)), block)?;
         Ok(())
     }
 }

@@ -1,14 +1,14 @@
-//! Keeps up with a node that must be asked: where its chain leaves ours, then its next blocks.
+//! What the engine's polling feed asks of a Bitcoin node: its head, its word on forks, and checked blocks.
 
 use std::collections::VecDeque;
 use std::io::{Seek, SeekFrom};
-use std::ops::Range;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow, ensure};
-use chainsink_engine::{Feed, News, Overlap, Point, Unusable, WithHint, overlap};
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use chainsink_engine::{
+    Absence, Compare, Fetched, Hint, NodeHead, Point, PolledNode, Remedy, Request, Unusable,
+};
 use tempfile::SpooledTempFile;
 
 use super::download::{Downloader, Session};
@@ -18,105 +18,55 @@ use crate::hash::{Hash, reversed};
 use crate::piece::{Cutter, TooLarge};
 
 const POLL_PERIOD: Duration = Duration::from_millis(100);
-/// A node that is behind may reject our next block without moving its tip. Asking it that is costly.
-const RECHECK_PERIOD: Duration = Duration::from_secs(2);
 
-/// `None` if the node's chain no longer reaches that height.
-type Download = Result<Option<SpooledTempFile>>;
-
-pub struct NodeFeed {
+pub struct PolledRpcNode {
     node: RpcNode,
     session: Arc<Session>,
-    /// Our last blocks, oldest first.
-    ours: VecDeque<Point>,
-    node_height: u64,
-    /// The node's tip when we last said that it has nothing for us.
-    idle_at: Option<Hash>,
-    compared: Instant,
-    /// Heights that are still to be asked for.
-    wanted: Range<u64>,
-    downloads: VecDeque<Receiver<Download>>,
+    head: NodeHead,
+    /// The first height that has not been requested.
+    unrequested: u64,
+    /// Each gives `None` if the node's chain no longer reaches its height.
+    downloads: VecDeque<Request<Option<SpooledTempFile>>>,
     block: Option<Cutter<SpooledTempFile>>,
     piece: Vec<u8>,
 }
 
-impl NodeFeed {
-    pub fn new(node: RpcNode, known: &[Option<Point>], node_height: u64) -> Self {
+impl PolledRpcNode {
+    pub fn new(node: RpcNode, node_height: u64) -> Self {
         Self {
             node,
             session: Arc::default(),
-            ours: known.iter().rev().flatten().copied().collect(),
-            node_height,
-            idle_at: None,
-            compared: Instant::now(),
-            wanted: 0..0,
+            // The first poll gives the hash.
+            head: NodeHead { height: node_height, hash: Hash::default(), final_height: None },
+            unrequested: 0,
             downloads: VecDeque::new(),
             block: None,
             piece: Vec::new(),
         }
     }
 
-    fn next_height(&self) -> u64 {
-        self.ours.back().map_or(0, |tip| tip.height + 1)
-    }
-
-    /// `None` if there are blocks to get.
-    fn compare_chains(&mut self, wait: Duration) -> Result<Option<News<'static>>> {
-        let best = self.node.best_hash()?;
-        let is_due = self.next_height() > self.node_height.saturating_add(1)
-            && self.compared.elapsed() > RECHECK_PERIOD;
-        if self.idle_at == Some(best) && !is_due {
-            std::thread::sleep(wait.min(POLL_PERIOD));
-            return Ok(Some(News::Nothing));
+    fn start_downloads(&mut self) -> Result<()> {
+        while self.downloads.len() < BLOCKS_IN_FLIGHT && self.unrequested <= self.head.height {
+            let (node, session, height) = (self.node.clone(), self.session.clone(), self.unrequested);
+            self.downloads.push_back(Request::start(move |stop| {
+                let Some(hash) = node.hash_at(height)? else { return Ok(None) };
+                let downloader = Downloader {
+                    client: &node.0.client,
+                    asset: node.0.asset.as_ref(),
+                    spill_folder: &node.0.budget.spill_folder,
+                    session: &session,
+                    stop,
+                };
+                downloader.block(&hash, height).map(Some)
+            })?);
+            self.unrequested += 1;
         }
-        (self.idle_at, self.compared) = (None, Instant::now());
-        self.node_height = self.node.height_of(&best)?.context("it lacks its own tip")?;
-        let hash_at = |height| Ok(self.node.hash_at(height)?.as_ref().map(reversed));
-        let Overlap { reached, kept } =
-            overlap(&self.ours, self.node_height, hash_at)?.context("its chain has just become shorter")?;
-        if kept == 0 && reached > 0 {
-            let error = anyhow!(
-                "its chain lacks {}, and chainsink does not go back past a snapshot, or {DEEPEST_FORK} blocks",
-                self.ours[0]
-            );
-            return Err(error.context(Unusable)).hint(
-                "if its chain is the right one, go back to where they part with chainsink rollback, \
-                 or start from another snapshot with --resync-from-genesis",
-            );
-        }
-        // A node that is only behind undoes nothing.
-        if let Some(lost) = self.ours.get(kept).filter(|_| kept > 0)
-            && (kept < reached || self.node.rejects(lost.height, &reversed(&lost.hash))?)
-        {
-            self.ours.truncate(kept);
-            return Ok(Some(News::Back(self.ours[kept - 1])));
-        }
-        self.wanted = self.next_height()..self.node_height.saturating_add(1);
-        self.idle_at = self.wanted.is_empty().then_some(best);
-        Ok(self.idle_at.map(|_| News::AtTip))
-    }
-
-    fn start_downloads(&mut self) {
-        for height in self.wanted.by_ref().take(BLOCKS_IN_FLIGHT - self.downloads.len()) {
-            let (node, session, (sender, receiver)) =
-                (self.node.clone(), self.session.clone(), mpsc::channel());
-            self.downloads.push_back(receiver);
-            std::thread::spawn(move || {
-                let (client, asset, spill_folder) =
-                    (&node.0.client, node.0.asset.as_ref(), &node.0.budget.spill_folder);
-                let downloader = Downloader { client, asset, spill_folder, session: &session };
-                sender.send(
-                    node.hash_at(height)
-                        .and_then(|hash| hash.map(|hash| downloader.block(&hash, height)).transpose()),
-                )
-            });
-        }
+        Ok(())
     }
 
     /// Goes over the whole block first, so that no piece is given of one that turns out bad.
-    fn check(&self, mut block: SpooledTempFile) -> Result<Cutter<SpooledTempFile>> {
-        let (start, height, most) =
-            (block.stream_position()?, self.next_height(), self.node.0.budget.item_bytes);
+    fn check(&self, mut block: SpooledTempFile, height: u64) -> Result<Cutter<SpooledTempFile>> {
+        let (start, most) = (block.stream_position()?, self.node.0.budget.item_bytes);
         Cutter::new(&mut block, height, most).and_then(Cutter::check).map_err(|error| {
             let error = error.context(format!("cannot use its block {height}"));
             if error.is::<TooLarge>() { error.context(Unusable) } else { error }
@@ -129,54 +79,77 @@ impl NodeFeed {
     }
 }
 
-impl Drop for NodeFeed {
-    fn drop(&mut self) {
-        self.session.ended.cancel();
-    }
-}
+impl PolledNode for PolledRpcNode {
+    const FIRST_HEIGHT: u64 = 0;
+    const DEEPEST_FORK: u64 = DEEPEST_FORK;
+    const COMPARE: Compare = Compare::BeforeFetching;
 
-impl Feed for NodeFeed {
-    fn next(&mut self, wait: Duration) -> Result<News<'_>> {
-        self.block = None;
-        if self.downloads.is_empty()
-            && self.wanted.is_empty()
-            && let Some(news) = self.compare_chains(wait)?
-        {
-            return Ok(news);
+    fn poll_period(&self) -> Duration {
+        POLL_PERIOD
+    }
+
+    fn poll(&mut self) -> Result<()> {
+        let best = self.node.best_hash()?;
+        if reversed(&best) != self.head.hash {
+            let height = self.node.height_of(&best)?.context("it lacks its own tip")?;
+            self.head = NodeHead { height, hash: reversed(&best), final_height: None };
         }
-        self.start_downloads();
-        let block = match self.downloads[0].recv_timeout(wait) {
-            Err(RecvTimeoutError::Timeout) => return Ok(News::Nothing),
-            downloaded => downloaded??,
-        };
+        Ok(())
+    }
+
+    fn head(&self) -> NodeHead {
+        self.head
+    }
+
+    fn hash_at(&self, height: u64) -> Result<Option<Hash>> {
+        Ok(self.node.hash_at(height)?.as_ref().map(reversed))
+    }
+
+    /// A node that is only behind undoes nothing.
+    fn undoes(&self, lost: Point, absence: Absence, _our_tip: Point) -> Result<bool> {
+        Ok(absence == Absence::Replaced || self.node.rejects(lost.height, &reversed(&lost.hash))?)
+    }
+
+    fn too_deep(&self, lost: Point) -> Error {
+        let hint = "if its chain is the right one, go back to where they part with chainsink rollback, \
+                    or start from another snapshot with --resync-from-genesis";
+        anyhow!(
+            "its chain lacks {lost}, and chainsink does not go back past a snapshot, or {DEEPEST_FORK} blocks"
+        )
+        .context(Unusable)
+        .context(Remedy::RollBack)
+        .context(Hint(hint.to_owned()))
+    }
+
+    fn restart_at(&mut self, height: u64) {
+        self.downloads.clear();
+        self.unrequested = height;
+    }
+
+    fn fetch(&mut self, height: u64, wait: Duration) -> Result<Fetched> {
+        self.block = None;
+        self.start_downloads()?;
+        let Some(oldest) = self.downloads.front() else { return Ok(Fetched::Missing) };
+        let Some(answer) = oldest.answer(wait)? else { return Ok(Fetched::NotYet) };
+        let Some(block) = answer else { return Ok(Fetched::Missing) };
         self.downloads.pop_front();
-        self.start_downloads();
-        let block = block.map(|block| self.check(block)).transpose()?;
-        let header = block.as_ref().map(|block| link(self.next_height(), &block.header));
-        let Some(header) = header.filter(|header| header.parent == self.ours.back().map(|tip| tip.hash))
-        else {
-            // The node has changed its chain meanwhile.
-            (self.downloads, self.wanted) = (VecDeque::new(), 0..0);
-            std::thread::sleep(wait.min(POLL_PERIOD));
-            return Ok(News::Nothing);
-        };
-        self.block = block;
-        self.ours.push_back(header.point);
-        self.ours.drain(..self.ours.len().saturating_sub(DEEPEST_FORK as usize + 1));
-        Ok(News::Block(header, self.next_piece()?.context("a block has no pieces")?))
+        self.start_downloads()?;
+        let block = self.block.insert(self.check(block, height)?);
+        Ok(Fetched::Block(link(height, &block.header)))
     }
 
     fn next_piece(&mut self) -> Result<Option<&[u8]>> {
         self.piece.clear();
-        let has_more = self.block.as_mut().map_or(Ok(false), |block| block.cut(&mut self.piece))?;
-        Ok(has_more.then_some(&self.piece))
+        let Some(block) = &mut self.block else { return Ok(None) };
+        if block.cut(&mut self.piece)? {
+            return Ok(Some(&self.piece));
+        }
+        // The block's file may take gigabytes, and the next block may be an hour away.
+        self.block = None;
+        Ok(None)
     }
 
-    fn bytes_arriving(&mut self) -> Option<u64> {
-        (!self.downloads.is_empty()).then(|| self.session.received.take())
-    }
-
-    fn node_height(&self) -> u64 {
-        self.node_height
+    fn take_byte_count(&mut self) -> u64 {
+        self.session.received.take()
     }
 }

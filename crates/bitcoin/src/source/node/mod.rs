@@ -9,12 +9,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use chainsink_engine::{Budget, Feed, Live, Node, Point, Stop, Unusable, until_stopped};
+use chainsink_engine::{
+    Budget, Feed, Node, NodeSet, Point, PollingFeed, Stop, TipRule, Unusable, until_stopped,
+};
 use serde::Deserialize;
 use serde_json::json;
 
 use self::client::{Client, Cookie, Server};
-use self::feed::NodeFeed;
+use self::feed::PolledRpcNode;
 use super::Whereabouts;
 use crate::hash::{Hash, from_hex, to_hex};
 use crate::network::Network;
@@ -87,13 +89,12 @@ impl RpcNode {
         Ok(Self(Arc::new(Shared { client, asset, network: network.clone(), budget: budget.clone() })))
     }
 
-    pub fn live(&self, once: bool) -> Live {
-        Live {
+    pub fn live(&self, once: bool) -> NodeSet {
+        NodeSet {
             nodes: vec![Box::new(self.clone())],
             finality: DEEPEST_FORK,
-            tip_blocks: TIP_BLOCKS,
+            tip_rule: TipRule::NewestBlocks(TIP_BLOCKS),
             once,
-            thresholds: None,
         }
     }
 
@@ -161,7 +162,7 @@ impl Node for RpcNode {
     fn connect(&self, known: &[Option<Point>], stop: &Stop) -> Result<Box<dyn Feed>> {
         let node = self.clone();
         let node_height = until_stopped(stop, move || node.check_network())?;
-        Ok(Box::new(NodeFeed::new(self.clone(), known, node_height)))
+        Ok(Box::new(PollingFeed::new(PolledRpcNode::new(self.clone(), node_height), known)))
     }
 
     fn is_trusted(&self) -> bool {

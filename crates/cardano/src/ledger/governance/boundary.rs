@@ -1,28 +1,28 @@
-//! Governance at a boundary: the last verdict takes effect, and the votes are counted again.
+//! Governance at a boundary: what was ratified last takes effect, and the votes are counted again.
 
 use std::collections::BTreeMap;
 
-use super::{Change, Enacted, Governance, Power, Proposed, Verdict};
+use super::{Change, Enacted, Governance, Power, Proposed, Ratification};
 use crate::block::{ActionId, Credential};
 use crate::ledger::epoch::{Payment, PaymentKind};
-use crate::ledger::{Ledger, Shared};
+use crate::ledger::{CowArc, Ledger};
 
 /// The first protocol version after the bootstrap phase.
 const FULL_GOVERNANCE: u64 = 10;
 
 pub struct Outcome {
     pub enacted: Vec<ActionId>,
-    /// Those that expired or lost to a rival, and those that built on them.
+    /// The proposals that expired or lost to a rival, and those that built on them.
     pub dropped: Vec<ActionId>,
-    pub in_force: Shared<Enacted>,
+    pub in_force: CowArc<Enacted>,
     pub power: Power,
-    /// Of each registered DRep.
+    /// The last active epoch of each registered DRep.
     pub expiries: BTreeMap<Credential, u64>,
-    pub verdict: Verdict,
+    pub ratification: Ratification,
 }
 
 impl Governance {
-    /// Of a boundary at which nothing happened.
+    /// The outcome of a boundary at which nothing happened.
     pub(in crate::ledger) fn outcome(&self) -> Outcome {
         Outcome {
             enacted: Vec::new(),
@@ -30,14 +30,14 @@ impl Governance {
             in_force: self.enacted.clone(),
             power: Power::default(),
             expiries: self.dreps.registered.iter().map(|(drep, state)| (*drep, state.expiry)).collect(),
-            verdict: self.verdict.clone(),
+            ratification: self.ratification.clone(),
         }
     }
 }
 
 impl Ledger {
     pub(in crate::ledger) fn govern_boundary(&mut self, payments: &mut Vec<Payment>) -> Outcome {
-        let Verdict { ratified, expired } = std::mem::take(&mut self.governance.verdict);
+        let Ratification { ratified, expired } = std::mem::take(&mut self.governance.ratification);
         let mut dropped = self.governance.remove_with_descendants(|proposed| expired.contains(&proposed.id));
         let enacted: Vec<_> =
             ratified.iter().filter_map(|id| self.enact(*id, &mut dropped, payments)).collect();
@@ -63,7 +63,7 @@ impl Ledger {
         }
 
         let power = self.voting_power();
-        self.governance.verdict = self.ratify(&power);
+        self.governance.ratification = self.ratify(&power);
         let ids = |actions: Vec<Proposed>| actions.into_iter().map(|proposed| proposed.id).collect();
         Outcome { enacted: ids(enacted), dropped: ids(dropped), power, ..self.governance.outcome() }
     }

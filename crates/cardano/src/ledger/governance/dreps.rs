@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::block::{Credential, DRep, ParamUpdate};
 use crate::ledger::accounts::Accounts;
-use crate::ledger::{AccountId, Params, Shared};
+use crate::ledger::{AccountId, CowArc, Params};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DRepState {
@@ -15,7 +15,7 @@ pub struct DRepState {
     /// The last epoch in which it counts, before the dormant epochs are added.
     pub expiry: u64,
     /// The accounts that lose their delegation when it retires.
-    pub delegators: Shared<BTreeSet<AccountId>>,
+    pub delegators: CowArc<BTreeSet<AccountId>>,
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ pub struct DReps {
     pub registered: BTreeMap<Credential, DRepState>,
     /// Epochs in a row that began with nothing to vote on.
     pub dormant_epochs: u64,
-    /// All that anyone has delegated to, so that an account holds only a number.
+    /// Every DRep that anyone has delegated to, so that an account holds only a number.
     names: Vec<DRep>,
     numbers: BTreeMap<DRep, NonZeroU32>,
 }
@@ -40,7 +40,7 @@ impl DReps {
         self.names.get(number?.get() as usize - 1).copied()
     }
 
-    /// In the order of their numbers.
+    /// Lists the DReps in the order of their numbers.
     pub fn names(&self) -> &[DRep] {
         &self.names
     }
@@ -62,7 +62,7 @@ impl DReps {
     }
 
     pub(super) fn insert(&mut self, drep: Credential, deposit: u64, expiry: u64) {
-        self.registered.insert(drep, DRepState { deposit, expiry, delegators: Shared::default() });
+        self.registered.insert(drep, DRepState { deposit, expiry, delegators: CowArc::default() });
     }
 
     pub(super) fn renew(&mut self, drep: Credential, epoch: u64, params: &Params) {
@@ -118,11 +118,11 @@ impl DReps {
                 list.push(id);
             }
         }
-        self.registered.values_mut().for_each(|state| state.delegators = Shared::default());
+        self.registered.values_mut().for_each(|state| state.delegators = CowArc::default());
         for (drep, list) in self.names.iter().zip(lists) {
             let DRep::Credential(credential) = drep else { continue };
             match self.registered.get_mut(credential) {
-                Some(state) => state.delegators = Shared::new(list.into_iter().collect()),
+                Some(state) => state.delegators = CowArc::new(list.into_iter().collect()),
                 None => list.into_iter().for_each(|id| accounts.all.get_mut(id).drep = None),
             }
         }

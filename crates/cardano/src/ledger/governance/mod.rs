@@ -12,30 +12,30 @@ use std::collections::BTreeMap;
 pub use boundary::Outcome;
 pub use dreps::{DRepState, DReps};
 pub use power::Power;
-pub use proposals::{Change, Choice, Committee, Enacted, Proposal, Proposed, Purpose};
-pub use ratify::Verdict;
+pub use proposals::{ActionPurpose, Change, Committee, Enacted, Proposal, Proposed, VoteChoice};
+pub use ratify::Ratification;
 use serde::{Deserialize, Serialize};
 
-use super::{AccountId, Ledger, Shared};
+use super::{AccountId, CowArc, Ledger};
 use crate::block::{ActionId, Credential, DRep, ParamUpdate, Voter};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Governance {
-    pub dreps: Shared<DReps>,
-    /// By cold credential. `None` for a member who has resigned.
-    pub hot_keys: Shared<BTreeMap<Credential, Option<Credential>>>,
+    pub dreps: CowArc<DReps>,
+    /// Each member's hot credential, by its cold one. `None` for a member who has resigned.
+    pub hot_keys: CowArc<BTreeMap<Credential, Option<Credential>>>,
     /// Oldest first.
-    pub proposals: Vec<Shared<Proposal>>,
-    pub enacted: Shared<Enacted>,
+    pub proposals: Vec<CowArc<Proposal>>,
+    pub enacted: CowArc<Enacted>,
     /// What the end of this epoch will do.
-    pub verdict: Verdict,
+    pub ratification: Ratification,
 }
 
 #[derive(Serialize, Deserialize)]
 pub enum Event {
     Delegate(AccountId, DRep),
     RegisterDRep(Credential),
-    /// By a vote or an update.
+    /// A vote or an update keeps the DRep active.
     RenewDRep(Credential),
     RetireDRep(Credential),
     /// Comes last in the transaction that retires the DRep.
@@ -45,7 +45,7 @@ pub enum Event {
     /// A cold credential, and its hot one or its resignation.
     Authorise(Credential, Option<Credential>),
     Propose(Proposed),
-    Vote(ActionId, Voter, Choice),
+    Vote(ActionId, Voter, VoteChoice),
     /// A DRep of the Conway genesis, whose deposit and expiry need not follow from the parameters.
     GenesisDRep {
         drep: Credential,
@@ -72,7 +72,7 @@ impl Ledger {
             }
             Event::EndDormancy => dreps.end_dormancy(*epoch),
             Event::Authorise(cold, hot) => _ = hot_keys.insert(cold, hot),
-            Event::Propose(ref proposed) => proposals.push(Shared::new(Proposal {
+            Event::Propose(ref proposed) => proposals.push(CowArc::new(Proposal {
                 proposed: proposed.clone(),
                 last_epoch: epoch.saturating_add(params.number(ParamUpdate::ACTION_LIFETIME)),
                 votes: BTreeMap::new(),

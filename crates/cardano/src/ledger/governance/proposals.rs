@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::Governance;
 use crate::block::{ActionId, Credential, Param, ParamUpdate, Ratio, Voter};
 use crate::ledger::{AccountId, Params};
-use crate::tables::types::Vote;
+use crate::sql_types::Vote;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Change {
@@ -22,7 +22,7 @@ pub enum Change {
 
 /// Actions of one purpose form a chain: each names the one that it follows.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Purpose {
+pub enum ActionPurpose {
     Committee,
     Constitution,
     HardFork,
@@ -30,17 +30,17 @@ pub enum Purpose {
 }
 
 impl Change {
-    pub fn purpose(&self) -> Option<Purpose> {
+    pub fn purpose(&self) -> Option<ActionPurpose> {
         match self {
-            Self::NoConfidence | Self::Committee { .. } => Some(Purpose::Committee),
-            Self::Constitution => Some(Purpose::Constitution),
-            Self::HardFork(_) => Some(Purpose::HardFork),
-            Self::Parameters(_) => Some(Purpose::Parameters),
+            Self::NoConfidence | Self::Committee { .. } => Some(ActionPurpose::Committee),
+            Self::Constitution => Some(ActionPurpose::Constitution),
+            Self::HardFork(_) => Some(ActionPurpose::HardFork),
+            Self::Parameters(_) => Some(ActionPurpose::Parameters),
             Self::Withdrawals(_) | Self::Info => None,
         }
     }
 
-    /// The lowest is weighed first.
+    /// Proposals are tallied in this order, lowest first.
     pub(super) fn rank(&self) -> u8 {
         match self {
             Self::NoConfidence => 0,
@@ -53,9 +53,9 @@ impl Change {
         }
     }
 
-    /// Whether nothing more passes in the epoch in which it does.
+    /// Whether ratifying this change stops all others from passing in the same epoch.
     pub(super) fn delays_others(&self) -> bool {
-        self.purpose().is_some_and(|purpose| purpose != Purpose::Parameters)
+        self.purpose().is_some_and(|purpose| purpose != ActionPurpose::Parameters)
     }
 
     fn committee_after(&self, before: Option<Committee>) -> Option<Committee> {
@@ -77,7 +77,7 @@ pub struct Proposed {
     pub id: ActionId,
     pub previous: Option<ActionId>,
     pub deposit: u64,
-    /// It gets the deposit back.
+    /// The account that gets the deposit back.
     pub account: AccountId,
     pub change: Change,
 }
@@ -85,19 +85,19 @@ pub struct Proposed {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Proposal {
     pub proposed: Proposed,
-    /// The last in which it takes votes.
+    /// The last epoch in which the proposal takes votes.
     pub last_epoch: u64,
-    pub votes: BTreeMap<Voter, Choice>,
+    pub votes: BTreeMap<Voter, VoteChoice>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Choice {
+pub enum VoteChoice {
     No,
     Yes,
     Abstain,
 }
 
-impl From<Vote> for Choice {
+impl From<Vote> for VoteChoice {
     fn from(vote: Vote) -> Self {
         match vote {
             Vote::No => Self::No,
@@ -118,11 +118,11 @@ pub struct Committee {
 pub struct Enacted {
     /// `None` after a vote of no confidence.
     pub committee: Option<Committee>,
-    pub latest: BTreeMap<Purpose, ActionId>,
+    pub latest: BTreeMap<ActionPurpose, ActionId>,
 }
 
 impl Enacted {
-    /// All but moving lovelace.
+    /// Makes every change of the proposal, except that it moves no lovelace.
     pub(super) fn enact(&mut self, proposed: &Proposed, params: &mut Params) {
         self.latest.extend(proposed.change.purpose().map(|purpose| (purpose, proposed.id)));
         self.committee = proposed.change.committee_after(self.committee.take());
@@ -156,7 +156,9 @@ impl Governance {
         self.proposals.retain(|proposal| {
             let proposed = &proposal.proposed;
             let goes = select(proposed) || removed.iter().any(|gone| Some(gone.id) == proposed.previous);
-            removed.extend(goes.then(|| proposed.clone()));
+            if goes {
+                removed.push(proposed.clone());
+            }
             !goes
         });
         removed

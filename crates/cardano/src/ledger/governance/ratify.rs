@@ -2,20 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Change, Choice, Enacted, Power, Proposal, Proposed, thresholds};
+use super::{Change, Enacted, Power, Proposal, Proposed, VoteChoice, thresholds};
 use crate::block::{ActionId, DRep, ParamUpdate, Ratio, Voter};
 use crate::ledger::epoch::sum;
 use crate::ledger::{Ledger, Params, PoolId};
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Verdict {
+pub struct Ratification {
     /// In the order in which they will be enacted.
     pub ratified: Vec<ActionId>,
     pub expired: Vec<ActionId>,
 }
 
 /// The state as it will be after the proposals that have passed so far.
-struct Count<'a> {
+struct Tally<'a> {
     ledger: &'a Ledger,
     power: &'a Power,
     enacted: Enacted,
@@ -24,24 +24,24 @@ struct Count<'a> {
 }
 
 impl Ledger {
-    pub fn ratify(&self, power: &Power) -> Verdict {
+    pub fn ratify(&self, power: &Power) -> Ratification {
         let (enacted, params) = (Enacted::clone(&self.governance.enacted), Params::clone(&self.params));
-        let mut count = Count { ledger: self, power, enacted, params, treasury: self.treasury };
+        let mut tally = Tally { ledger: self, power, enacted, params, treasury: self.treasury };
         let mut proposals: Vec<&Proposal> =
             self.governance.proposals.iter().map(|proposal| &**proposal).collect();
         proposals.sort_by_key(|proposal| proposal.proposed.change.rank());
-        let (mut verdict, mut is_delayed) = (Verdict::default(), false);
+        let (mut ratification, mut is_delayed) = (Ratification::default(), false);
         for proposal @ Proposal { proposed, .. } in proposals {
-            if !is_delayed && count.can_enact(proposed) && count.is_accepted(proposal) {
-                count.enacted.enact(proposed, &mut count.params);
-                count.treasury -= withdrawn(&proposed.change);
+            if !is_delayed && tally.can_enact(proposed) && tally.is_accepted(proposal) {
+                tally.enacted.enact(proposed, &mut tally.params);
+                tally.treasury -= withdrawn(&proposed.change);
                 is_delayed = proposed.change.delays_others();
-                verdict.ratified.push(proposed.id);
+                ratification.ratified.push(proposed.id);
             } else if proposal.last_epoch < self.epoch {
-                verdict.expired.push(proposed.id);
+                ratification.expired.push(proposed.id);
             }
         }
-        verdict
+        ratification
     }
 }
 
@@ -51,16 +51,16 @@ fn withdrawn(change: &Change) -> u64 {
 }
 
 /// Whoever does not abstain counts against a proposal unless they vote for it.
-fn passes(threshold: Option<Ratio>, votes: impl Iterator<Item = (Choice, u64)>) -> bool {
+fn passes(threshold: Option<Ratio>, votes: impl Iterator<Item = (VoteChoice, u64)>) -> bool {
     let (mut yes, mut all) = (0u64, 0u64);
-    for (choice, weight) in votes.filter(|(choice, _)| *choice != Choice::Abstain) {
+    for (choice, weight) in votes.filter(|(choice, _)| *choice != VoteChoice::Abstain) {
         all = all.saturating_add(weight);
-        yes = yes.saturating_add(if choice == Choice::Yes { weight } else { 0 });
+        yes = yes.saturating_add(if choice == VoteChoice::Yes { weight } else { 0 });
     }
     threshold.is_some_and(|threshold| threshold.is_reached_by(yes, all.max(1)))
 }
 
-impl Count<'_> {
+impl Tally<'_> {
     fn can_enact(&self, Proposed { change, previous, .. }: &Proposed) -> bool {
         let longest = self.ledger.epoch.saturating_add(self.params.number(ParamUpdate::MAX_COMMITTEE_TERM));
         let terms_fit = match change {
@@ -93,38 +93,38 @@ impl Count<'_> {
         let quorum = committee.map(|committee| committee.quorum);
         let threshold =
             thresholds::of_committee(&proposal.proposed.change, &self.params, quorum, active.len() as u64);
-        let choice = |hot| proposal.votes.get(&Voter::Committee(hot)).copied().unwrap_or(Choice::No);
+        let choice = |hot| proposal.votes.get(&Voter::Committee(hot)).copied().unwrap_or(VoteChoice::No);
         passes(threshold, active.into_iter().map(|hot| (choice(hot), 1)))
     }
 
-    fn choice_of_drep(&self, drep: DRep, proposal: &Proposal) -> Choice {
+    fn choice_of_drep(&self, drep: DRep, proposal: &Proposal) -> VoteChoice {
         match drep {
-            DRep::AlwaysAbstain => Choice::Abstain,
+            DRep::AlwaysAbstain => VoteChoice::Abstain,
             DRep::AlwaysNoConfidence if matches!(proposal.proposed.change, Change::NoConfidence) => {
-                Choice::Yes
+                VoteChoice::Yes
             }
-            DRep::AlwaysNoConfidence => Choice::No,
+            DRep::AlwaysNoConfidence => VoteChoice::No,
             DRep::Credential(credential) => match self.ledger.governance.dreps.registered.get(&credential) {
                 Some(state) if self.ledger.epoch <= state.expiry => {
-                    proposal.votes.get(&Voter::DRep(credential)).copied().unwrap_or(Choice::No)
+                    proposal.votes.get(&Voter::DRep(credential)).copied().unwrap_or(VoteChoice::No)
                 }
-                _ => Choice::Abstain,
+                _ => VoteChoice::Abstain,
             },
         }
     }
 
     /// A pool that does not vote follows its reward account, if that delegates to a predefined DRep.
-    fn choice_of_pool(&self, id: PoolId, proposal: &Proposal) -> Choice {
+    fn choice_of_pool(&self, id: PoolId, proposal: &Proposal) -> VoteChoice {
         let ledger = self.ledger;
-        let voter = ledger.snapshots.mark.pools.get(&id).map(|pool| Voter::Pool(pool.terms.hash));
+        let voter = ledger.snapshots.mark.pools.get(&id).map(|pool| Voter::Pool(pool.params.hash));
         if let Some(choice) = voter.and_then(|voter| proposal.votes.get(&voter)) {
             return *choice;
         }
-        let account = ledger.pools.0.get(&id).map(|pool| ledger.accounts.all.get(pool.terms.account));
+        let account = ledger.pools.0.get(&id).map(|pool| ledger.accounts.all.get(pool.params.account));
         match account.and_then(|account| ledger.governance.dreps.name(account.drep)) {
-            _ if matches!(proposal.proposed.change, Change::HardFork(_)) => Choice::No,
-            _ if self.params.is_bootstrap() => Choice::Abstain,
-            Some(DRep::Credential(_)) | None => Choice::No,
+            _ if matches!(proposal.proposed.change, Change::HardFork(_)) => VoteChoice::No,
+            _ if self.params.is_bootstrap() => VoteChoice::Abstain,
+            Some(DRep::Credential(_)) | None => VoteChoice::No,
             Some(predefined) => self.choice_of_drep(predefined, proposal),
         }
     }

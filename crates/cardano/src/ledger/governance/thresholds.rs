@@ -7,7 +7,7 @@ use crate::ledger::Params;
 /// The parameters on which pools vote too.
 const SECURITY: [u64; 10] = [0, 1, 2, 3, 4, 17, 21, 22, 30, 33];
 
-/// The place of a parameter's group among the DReps' thresholds.
+/// The index of a parameter's group among the DReps' thresholds.
 fn group_of(parameter: u64) -> usize {
     const NETWORK: usize = 5;
     const ECONOMIC: usize = 6;
@@ -22,7 +22,7 @@ fn group_of(parameter: u64) -> usize {
 }
 
 pub fn of_pools(change: &Change, params: &Params, has_committee: bool) -> Option<Ratio> {
-    let nth = |place| params.nth_ratio(P::POOL_THRESHOLDS, place);
+    let nth = |index| params.nth_ratio(P::POOL_THRESHOLDS, index);
     Some(match change {
         Change::NoConfidence => nth(0),
         Change::Committee { .. } => nth(if has_committee { 1 } else { 2 }),
@@ -34,7 +34,7 @@ pub fn of_pools(change: &Change, params: &Params, has_committee: bool) -> Option
 }
 
 pub fn of_dreps(change: &Change, params: &Params, has_committee: bool) -> Option<Ratio> {
-    let nth = |place| params.nth_ratio(P::DREP_THRESHOLDS, place);
+    let nth = |index| params.nth_ratio(P::DREP_THRESHOLDS, index);
     Some(match change {
         Change::Info => return None,
         _ if params.is_bootstrap() => Ratio::ZERO,
@@ -62,8 +62,7 @@ pub fn of_committee(
     match change {
         Change::NoConfidence | Change::Committee { .. } => Some(Ratio::ZERO),
         Change::Info => None,
-        _ => {
-            quorum.filter(|_| params.is_bootstrap() || active_members >= params.number(P::MIN_COMMITTEE_SIZE))
-        }
+        _ if params.is_bootstrap() || active_members >= params.number(P::MIN_COMMITTEE_SIZE) => quorum,
+        _ => None,
     }
 }

@@ -8,13 +8,13 @@ use crate::block::Ratio;
 /// The figures that all of an epoch's rewards depend on.
 #[derive(Clone, Copy)]
 pub struct Figures {
-    /// When the rewards are computed, which is during the epoch after they were earned.
+    /// The reserves when the rewards are computed, which is during the epoch after they were earned.
     pub reserves: u64,
     pub supply: u64,
     /// This and all below are of the epoch in which the rewards were earned.
     pub fees: u64,
     pub active_stake: u64,
-    /// Without those in the genesis keys' slots.
+    /// The blocks made, without those in the genesis keys' slots.
     pub blocks: u64,
     pub epoch_slots: u64,
     /// f
@@ -35,7 +35,7 @@ pub struct Figures {
 pub struct RewardPot {
     pub from_reserves: u64,
     pub to_treasury: u64,
-    /// What the pools do not earn of it goes back to the reserves.
+    /// What the pools do not earn of this amount goes back to the reserves.
     pub for_pools: u64,
 }
 

@@ -1,4 +1,11 @@
 //! Staking rewards: earned in one epoch, computed during the next, and paid at its end.
+//!
+//! Rewards appear in no block, and must match the node's to the lovelace, because a withdrawal takes an account's
+//! whole balance. For example, the blocks of epoch 300 were elected by the stake at the start of 299. Their rewards
+//! are computed during 301 as a [`RewardUpdate`], and can be spent from 302 on.
+//!
+//! An update only moves lovelace: what it takes from the reserves and the fees equals what it gives to accounts, the
+//! treasury and the reserves.
 
 mod formulas;
 
@@ -14,12 +21,12 @@ use crate::config::LedgerGenesis;
 
 /// Before this protocol version, an account got only one of its rewards.
 const REWARDS_ADD_UP: u64 = 3;
-/// Before this one, an account had to be registered when the rewards were computed, not only when they were paid.
+/// Before this protocol version, an account had to be registered when the rewards were computed, not only when they were paid.
 const LATE_REGISTRATION_COUNTS: u64 = 7;
 
 /// An epoch's blocks, without those in the genesis keys' slots.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Blocks {
+pub struct BlocksMade {
     pub by_pool: BTreeMap<PoolId, u64>,
     pub total: u64,
 }
@@ -28,7 +35,7 @@ pub struct Blocks {
 pub enum RewardKind {
     Leader,
     Member,
-    /// Of a pool's deposit.
+    /// The refund of a pool's deposit.
     Refund,
 }
 
@@ -41,7 +48,7 @@ pub struct Reward {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Update {
+pub struct RewardUpdate {
     pub from_reserves: u64,
     pub from_fees: u64,
     pub to_treasury: u64,
@@ -50,13 +57,13 @@ pub struct Update {
     pub rewards: Vec<Reward>,
 }
 
-impl Update {
+impl RewardUpdate {
     /// `major` is the protocol version of the epoch in which the rewards were earned.
     pub fn compute(
         figures: &Figures,
         major: u64,
         snapshot: &Snapshot,
-        blocks: &Blocks,
+        blocks: &BlocksMade,
         is_registered: impl Fn(AccountId) -> bool,
     ) -> Self {
         let pot = figures.pot();
@@ -65,14 +72,14 @@ impl Update {
         let mut earners = vec![None; snapshot.pools.last_key_value().map_or(0, |(id, _)| *id as usize + 1)];
         for (&id, &blocks) in &blocks.by_pool {
             let Some(pool) = snapshot.pools.get(&id) else { continue };
-            let (terms, stake, owners_stake) = (&*pool.terms, pool.stake, pool.owners_stake);
-            let (pledge, cost, margin) = (terms.pledge, terms.cost, terms.margin);
+            let (params, stake, owners_stake) = (&*pool.params, pool.stake, pool.owners_stake);
+            let (pledge, cost, margin) = (params.pledge, params.cost, params.margin);
             let pool = PoolFigures { stake, owners_stake, pledge, cost, margin, blocks };
             let earned = figures.pool_reward(pot.for_pools, &pool);
-            earners[id as usize] = Some((pool, earned, &terms.owners));
-            if is_eligible(terms.account) {
+            earners[id as usize] = Some((pool, earned, &params.owners));
+            if is_eligible(params.account) {
                 let amount = pool.leader_reward(earned);
-                rewards.push(Reward { account: terms.account, pool: id, kind: RewardKind::Leader, amount });
+                rewards.push(Reward { account: params.account, pool: id, kind: RewardKind::Leader, amount });
             }
         }
         for stake in &snapshot.stakes {
@@ -88,7 +95,7 @@ impl Update {
             }
         }
         if major < REWARDS_ADD_UP {
-            let hash = |pool| snapshot.pools.get(&pool).map(|pool| pool.terms.hash);
+            let hash = |pool| snapshot.pools.get(&pool).map(|pool| pool.params.hash);
             rewards.sort_by(|a, b| {
                 (a.account, a.kind).cmp(&(b.account, b.kind)).then_with(|| hash(a.pool).cmp(&hash(b.pool)))
             });
@@ -118,7 +125,7 @@ impl Ledger {
         }
     }
 
-    pub fn compute_rewards(&self, genesis: &LedgerGenesis) -> Update {
+    pub fn compute_rewards(&self, genesis: &LedgerGenesis) -> RewardUpdate {
         let (params, snapshot) = (&self.previous_params, &self.snapshots.go);
         let figures = Figures {
             reserves: self.reserves,
@@ -135,10 +142,10 @@ impl Ledger {
             optimal_pools: params.number(P::OPTIMAL_POOLS),
         };
         let is_registered = |account| self.accounts.is_registered(account);
-        Update::compute(&figures, params.major(), snapshot, &self.previous_blocks, is_registered)
+        RewardUpdate::compute(&figures, params.major(), snapshot, &self.previous_blocks, is_registered)
     }
 
-    /// Returns those that were paid. The rewards of accounts that are gone go to the treasury.
+    /// Returns the rewards that were paid. The rewards of accounts that are gone go to the treasury.
     pub(super) fn pay_rewards(&mut self) -> Vec<Reward> {
         let Some(update) = self.rewards.take() else { return Vec::new() };
         self.reserves = self.reserves.saturating_add(update.to_reserves).saturating_sub(update.from_reserves);

@@ -1,6 +1,6 @@
 use super::*;
 use crate::block::{ActionId, Credential, DRep, Voter};
-use crate::ledger::governance::{Change, Choice, Event as Act, Outcome, Proposed};
+use crate::ledger::governance::{Change, Event as Act, Outcome, Proposed, VoteChoice};
 
 const DEPOSIT: u64 = 10;
 
@@ -34,7 +34,7 @@ impl World {
         self.change(&[(0, -i128::from(DEPOSIT))]);
         self.act(Act::EndDormancy);
         self.act(Act::Propose(Proposed { id, previous, deposit: DEPOSIT, account: 3, change }));
-        self.act(Act::Vote(id, Voter::DRep(drep(approved_by)), Choice::Yes));
+        self.act(Act::Vote(id, Voter::DRep(drep(approved_by)), VoteChoice::Yes));
     }
 
     fn next_outcome(&mut self) -> Outcome {
@@ -52,7 +52,7 @@ fn a_proposal_is_enacted_an_epoch_after_it_passes_and_its_rivals_go_with_their_c
     world.propose(1, None, key_deposit(5), 2);
     world.propose(2, Some(1), key_deposit(6), 1);
     world.propose(3, None, key_deposit(7), 1);
-    assert_eq!(world.next_outcome().verdict.ratified, [action(3)], "exactly two thirds are enough");
+    assert_eq!(world.next_outcome().ratification.ratified, [action(3)], "exactly two thirds are enough");
     assert_eq!(world.ledger.params.key_deposit(), KEY_DEPOSIT);
     let outcome = world.next_outcome();
     assert_eq!((outcome.enacted, outcome.dropped), (vec![action(3)], vec![action(1), action(2)]));
@@ -66,9 +66,9 @@ fn withdrawals_pass_only_while_the_treasury_lasts_and_a_new_constitution_delays_
     world.propose(1, None, Change::Withdrawals(vec![(3, 40), (8, 20)]), 1);
     world.propose(2, None, Change::Withdrawals(vec![(3, 70)]), 1);
     world.propose(3, None, Change::Constitution, 1);
-    assert_eq!(world.next_outcome().verdict.ratified, [action(3)]);
-    assert_eq!(world.next_outcome().verdict.ratified, [action(1)]);
-    assert_eq!(world.next_outcome().verdict.expired, [action(2)]);
+    assert_eq!(world.next_outcome().ratification.ratified, [action(3)]);
+    assert_eq!(world.next_outcome().ratification.ratified, [action(1)]);
+    assert_eq!(world.next_outcome().ratification.expired, [action(2)]);
     assert_eq!(world.ledger.treasury, 60, "account 8 is not registered");
     assert_eq!(world.next_outcome().dropped, [action(2)]);
 }
@@ -78,7 +78,7 @@ fn dreps_have_no_say_in_the_bootstrap_phase() {
     for (major, passes) in [(9, true), (10, false)] {
         let mut world = World::with_dreps(major);
         world.propose(1, None, key_deposit(5), 2);
-        assert_eq!(world.next_outcome().verdict.ratified.len(), usize::from(passes));
+        assert_eq!(world.next_outcome().ratification.ratified.len(), usize::from(passes));
     }
 }
 
@@ -101,6 +101,6 @@ fn a_silent_drep_expires_but_not_for_epochs_with_nothing_to_vote_on() {
     world.next_outcome();
     world.propose(2, None, key_deposit(5), 2);
     world.act(Act::RenewDRep(drep(2)));
-    assert_eq!(world.next_outcome().verdict.ratified, []);
-    assert_eq!(world.next_outcome().verdict.ratified, [action(2)], "in epoch 9 only the second counts");
+    assert_eq!(world.next_outcome().ratification.ratified, []);
+    assert_eq!(world.next_outcome().ratification.ratified, [action(2)], "in epoch 9 only the second counts");
 }

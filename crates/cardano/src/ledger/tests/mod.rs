@@ -4,7 +4,7 @@ mod governance;
 mod staking;
 
 use super::event::Header;
-use super::pools::Terms;
+use super::pools::PoolParams;
 use super::{AccountId, Event, Ledger, NewEpoch, PoolId};
 use crate::block::{Anchor, Era, Param, ParamUpdate as P, Ratio};
 use crate::config::{ConwayGenesis, LedgerGenesis};
@@ -128,8 +128,9 @@ impl World {
         }
         // The hashes run against the ids.
         let hash = [100 - pool as u8; 28];
-        let terms = Terms { hash, pledge: 0, cost: 10, margin: ratio(1, 10), account, owners: Vec::new() };
-        self.apply(Event::RegisterPool(pool, terms));
+        let params =
+            PoolParams { hash, pledge: 0, cost: 10, margin: ratio(1, 10), account, owners: Vec::new() };
+        self.apply(Event::RegisterPool(pool, params));
     }
 
     fn balance(&self, account: AccountId) -> u64 {

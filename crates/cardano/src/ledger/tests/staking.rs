@@ -1,6 +1,6 @@
 use super::*;
 use crate::block::{Input, Pot};
-use crate::ledger::outputs::Kept;
+use crate::ledger::outputs::KeptOutput;
 use crate::ledger::rewards::RewardKind::{Leader, Member};
 
 /// Account 1 leads the pools 1 and 2, and is a member of the first. Account 2 is a member of the second.
@@ -87,7 +87,7 @@ fn instantaneous_rewards_add_up_from_alonzo_on_and_are_paid_all_or_not_at_all() 
 #[test]
 fn unredeemed_funds_return_to_the_reserves_at_allegra() {
     let mut world = World::before(Era::Shelley, 2);
-    world.apply(Event::Keep(Input { tx: [1; 32], index: 0 }, Kept::Unredeemed(77)));
+    world.apply(Event::Keep(Input { tx: [1; 32], index: 0 }, KeptOutput::Unredeemed(77)));
     world.block(208, 0, None);
     assert_eq!(world.next_epoch().pots.unwrap().reserves, SUPPLY - SUPPLY / 3);
     world.era = Era::Allegra;
@@ -102,7 +102,7 @@ fn a_pointer_counts_while_its_registration_lasts_and_until_conway() {
         world.register(account, 5);
         world.apply(Event::Delegate(account, 1));
         let output = Input { tx: [1; 32], index: account.into() };
-        world.apply(Event::Keep(output, Kept::Pointer([1, 0, account.into()], 100)));
+        world.apply(Event::Keep(output, KeptOutput::Pointer([1, 0, account.into()], 100)));
     }
     assert_eq!(world.next_epoch().stake.total, 210);
     world.apply(Event::Deregister(2));

@@ -39,10 +39,10 @@ struct Tip {
     height: u64,
 }
 
-pub enum Step<'a> {
+pub enum Reply<'a> {
     /// A reader at the header or block.
     Forward(Reader<'a>),
-    /// To the block with this hash, or to genesis.
+    /// A rollback to the block with this hash, or to genesis.
     Backward(Option<Hash>),
     Idle,
 }
@@ -103,7 +103,7 @@ impl ChainSync {
         })
     }
 
-    /// Dolos gives its tip the height 0, so then it is judged from the slots between.
+    /// Dolos gives its tip the height 0, and then the height is estimated from the slots up to the tip.
     pub fn node_height(&self) -> u64 {
         let (height, slot) = self.last.map_or((0, 0), |last| (last.height, last.slot));
         match self.tip {
@@ -130,18 +130,18 @@ impl ChainSync {
         Ok(())
     }
 
-    pub fn take<'w>(&mut self, wire: &'w mut Wire) -> Result<Option<Step<'w>>> {
+    pub fn take<'w>(&mut self, wire: &'w mut Wire) -> Result<Option<Reply<'w>>> {
         let Some(message) = wire.take(self.protocol)? else { return Ok(None) };
         let mut reader = Reader::new(message);
         let still_open = self.open_requests.checked_sub(1).context("it spoke out of turn")?;
-        let step = match reader.array().and_then(|_| reader.u8())? {
-            AWAIT_REPLY if !std::mem::replace(&mut self.is_idle, true) => return Ok(Some(Step::Idle)),
-            ROLL_FORWARD => Step::Forward(Reader::new(reader.raw()?)),
-            ROLL_BACKWARD => Step::Backward(read_point(&mut reader)?.map(|(_, hash)| hash)),
+        let reply = match reader.array().and_then(|_| reader.u8())? {
+            AWAIT_REPLY if !std::mem::replace(&mut self.is_idle, true) => return Ok(Some(Reply::Idle)),
+            ROLL_FORWARD => Reply::Forward(Reader::new(reader.raw()?)),
+            ROLL_BACKWARD => Reply::Backward(read_point(&mut reader)?.map(|(_, hash)| hash)),
             _ => bail!("it sent an unexpected chain-sync message"),
         };
         (self.tip, self.open_requests, self.is_idle) = (read_tip(&mut reader)?, still_open, false);
-        self.has_last = matches!(step, Step::Forward(_));
-        Ok(Some(step))
+        self.has_last = matches!(reply, Reply::Forward(_));
+        Ok(Some(reply))
     }
 }

@@ -4,9 +4,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
-use chainsink_engine::{Feed, News};
+use chainsink_engine::{Feed, FeedEvent};
 
-use super::chain_sync::{ChainSync, Step};
+use super::chain_sync::{ChainSync, Reply};
 use super::wire::Wire;
 use super::{Network, check_patience};
 
@@ -20,24 +20,24 @@ pub struct LocalFeed {
 }
 
 impl Feed for LocalFeed {
-    fn next(&mut self, wait: Duration) -> Result<News<'_>> {
+    fn next(&mut self, wait: Duration) -> Result<FeedEvent<'_>> {
         if !self.sync.intersects {
-            return Ok(News::NoCommonPoint);
+            return Ok(FeedEvent::NoCommonPoint);
         }
         let began = Instant::now();
         loop {
             self.sync.request(&mut self.wire, u64::MAX)?;
             match self.sync.take(&mut self.wire)? {
-                Some(Step::Forward(mut reader)) => {
+                Some(Reply::Forward(mut reader)) => {
                     reader.embedded()?.clone_into(&mut self.block);
                     let header = self.network.header_of_block(&self.block)?;
                     (self.sync.last, self.waited) = (Some(header.point), Duration::ZERO);
-                    return Ok(News::Block(header, &self.block));
+                    return Ok(FeedEvent::Block(header, &self.block));
                 }
-                Some(Step::Idle) => return Ok(News::AtTip),
+                Some(Reply::Idle) => return Ok(FeedEvent::AtTip),
                 // The node is no longer idle, and the shorter limit on its next answer starts now.
-                Some(Step::Backward(_)) => self.waited = Duration::ZERO,
-                None if began.elapsed() >= wait => return Ok(News::Nothing),
+                Some(Reply::Backward(_)) => self.waited = Duration::ZERO,
+                None if began.elapsed() >= wait => return Ok(FeedEvent::Nothing),
                 None => {
                     let reading = Instant::now();
                     self.wire.receive()?;

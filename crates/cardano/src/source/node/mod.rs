@@ -1,4 +1,12 @@
 //! A running node, over its local socket or as a peer.
+//!
+//! A node speaks Ouroboros's mini-protocols, which [`wire`] multiplexes on one stream. After the [`handshake`],
+//! [`chain_sync`] finds a block that both sides have, and then tells of each block after it and of each rollback.
+//! The local socket sends whole blocks that way. A peer sends only headers: for example, it announces 100, and
+//! [`peer`] then asks for that range by block-fetch.
+//!
+//! A peer may be a stranger. So a body reaches the engine only if it matches the header that was announced, and each
+//! message and each wait has a limit.
 
 mod chain_sync;
 mod handshake;
@@ -43,7 +51,7 @@ pub struct Remote {
     pub network: Arc<Network>,
 }
 
-/// What a node's blocks are held to.
+/// What identifies the network, against which a node and its blocks are checked.
 pub struct Network {
     magic: u32,
     genesis_hash: Hash32,
@@ -135,7 +143,7 @@ impl Node for Remote {
     }
 }
 
-/// Ever further apart, down to the oldest.
+/// Picks the points to offer for an intersection: the newest, then ever further apart, down to the oldest.
 fn samples(known: &[Option<Point>]) -> Vec<Option<Point>> {
     let last = known.len().saturating_sub(1);
     let depths =

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Error, Result, bail, ensure};
-use chainsink_engine::{Feed, Header, News};
+use chainsink_engine::{Feed, FeedEvent, Header};
 
-use super::chain_sync::{ChainSync, Step, write_point};
+use super::chain_sync::{ChainSync, Reply, write_point};
 use super::wire::{Protocol, TICK, Wire};
 use super::{ANSWER_TIMEOUT, Network, check_patience};
 use crate::block::body_matches_header;
@@ -25,7 +25,7 @@ const MAX_OPEN_RANGES: usize = 4;
 /// Bounds the headers held, however fast they come.
 const MAX_HEADERS_AHEAD: usize = RANGE_BLOCKS * (MAX_OPEN_RANGES + 2);
 
-/// A node hangs up after 97 seconds without one.
+/// A node hangs up after 97 seconds without a keep-alive.
 const KEEP_ALIVE_PERIOD: Duration = Duration::from_secs(10);
 
 pub struct PeerFeed {
@@ -37,7 +37,7 @@ pub struct PeerFeed {
     ranges: VecDeque<VecDeque<Header>>,
     /// A header that cannot be used. It is reported after the blocks before it.
     bad_header: Option<Error>,
-    owes_tip_news: bool,
+    must_report_tip: bool,
     /// Time spent waiting since the last header, block or rollback. Time that we kept the peer waiting does not count.
     pub(super) waited: Duration,
     last_keep_alive: Instant,
@@ -55,7 +55,7 @@ impl PeerFeed {
             announced: VecDeque::new(),
             ranges: VecDeque::new(),
             bad_header: None,
-            owes_tip_news: false,
+            must_report_tip: false,
             waited: Duration::ZERO,
             last_keep_alive: Instant::now(),
             open_keep_alive: None,
@@ -64,23 +64,23 @@ impl PeerFeed {
     }
 
     fn take_headers(&mut self) -> Result<()> {
-        while let Some(step) = self.sync.take(&mut self.wire)? {
-            self.owes_tip_news = matches!(step, Step::Idle);
-            match step {
+        while let Some(reply) = self.sync.take(&mut self.wire)? {
+            self.must_report_tip = matches!(reply, Reply::Idle);
+            match reply {
                 _ if self.bad_header.is_some() => {}
-                Step::Forward(mut reader) => match self.network.announced_header(&mut reader) {
+                Reply::Forward(mut reader) => match self.network.announced_header(&mut reader) {
                     Ok(header) => {
                         (self.sync.last, self.waited) = (Some(header.point), Duration::ZERO);
                         self.announced.push_back(header);
                     }
                     Err(error) => self.bad_header = Some(error),
                 },
-                Step::Backward(to) => {
+                Reply::Backward(to) => {
                     // The peer is no longer idle, and the shorter limit on its next answer starts now.
                     self.waited = Duration::ZERO;
                     while self.announced.pop_back_if(|last| Some(last.point.hash) != to).is_some() {}
                 }
-                Step::Idle => {}
+                Reply::Idle => {}
             }
         }
         Ok(())
@@ -156,7 +156,7 @@ impl PeerFeed {
         let heard = self.wire.receive()?;
         self.waited += began.elapsed();
         check_patience(self.waited, self.sync.is_idle && self.ranges.is_empty())?;
-        if let Some((_, waited)) = self.open_keep_alive.as_mut().filter(|_| !heard) {
+        if !heard && let Some((_, waited)) = &mut self.open_keep_alive {
             *waited += TICK;
             ensure!(*waited < ANSWER_TIMEOUT, "it does not answer");
         }
@@ -165,9 +165,9 @@ impl PeerFeed {
 }
 
 impl Feed for PeerFeed {
-    fn next(&mut self, wait: Duration) -> Result<News<'_>> {
+    fn next(&mut self, wait: Duration) -> Result<FeedEvent<'_>> {
         if !self.sync.intersects {
-            return Ok(News::NoCommonPoint);
+            return Ok(FeedEvent::NoCommonPoint);
         }
         let began = Instant::now();
         loop {
@@ -176,16 +176,18 @@ impl Feed for PeerFeed {
             let block = self.take_block()?;
             self.request()?;
             if let Some(header) = block {
-                return Ok(News::Block(header, &self.block));
+                return Ok(FeedEvent::Block(header, &self.block));
             }
             if self.ranges.is_empty() {
-                self.bad_header.take().map_or(Ok(()), Err)?;
-                if std::mem::take(&mut self.owes_tip_news) {
-                    return Ok(News::AtTip);
+                if let Some(error) = self.bad_header.take() {
+                    return Err(error);
+                }
+                if std::mem::take(&mut self.must_report_tip) {
+                    return Ok(FeedEvent::AtTip);
                 }
             }
             if began.elapsed() >= wait {
-                return Ok(News::Nothing);
+                return Ok(FeedEvent::Nothing);
             }
             self.wait()?;
         }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::os::unix::net::{UnixListener, UnixStream};
 
-use chainsink_engine::News;
+use chainsink_engine::FeedEvent;
 
 use super::*;
 
@@ -50,7 +50,7 @@ fn feeds_at_the_tip(waited: Duration) -> [(Box<dyn Feed>, Script); 2] {
             feed.waited = waited;
             Box::new(feed)
         };
-        assert!(matches!(feed.next(WAIT).unwrap(), News::AtTip));
+        assert!(matches!(feed.next(WAIT).unwrap(), FeedEvent::AtTip));
         (feed, script)
     })
 }
@@ -60,7 +60,7 @@ fn a_rollback_long_after_the_last_block_keeps_the_connection() {
     for (mut feed, mut script) in feeds_at_the_tip(2 * ANSWER_TIMEOUT) {
         script.say(ROLL_BACKWARD_TO_GENESIS);
         for _ in 0..3 {
-            assert!(matches!(feed.next(WAIT).unwrap(), News::Nothing));
+            assert!(matches!(feed.next(WAIT).unwrap(), FeedEvent::Nothing));
         }
     }
 }
@@ -71,7 +71,7 @@ fn a_message_that_trickles_in_at_the_tip_is_not_taken_for_silence() {
         assert_eq!(feed.bytes_arriving(), None);
         let segment = script.segment(ROLL_BACKWARD_TO_GENESIS);
         script.socket.write_all(&segment[..10]).unwrap();
-        assert!(matches!(feed.next(WAIT).unwrap(), News::Nothing));
+        assert!(matches!(feed.next(WAIT).unwrap(), FeedEvent::Nothing));
         assert_eq!(feed.bytes_arriving(), Some(0));
     }
 }

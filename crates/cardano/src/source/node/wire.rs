@@ -46,7 +46,7 @@ pub struct Wire {
     /// What has been read and is not yet a whole segment.
     unsorted: Box<[u8]>,
     filled: usize,
-    /// One for each protocol on which we have spoken.
+    /// An inbox for each protocol on which we have spoken.
     inboxes: Vec<Inbox>,
 }
 
@@ -112,7 +112,7 @@ impl Wire {
         }
         for inbox in &mut self.inboxes {
             inbox.bytes.drain(..std::mem::take(&mut inbox.taken));
-            // Callers take every whole message before they read on, so this is one message.
+            // Callers take every whole message before they read on, so what is left is part of one message.
             ensure!(
                 inbox.bytes.len() <= inbox.protocol.max_message_bytes,
                 "it sent a message over the protocol's limit"

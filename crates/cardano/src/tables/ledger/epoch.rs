@@ -1,7 +1,8 @@
-//! What the start of an epoch settles, apart from its stake, rewards and governance.
+//! The rows that the start of an epoch adds, apart from its stake, rewards and governance.
 
 use std::collections::BTreeSet;
 
+use super::{OF_LATER_EPOCHS, epoch_before};
 use crate::ledger::epoch::{Payment, PaymentKind, Pots};
 use crate::ledger::{Ledger, NewEpoch};
 use crate::tables::params::{cost_model, row_of_params};
@@ -90,14 +91,14 @@ table! {
 
 table! {
     /// Any other payment to a stake account.
-    RewardRest = reward_rest in LEDGER, ids None {
+    RewardRest = reward_rest in LEDGER, ids None, undo OF_LATER_EPOCHS {
         addr_id: Id => stake_address,
         r#type: RewardType,
         amount: Lovelace,
         spendable_epoch: BigInt,
     }
     generated {
-        earned_epoch: BigInt = "greatest(spendable_epoch - 1, 0)",
+        earned_epoch: BigInt = "greatest(spendable_epoch - 1, 0)" => |row| epoch_before(row, 1),
     }
 }
 

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use chainsink_engine::schema::Mark;
 
 use crate::block::{ActionId, DRep};
-use crate::ledger::governance::{self as rules, Outcome, Purpose};
+use crate::ledger::governance::{self as rules, ActionPurpose, Outcome};
 use crate::tables::committee;
 use crate::tables::governance::{self, BY_PROPOSAL, CONSTITUTIONS, GENESIS, GovActionProposal};
 use crate::tables::prelude::*;
@@ -90,9 +90,11 @@ pub fn write_committee(proposal_id: u64, committee: &rules::Committee, rows: &mu
 }
 
 pub fn write_outcomes(outcome: &Outcome, epoch: u64, rows: &mut Rows) -> Result<()> {
-    let Outcome { verdict, enacted, dropped, .. } = outcome;
+    let Outcome { ratification, enacted, dropped, .. } = outcome;
     // In the order of the table's marks.
-    for (column, actions) in [&verdict.ratified, enacted, dropped, &verdict.expired].into_iter().enumerate() {
+    for (column, actions) in
+        [&ratification.ratified, enacted, dropped, &ratification.expired].into_iter().enumerate()
+    {
         for action in actions {
             let id = governance::action(action, rows)?;
             rows.mark(Mark { table: GovActionProposal::table(), column }, id, epoch);
@@ -119,9 +121,12 @@ pub fn write_power(
 }
 
 pub fn write_state(Outcome { in_force, .. }: &Outcome, epoch_no: u64, rows: &mut Rows) -> Result<()> {
-    let mut id_of = |action: Option<&ActionId>| action.map_or(Ok(GENESIS), |id| governance::action(id, rows));
-    let by_committee = id_of(in_force.latest.get(&Purpose::Committee))?;
-    let by_constitution = id_of(in_force.latest.get(&Purpose::Constitution))?;
+    let mut id_of = |action: Option<&ActionId>| match action {
+        Some(id) => governance::action(id, rows),
+        None => Ok(GENESIS),
+    };
+    let by_committee = id_of(in_force.latest.get(&ActionPurpose::Committee))?;
+    let by_constitution = id_of(in_force.latest.get(&ActionPurpose::Constitution))?;
     let committee_id =
         in_force.committee.as_ref().map(|committee| write_committee(by_committee, committee, rows));
     let constitution = rows.get(&CONSTITUTIONS, &by_constitution.to_be_bytes());

@@ -12,7 +12,7 @@ use crate::tables::{names, utxo};
 
 table! {
     /// A transaction's outputs, under its id. Empty with the group `utxo`.
-    LedgerOutputs = ledger_outputs in LEDGER, ids WithGaps {
+    LedgerOutputs = ledger_outputs in LEDGER, ids SameAs(tx), role Internal {
         /// For each, big-endian: 8 bytes of lovelace, 4 of its stake address's id or zero, and 4 of its index.
         outputs: Bytea,
     }
@@ -40,8 +40,9 @@ pub fn from_tx_out(is_pointer: &str) -> String {
     )
 }
 
-/// Keeps what the transaction makes, and returns what it spends. To be run once its outputs have their rows.
-pub fn exchange(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<Vec<Spent>> {
+/// Stores the outputs that the transaction makes, and returns those that it spends. It must run after
+/// `output::create`, which gives stake addresses their ids.
+pub fn exchange(tx: &Tx<'_>, context: TxContext, rows: &mut Rows) -> Result<Vec<Spent>> {
     let spend = |input: &Input| {
         let [lovelace, rest, ..] = utxo::known(rows.take(&OUTPUTS, &input.key()), input)
             .hint("if outputs were pruned before the group utxo was emptied, run chainsink rebuild ledger")?;
@@ -51,7 +52,7 @@ pub fn exchange(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<Vec<Spent>
     let mut outputs = Vec::with_capacity(16 * tx.created().len());
     for (output, index) in tx.created().iter().zip(tx.created_indexes()) {
         let account = match &output.address.stake {
-            StakeReference::Account(account) if !place.in_genesis => names::account(account, rows),
+            StakeReference::Account(account) if !context.in_genesis => names::account(account, rows),
             _ => 0,
         };
         let packed = [output.coin, (account << 32) | index].map(u64::to_be_bytes);
@@ -59,7 +60,7 @@ pub fn exchange(tx: &Tx<'_>, place: Place, rows: &mut Rows) -> Result<Vec<Spent>
         outputs.extend(packed.as_flattened());
     }
     if !outputs.is_empty() {
-        rows.push_as(place.tx_id, LedgerOutputs { outputs: &outputs });
+        rows.push_as(context.tx_id, LedgerOutputs { outputs: &outputs });
     }
     Ok(spent)
 }

@@ -1,12 +1,12 @@
 //! An epoch's stake and rewards, which have a row for each delegator.
 
 use anyhow::Result;
-use chainsink_engine::Bulk;
+use chainsink_engine::DeferredRows;
 
+use super::{OF_LATER_EPOCHS, epoch_before};
 use crate::block::Credential;
-use crate::ledger::rewards::{self, RewardKind};
-use crate::ledger::stake::Snapshot;
-use crate::ledger::{NewEpoch, Paged, Shared};
+use crate::ledger::rewards::RewardKind;
+use crate::state::ledger::Distribution;
 use crate::tables::prelude::*;
 
 table! {
@@ -35,7 +35,7 @@ table! {
 
 table! {
     /// A staking reward, or the refund of a pool deposit.
-    Reward = reward in LEDGER, ids None {
+    Reward = reward in LEDGER, ids None, undo OF_LATER_EPOCHS {
         addr_id: Id => stake_address,
         r#type: RewardType,
         amount: Lovelace,
@@ -43,7 +43,8 @@ table! {
         pool_id: Id => pool_hash,
     }
     generated {
-        earned_epoch: BigInt = "CASE type WHEN 'refund' THEN spendable_epoch ELSE greatest(spendable_epoch - 2, 0) END",
+        earned_epoch: BigInt = "CASE type WHEN 'refund' THEN spendable_epoch ELSE greatest(spendable_epoch - 2, 0) END"
+            => |row| epoch_before(row, if row("type") == b"refund" { 0 } else { 2 }),
     }
     indexes {
         idx_reward_addr_id: Tree(addr_id),
@@ -58,75 +59,49 @@ pub const MISSING: &str = "SELECT int8send(epoch_no::bigint) FROM (
     SELECT epoch_no::int FROM epoch_param EXCEPT SELECT epoch_no - 1 FROM epoch_stake_progress
 ) AS missing";
 
-/// What the start of an epoch adds.
-pub struct Distribution {
-    pub epoch: u64,
-    first_stake_id: u64,
-    progress_id: u64,
-    stake: Shared<Snapshot>,
-    ranks: Paged<u64>,
-    rewards: Vec<rewards::Reward>,
-}
-
-/// Sorts as the ledger's credentials do, but for those that share their first 63 bits.
+/// A key that sorts credentials as the node's ledger does, unless they share their first 63 bits.
 pub fn rank(credential: &Credential) -> u64 {
     let start = u64::from_be_bytes(std::array::from_fn(|at| credential.hash()[at]));
     (u64::from(credential.script().is_none()) << 63) | (start >> 1)
 }
 
-impl Distribution {
-    pub fn new(begun: NewEpoch, ranks: Paged<u64>, first_stake_id: u64, progress_id: u64) -> Self {
-        Self {
-            epoch: begun.epoch,
-            first_stake_id,
-            progress_id,
-            stake: begun.stake,
-            ranks,
-            rewards: begun.rewards,
-        }
-    }
+pub fn reserve(distribution: &Distribution, rows: &mut Rows) {
+    rows.reserve::<EpochStake>(distribution.stake.stakes.len() as u64);
+    rows.reserve::<EpochStakeProgress>(1);
+    rows.reserve::<Reward>(distribution.rewards.len() as u64);
+}
 
-    pub fn count(&self) -> u64 {
-        (self.stake.stakes.len() + self.rewards.len()) as u64
-    }
+pub fn write(distribution: &Distribution, deferred: &mut DeferredRows<'_>) -> Result<()> {
+    let epoch_no = distribution.epoch + 1;
+    let stakes = distribution.stake.stakes.iter().map(|stake| EpochStake {
+        addr_id: stake.account.into(),
+        pool_id: stake.pool.into(),
+        amount: stake.amount,
+        epoch_no,
+    });
+    let rewards = distribution.rewards.iter().map(|reward| Reward {
+        addr_id: reward.account.into(),
+        r#type: match reward.kind {
+            RewardKind::Leader => RewardType::Leader,
+            RewardKind::Member => RewardType::Member,
+            RewardKind::Refund => RewardType::Refund,
+        },
+        amount: reward.amount,
+        spendable_epoch: distribution.epoch,
+        pool_id: reward.pool.into(),
+    });
+    deferred.extend(stake_ids(distribution).into_iter().zip(stakes))?;
+    deferred.extend((0..).zip(rewards))?;
+    deferred.extend([(distribution.progress_id, EpochStakeProgress { epoch_no, completed: true })])
+}
 
-    pub fn reserve(&self, rows: &mut Rows) {
-        rows.reserve::<EpochStake>(self.stake.stakes.len() as u64);
-        rows.reserve::<EpochStakeProgress>(1);
-        rows.reserve::<Reward>(self.rewards.len() as u64);
-    }
-
-    pub fn write(&self, bulk: &mut Bulk<'_>) -> Result<()> {
-        let epoch_no = self.epoch + 1;
-        let stakes = self.stake.stakes.iter().map(|stake| EpochStake {
-            addr_id: stake.account.into(),
-            pool_id: stake.pool.into(),
-            amount: stake.amount,
-            epoch_no,
-        });
-        let rewards = self.rewards.iter().map(|reward| Reward {
-            addr_id: reward.account.into(),
-            r#type: match reward.kind {
-                RewardKind::Leader => RewardType::Leader,
-                RewardKind::Member => RewardType::Member,
-                RewardKind::Refund => RewardType::Refund,
-            },
-            amount: reward.amount,
-            spendable_epoch: self.epoch,
-            pool_id: reward.pool.into(),
-        });
-        bulk.extend(self.stake_ids().into_iter().zip(stakes))?;
-        bulk.extend((0..).zip(rewards))?;
-        bulk.extend([(self.progress_id, EpochStakeProgress { epoch_no, completed: true })])
-    }
-
-    /// Clients page by id, which follows the credentials. Rows go in by account, which its index takes quicker.
-    fn stake_ids(&self) -> Vec<u64> {
-        let ranks = self.stake.stakes.iter().map(|stake| self.ranks.get(stake.account));
-        let mut order: Vec<(u64, usize)> = ranks.zip(0..).collect();
-        order.sort_unstable();
-        let mut ids = vec![0; order.len()];
-        order.into_iter().zip(self.first_stake_id..).for_each(|((_, place), id)| ids[place] = id);
-        ids
-    }
+/// Clients page by id, so ids follow the credentials' order. The rows are still written in the accounts' order,
+/// which is quicker for the index on `addr_id`.
+fn stake_ids(distribution: &Distribution) -> Vec<u64> {
+    let ranks = distribution.stake.stakes.iter().map(|stake| distribution.ranks.get(stake.account));
+    let mut order: Vec<(u64, usize)> = ranks.zip(0..).collect();
+    order.sort_unstable();
+    let mut ids = vec![0; order.len()];
+    order.into_iter().zip(distribution.first_stake_id..).for_each(|((_, index), id)| ids[index] = id);
+    ids
 }

@@ -26,7 +26,7 @@ pub trait Item {
 
     /// Follows positions through nested arrays.
     fn at(&self, path: &[usize]) -> &Value {
-        path[1..].iter().fold(&self.items()[path[0]], |value, place| &value.items()[*place])
+        path[1..].iter().fold(&self.items()[path[0]], |value, index| &value.items()[*index])
     }
 
     /// An optional value is an array of none or one.

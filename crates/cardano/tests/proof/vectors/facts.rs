@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use chainsink_cardano::block::{ActionId, Credential, DRep, Param, Ratio, Voter};
 use chainsink_cardano::ledger::Params;
-use chainsink_cardano::ledger::governance::{Choice, Committee};
+use chainsink_cardano::ledger::governance::{Committee, VoteChoice};
 
 pub type PoolHash = [u8; 28];
 
@@ -14,25 +14,74 @@ pub type PoolHash = [u8; 28];
 pub enum Fact {
     Epoch(u64),
     Pot(&'static str, u64),
-    Parameter { is_current: bool, key: u64, value: Param },
-    Account { name: Credential, balance: u64, deposit: u64, pool: Option<PoolHash>, drep: Option<DRep> },
+    Parameter {
+        is_current: bool,
+        key: u64,
+        value: Param,
+    },
+    Account {
+        name: Credential,
+        balance: u64,
+        deposit: u64,
+        pool: Option<PoolHash>,
+        drep: Option<DRep>,
+    },
     InOutputs(Credential, u64),
-    Stake { snapshot: usize, name: Credential, pool: PoolHash, amount: u64 },
-    Terms { pool: PoolHash, is_current: bool, pledge: u64, cost: u64, margin: Ratio, account: Credential },
+    Stake {
+        snapshot: usize,
+        name: Credential,
+        pool: PoolHash,
+        amount: u64,
+    },
+    PoolParams {
+        pool: PoolHash,
+        is_current: bool,
+        pledge: u64,
+        cost: u64,
+        margin: Ratio,
+        account: Credential,
+    },
     PoolDeposit(PoolHash, u64),
     Retirement(PoolHash, u64),
-    DRep { name: Credential, expiry: u64, deposit: u64 },
-    Delegator { of: Credential, name: Credential },
+    DRep {
+        name: Credential,
+        expiry: u64,
+        deposit: u64,
+    },
+    Delegator {
+        of: Credential,
+        name: Credential,
+    },
     DormantEpochs(u64),
     Quorum(Ratio),
-    Member { cold: Credential, last_epoch: u64 },
-    HotKey { cold: Credential, hot: Option<Credential> },
-    Proposal { place: usize, id: ActionId, last_epoch: u64 },
-    Vote { on: ActionId, by: Voter, choice: Choice },
-    LastEnacted { purpose: usize, id: ActionId },
+    Member {
+        cold: Credential,
+        last_epoch: u64,
+    },
+    HotKey {
+        cold: Credential,
+        hot: Option<Credential>,
+    },
+    Proposal {
+        index: usize,
+        id: ActionId,
+        last_epoch: u64,
+    },
+    Vote {
+        on: ActionId,
+        by: Voter,
+        choice: VoteChoice,
+    },
+    LastEnacted {
+        purpose: usize,
+        id: ActionId,
+    },
     DRepPower(DRep, u64),
     PoolPower(PoolHash, u64),
-    Ratified { place: usize, id: ActionId },
+    Ratified {
+        index: usize,
+        id: ActionId,
+    },
     Expired(ActionId),
 }
 

@@ -3,15 +3,19 @@
 use std::collections::BTreeMap;
 
 use chainsink_cardano::block::Credential;
-use chainsink_cardano::ledger::governance::{Governance, Purpose};
+use chainsink_cardano::ledger::governance::{ActionPurpose, Governance};
 use chainsink_cardano::ledger::{AccountId, Ledger, PoolId};
 
 use super::facts::{Fact, PoolHash, committee, parameters};
 use super::replay::Replay;
 
 /// In cardano-ledger's order.
-const PURPOSES: [Purpose; 4] =
-    [Purpose::Parameters, Purpose::HardFork, Purpose::Committee, Purpose::Constitution];
+const PURPOSES: [ActionPurpose; 4] = [
+    ActionPurpose::Parameters,
+    ActionPurpose::HardFork,
+    ActionPurpose::Committee,
+    ActionPurpose::Constitution,
+];
 
 struct Named<'a> {
     ledger: &'a Ledger,
@@ -71,13 +75,13 @@ impl Named<'_> {
 
     fn pools(&self, facts: &mut Vec<Fact>) {
         for state in self.ledger.pools.0.values() {
-            let pool = state.terms.hash;
-            for (is_current, terms) in
-                [true, false].into_iter().zip([&state.terms].into_iter().chain(&state.next_terms))
+            let pool = state.params.hash;
+            for (is_current, params) in
+                [true, false].into_iter().zip([&state.params].into_iter().chain(&state.next_params))
             {
-                let (pledge, cost, margin) = (terms.pledge, terms.cost, terms.margin);
-                let account = self.accounts[&terms.account];
-                facts.push(Fact::Terms { pool, is_current, pledge, cost, margin, account });
+                let (pledge, cost, margin) = (params.pledge, params.cost, params.margin);
+                let account = self.accounts[&params.account];
+                facts.push(Fact::PoolParams { pool, is_current, pledge, cost, margin, account });
             }
             facts.push(Fact::PoolDeposit(pool, state.deposit));
             facts.extend(state.retires_in.map(|epoch| Fact::Retirement(pool, epoch)));
@@ -96,15 +100,15 @@ impl Named<'_> {
     }
 }
 
-fn proposals(Governance { proposals, enacted, verdict, .. }: &Governance, facts: &mut Vec<Fact>) {
+fn proposals(Governance { proposals, enacted, ratification, .. }: &Governance, facts: &mut Vec<Fact>) {
     for (purpose, key) in PURPOSES.iter().enumerate() {
         facts.extend(enacted.latest.get(key).map(|&id| Fact::LastEnacted { purpose, id }));
     }
-    for (place, proposal) in proposals.iter().enumerate() {
+    for (index, proposal) in proposals.iter().enumerate() {
         let id = proposal.proposed.id;
-        facts.push(Fact::Proposal { place, id, last_epoch: proposal.last_epoch });
+        facts.push(Fact::Proposal { index, id, last_epoch: proposal.last_epoch });
         facts.extend(proposal.votes.iter().map(|(&by, &choice)| Fact::Vote { on: id, by, choice }));
     }
-    facts.extend(verdict.ratified.iter().enumerate().map(|(place, &id)| Fact::Ratified { place, id }));
-    facts.extend(verdict.expired.iter().copied().map(Fact::Expired));
+    facts.extend(ratification.ratified.iter().enumerate().map(|(index, &id)| Fact::Ratified { index, id }));
+    facts.extend(ratification.expired.iter().copied().map(Fact::Expired));
 }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use chainsink_cardano::block::Era;
 use chainsink_cardano::config::LedgerGenesis;
 use chainsink_cardano::ledger::governance::Power;
-use chainsink_cardano::ledger::{InMemory, Ledger, Shared, Spent};
+use chainsink_cardano::ledger::{CowArc, InMemory, Ledger, Spent};
 use chainsink_testkit::cardano::{self as forged, BlockPlan, Network, TxParts};
 use ciborium::Value;
 use itertools::Itertools;
@@ -30,7 +30,7 @@ pub struct Replay {
 impl Replay {
     /// Every vector begins with only a committee, parameters and one output.
     pub fn new(genesis: LedgerGenesis, config: &Value, first: &Value, parameters: &Path) -> Self {
-        let [slot, epoch_slots, security, supply] = [0, 2, 6, 9].map(|place| config.at(&[place]).number());
+        let [slot, epoch_slots, security, supply] = [0, 2, 6, 9].map(|index| config.at(&[index]).number());
         let active_slots = config.at(&[10]).ratio();
         let mut run = InMemory::new(LedgerGenesis {
             mainnet: false,
@@ -43,7 +43,7 @@ impl Replay {
         let (state, ledger) = (State::of(first), &mut run.ledger);
         (ledger.era, ledger.epoch) = (Era::Conway, state.epoch);
         [ledger.treasury, ledger.reserves] = state.pots;
-        [ledger.params, ledger.previous_params] = state.parameters(parameters).map(Shared::new);
+        [ledger.params, ledger.previous_params] = state.parameters(parameters).map(CowArc::new);
         ledger.governance.enacted.committee = state.governance.at(&[1]).committee();
         ledger.governance.dreps.dormant_epochs = state.voters.at(&[2]).number();
         for (input, output) in state.outputs.at(&[0]).entries() {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use chainsink_cardano::block::{DRep, Voter};
 use chainsink_cardano::ledger::Params;
-use chainsink_cardano::ledger::governance::Choice;
+use chainsink_cardano::ledger::governance::VoteChoice;
 use ciborium::Value;
 
 use super::cbor::Item;
@@ -34,11 +34,11 @@ impl<'a> State<'a> {
 
     /// The current ones and the previous epoch's.
     pub fn parameters(&self, folder: &Path) -> [Params; 2] {
-        [3, 4].map(|place| self.governance.at(&[place]).parameters(folder))
+        [3, 4].map(|index| self.governance.at(&[index]).parameters(folder))
     }
 
     pub fn facts(&self, folder: &Path) -> Vec<Fact> {
-        let [deposits, fees, donations] = [1, 2, 5].map(|place| self.outputs.at(&[place]).number());
+        let [deposits, fees, donations] = [1, 2, 5].map(|index| self.outputs.at(&[index]).number());
         let mut facts = vec![
             Fact::Epoch(self.epoch),
             Fact::Pot("treasury", self.pots[0]),
@@ -77,10 +77,10 @@ impl<'a> State<'a> {
     fn pools(&self, facts: &mut Vec<Fact>) {
         let [current, next, retiring, deposits] = self.pools.fields().each_ref().map(Item::entries);
         for (is_current, pools) in [(true, current), (false, next)] {
-            facts.extend(pools.iter().map(|(pool, terms)| {
-                let [_, _, pledge, cost, margin, account, ..] = terms.fields::<9>();
+            facts.extend(pools.iter().map(|(pool, params)| {
+                let [_, _, pledge, cost, margin, account, ..] = params.fields::<9>();
                 let (pledge, cost, margin) = (pledge.number(), cost.number(), margin.ratio());
-                Fact::Terms {
+                Fact::PoolParams {
                     pool: pool.bytes(),
                     is_current,
                     pledge,
@@ -117,12 +117,13 @@ impl<'a> State<'a> {
         for (purpose, root) in roots.items().iter().enumerate() {
             facts.extend(root.optional().map(|id| Fact::LastEnacted { purpose, id: id.input() }));
         }
-        for (place, proposal) in proposals.items().iter().enumerate() {
+        for (index, proposal) in proposals.items().iter().enumerate() {
             let [id, committee, dreps, pools, _, _, last_epoch] = proposal.fields();
-            facts.push(Fact::Proposal { place, id: id.input(), last_epoch: last_epoch.number() });
+            facts.push(Fact::Proposal { index, id: id.input(), last_epoch: last_epoch.number() });
             let mut add = |votes: &Value, voter: fn(&Value) -> Voter| {
                 facts.extend(votes.entries().iter().map(|(name, vote)| {
-                    let choice = [Choice::No, Choice::Yes, Choice::Abstain][vote.number() as usize];
+                    let choice =
+                        [VoteChoice::No, VoteChoice::Yes, VoteChoice::Abstain][vote.number() as usize];
                     Fact::Vote { on: id.input(), by: voter(name), choice }
                 }));
             };
@@ -130,15 +131,15 @@ impl<'a> State<'a> {
             add(dreps, |name| Voter::DRep(name.credential()));
             add(pools, |name| Voter::Pool(name.bytes()));
         }
-        let [counted, verdict] = self.governance.at(&[6]).fields();
-        let ([_, dreps, _, pools], [_, ratified, expired, _]) = (counted.fields(), verdict.fields());
+        let [counted, ratification] = self.governance.at(&[6]).fields();
+        let ([_, dreps, _, pools], [_, ratified, expired, _]) = (counted.fields(), ratification.fields());
         facts.extend(dreps.entries().iter().map(|(name, stake)| Fact::DRepPower(drep(name), stake.number())));
         facts.extend(
             pools.entries().iter().map(|(pool, stake)| Fact::PoolPower(pool.bytes(), stake.number())),
         );
         let ratified = ratified.items().iter().enumerate();
         facts.extend(
-            ratified.map(|(place, proposal)| Fact::Ratified { place, id: proposal.at(&[0]).input() }),
+            ratified.map(|(index, proposal)| Fact::Ratified { index, id: proposal.at(&[0]).input() }),
         );
         facts.extend(expired.items().iter().map(|id| Fact::Expired(id.input())));
     }

@@ -1,13 +1,12 @@
 //! A load whose rows are encoded and thrown away.
 
-use std::io::Read;
 use std::time::Duration;
 
 use anyhow::Result;
 use chainsink_engine::schema::Schema;
 use chainsink_engine::{
-    Archive, Archiver, Batch, Budget, Chain, History, Import, Importer, Located, Point, Position, Progress,
-    RawBlocks, Scope, Source, Staged, Stop, Store, Stored,
+    Archiver, Batch, Budget, Chain, History, Import, Located, Point, Progress, RawBlocks, Resources, Scope,
+    Sink, Source, StagedBatch, Stop, Stored, import_file,
 };
 
 pub struct Nowhere(Scope);
@@ -19,11 +18,11 @@ impl Nowhere {
     }
 
     pub fn load(&self, chain: &impl Chain, history: &dyn History) -> Result<()> {
-        with_importer(|&Importer { budget, progress, stop }| {
+        with_resources(|Resources { budget, progress, stop }| {
             let period = Duration::ZERO;
             Archiver {
                 chain,
-                archive: self,
+                sink: self,
                 budget,
                 progress,
                 stop,
@@ -37,15 +36,15 @@ impl Nowhere {
 }
 
 pub fn import(file: &impl Import) -> Result<()> {
-    with_importer(|importer| importer.run(file, &Nowhere::without(file.schema(), &[])).map(drop))
+    with_resources(|resources| import_file(file, &Nowhere::without(file.schema(), &[]), resources).map(drop))
 }
 
-pub fn with_importer<T>(work: impl FnOnce(&Importer<'_>) -> T) -> T {
+pub fn with_resources<T>(work: impl FnOnce(Resources<'_>) -> T) -> T {
     let budget = &Budget::new(64 << 20, 1, 1, std::env::temp_dir()).unwrap();
-    work(&Importer { budget, progress: &Progress::default(), stop: &Stop::new() })
+    work(Resources { budget, progress: &Progress::default(), stop: &Stop::new() })
 }
 
-impl Store for Nowhere {
+impl Sink for Nowhere {
     fn stored(&self) -> Result<Option<Stored>> {
         Ok(None)
     }
@@ -54,41 +53,19 @@ impl Store for Nowhere {
         self.0.clone()
     }
 
-    fn create(&self) -> Result<()> {
-        Ok(())
-    }
-
-    fn stage<'a>(&'a self, _: &Batch) -> Result<Box<dyn Staged + 'a>> {
+    fn stage<'a>(&'a self, _: &Batch) -> Result<Box<dyn StagedBatch + 'a>> {
         Ok(Box::new(Lost))
-    }
-}
-
-impl Archive for Nowhere {
-    fn checkpoint(&self) -> Result<Option<(Position, Box<dyn Read>)>> {
-        Ok(None)
-    }
-
-    fn began_with_import(&self) -> bool {
-        false
-    }
-
-    fn has_outrun_checkpoint(&self) -> bool {
-        false
-    }
-
-    fn publish(&self) -> Result<()> {
-        Ok(())
     }
 }
 
 struct Lost;
 
-impl Staged for Lost {
+impl StagedBatch for Lost {
     fn add(&mut self, _: &Batch) -> Result<()> {
         Ok(())
     }
 
-    fn settle(&mut self, _: &Batch) -> Result<()> {
+    fn move_cursor(&mut self, _: &Batch) -> Result<()> {
         Ok(())
     }
 

@@ -3,22 +3,21 @@
 use std::fmt;
 use std::io::Read;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Error, Result, anyhow};
+use anyhow::{Context, Error, Result, anyhow, ensure};
 use chainsink_engine::http::{self, ByteCount};
-use chainsink_engine::{Hint, NodeUrl, Stop, Unusable, until_stopped};
+use chainsink_engine::{Backoff, Hint, NodeUrl, Pace, Stop, Unusable, check_stop, pause, until_stopped};
 use serde_json::{Value, json};
 use ureq::Agent;
 use ureq::http::StatusCode;
 use ureq::http::response::Parts;
 
-use super::pace::{IN_FLIGHT, Pace, retry_after};
+use super::window::{IN_FLIGHT, Window};
 use crate::Genesis;
 use crate::protocol::block::{self, Header, Id};
 use crate::protocol::{Document, Json, Reader};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(20);
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 /// For the calls that following waits for: the head, and one block's id.
 const URGENT_CALL_TIMEOUT: Duration = Duration::from_secs(30);
@@ -26,22 +25,22 @@ const URGENT_CALL_TIMEOUT: Duration = Duration::from_secs(30);
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
 const UNKNOWN_METHOD: i64 = -32601;
 /// A busy node refuses valid calls, and one behind a proxy may be a moment behind.
-pub const PAUSES: [Duration; 4] = [
-    Duration::from_millis(20),
-    Duration::from_millis(100),
-    Duration::from_millis(200),
-    Duration::from_millis(400),
-];
+pub const QUICK_RETRIES: usize = 4;
+/// Rather than wait longer for a node that has asked for a rest, a call fails, so that another node is tried.
+const LONGEST_WAIT: Duration = Duration::from_secs(10);
 
-/// Clones share their connections and their pace.
+/// Clones share their connections, pace and window.
 #[derive(Clone)]
 pub struct Client {
     agent: Agent,
     url: Arc<NodeUrl>,
-    pub(super) pace: Arc<Pace>,
+    pace: Arc<Pace>,
+    pub(super) window: Arc<Window>,
     pub(super) received: ByteCount,
     /// See [`Self::ask_urgently`].
     is_urgent: bool,
+    /// It ends pauses and the reading of replies.
+    stop: Stop,
 }
 
 /// The error for a reply that is longer than it may be.
@@ -96,20 +95,19 @@ impl fmt::Display for Client {
 impl Client {
     pub fn new(text: &str) -> Result<Self> {
         let url = NodeUrl::parse(text, "--api")?;
-        let config = http::config()
-            .http_status_as_error(false)
-            .proxy(None)
-            .max_redirects(0)
-            .timeout_connect(Some(CONNECT_TIMEOUT))
-            .max_idle_connections(IN_FLIGHT + 1)
-            .max_idle_connections_per_host(IN_FLIGHT + 1);
         Ok(Self {
-            agent: config.build().into(),
+            agent: http::node_config(IN_FLIGHT + 1).build().into(),
             url: url.into(),
             pace: Arc::default(),
+            window: Arc::default(),
             received: ByteCount::default(),
             is_urgent: false,
+            stop: Stop::new(),
         })
+    }
+
+    pub(super) fn until(&self, stop: &Stop) -> Self {
+        Self { stop: stop.clone(), ..self.clone() }
     }
 
     /// Makes small calls that following waits for. They do not queue behind orders, which may hang, they have a
@@ -119,7 +117,7 @@ impl Client {
         stop: &Stop,
         calls: impl FnOnce(&Self) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        let client = Self { is_urgent: true, ..self.clone() };
+        let client = Self { is_urgent: true, ..self.until(stop) };
         until_stopped(stop, move || calls(&client))
     }
 
@@ -137,41 +135,53 @@ impl Client {
         let mut text = Vec::new();
         if head.status == StatusCode::OK {
             text.reserve(body.content_length().unwrap_or(0).min(most_bytes as u64) as usize);
-            self.received.reader(body.into_reader()).take(most_bytes as u64 + 1).read_to_end(&mut text)?;
+            self.received
+                .reader(body.into_reader(), &self.stop)
+                .take(most_bytes as u64 + 1)
+                .read_to_end(&mut text)?;
         }
         Ok((head, text))
     }
 
+    fn await_pace(&self) -> Result<()> {
+        while let Some(delay) = self.pace.delay() {
+            ensure!(delay <= LONGEST_WAIT, "it is overloaded, and has asked for a pause");
+            pause(delay, &self.stop)?;
+        }
+        check_stop(&self.stop)
+    }
+
     fn post(&self, call: &str, most_bytes: usize) -> Result<Reply> {
-        let mut pauses = PAUSES.into_iter();
+        let mut pauses = Backoff::default().take(QUICK_RETRIES);
         let text = loop {
-            let turn = if self.is_urgent { self.pace.jump_queue()? } else { self.pace.await_turn()? };
+            let turn = if self.is_urgent { self.window.jump_queue() } else { self.window.await_turn() };
+            self.await_pace()?;
             let (head, text) = match self.exchange(call, most_bytes) {
                 Err(error @ ureq::Error::Timeout(_)) => {
-                    turn.met_overload(Duration::ZERO);
+                    turn.met_overload();
                     return Err(error.into());
                 }
                 exchanged => exchanged?,
             };
             let refusal = || anyhow!("it answers with HTTP {}", head.status);
-            let asked = head.headers.get("retry-after").and_then(|value| retry_after(value.to_str().ok()?));
-            match (head.status.as_u16(), pauses.next()) {
-                (200, _) => {
+            match head.status.as_u16() {
+                200 => {
                     turn.went_well();
+                    self.pace.accepted();
                     break text;
                 }
-                (429 | 503, Some(pause)) => turn.met_overload(asked.unwrap_or_default().max(5 * pause)),
-                (429 | 503, None) => {
-                    turn.met_overload(asked.unwrap_or_default());
-                    return Err(refusal());
-                }
-                // The same call would take too long again.
-                (504, _) => {
-                    turn.met_overload(asked.unwrap_or_default());
-                    return Err(refusal().context(Overloaded));
-                }
+                429 => self.pace.refused(),
+                503 | 504 => {}
                 _ => return Err(refusal()),
             }
+            let asked = head.headers.get("retry-after").and_then(|value| retry_after(value.to_str().ok()?));
+            self.pace.rest(asked.unwrap_or_default());
+            turn.met_overload();
+            if head.status == StatusCode::GATEWAY_TIMEOUT {
+                // The same call would take too long again.
+                return Err(refusal().context(Overloaded));
+            }
+            self.pace.rest(5 * pauses.next().ok_or_else(refusal)?);
         };
         if text.len() > most_bytes {
             return Err(Error::msg(TooLong));
@@ -181,13 +191,13 @@ impl Client {
 
     pub(super) fn call(&self, method: &str, params: Value, most_bytes: usize) -> Result<Reply> {
         let call = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string();
-        let mut pauses = PAUSES.into_iter();
+        let mut pauses = Backoff::default().take(QUICK_RETRIES);
         loop {
             let reply = self.post(&call, most_bytes)?;
             let Some(refusal) = reply.refusal(method) else { return Ok(reply) };
-            match pauses.next().filter(|_| !refusal.is::<Unusable>()) {
-                Some(pause) => std::thread::sleep(pause),
-                None => return Err(refusal),
+            match pauses.next() {
+                Some(time) if !refusal.is::<Unusable>() => pause(time, &self.stop)?,
+                _ => return Err(refusal),
             }
         }
     }
@@ -217,5 +227,26 @@ impl Client {
             Ok(Genesis::of(&Header::read(&mut Reader::new(&bytes))?))
         });
         first?.context("it does not have block 1")
+    }
+}
+
+/// The header `Retry-After` has seconds or a date.
+fn retry_after(text: &str) -> Option<Duration> {
+    let until_date = || httpdate::parse_http_date(text).ok()?.duration_since(SystemTime::now()).ok();
+    text.parse().map(Duration::from_secs).ok().or_else(until_date)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_pause_fails_calls_at_once() {
+        let in_an_hour = httpdate::fmt_http_date(SystemTime::now() + Duration::from_secs(3600));
+        for header in [&in_an_hour, "18446744073709551615"] {
+            let client = Client::new("127.0.0.1:1").unwrap();
+            client.pace.rest(retry_after(header).unwrap());
+            assert!(client.await_pace().is_err());
+        }
     }
 }

@@ -27,7 +27,7 @@ pub struct Fetcher<'a> {
 impl Fetcher<'_> {
     /// Gives as many of the order's first blocks as come at once. None if the node no longer has them.
     pub fn fetch(&self, order: &Order) -> Result<Delivery> {
-        let most_blocks = self.client.pace.most_blocks();
+        let most_blocks = self.client.window.most_blocks();
         let unkept = self.first_block.saturating_sub(order.first);
         let is_unkept = self.with_virtual_ops && unkept > 0;
         let count = order.count.min(if is_unkept { unkept.min(most_blocks) } else { most_blocks });

@@ -34,34 +34,34 @@ struct Nodes {
 }
 
 impl Nodes {
-    fn fill_from(&self, place: usize, order: &Order, stop: &Stop) -> Result<Delivery> {
-        let node = self.api.node(place);
-        if !self.is_checked[place].load(Ordering::Relaxed) {
+    fn fill_from(&self, ordinal: usize, order: &Order, stop: &Stop) -> Result<Delivery> {
+        let node = self.api.node(ordinal);
+        if !self.is_checked[ordinal].load(Ordering::Relaxed) {
             node.check_chain(stop)?;
-            self.is_checked[place].store(true, Ordering::Relaxed);
+            self.is_checked[ordinal].store(true, Ordering::Relaxed);
         }
-        node.fill(order)
+        node.fill(order, stop)
     }
 
     fn fill(self: &Arc<Self>, order: &Order, stop: &Stop) -> Result<Delivery> {
         if self.failover.is_probe_due() && !self.is_probing.swap(true, Ordering::Relaxed) {
-            let (nodes, order, stop) = (self.clone(), order.clone(), stop.clone());
+            let (nodes, order, stop) = (self.clone(), order.clone(), self.api.0.stop.clone());
             std::thread::spawn(move || nodes.probe(&order, &stop));
         }
         let api = &self.api.0;
         let has_answered = self.is_checked.iter().any(|checked| checked.load(Ordering::Relaxed));
         let rounds = api.once.then_some(if has_answered { ROUNDS_FOR_ONCE } else { FIRST_ROUNDS_FOR_ONCE });
         self.failover
-            .run(&api.clients, rounds, &api.progress, stop, |place| self.fill_from(place, order, stop))
+            .run(&api.clients, rounds, &api.progress, stop, |ordinal| self.fill_from(ordinal, order, stop))
     }
 
     /// Gives a copy of an order to the preferred nodes. Nothing waits for their answers.
     fn probe(&self, order: &Order, stop: &Stop) {
-        let serving = (0..self.failover.node()).find(|&place| self.fill_from(place, order, stop).is_ok());
-        if let Some(place) = serving
-            && self.failover.go_back_to(place)
+        let serving = (0..self.failover.node()).find(|&ordinal| self.fill_from(ordinal, order, stop).is_ok());
+        if let Some(ordinal) = serving
+            && self.failover.go_back_to(ordinal)
         {
-            info!("going back to {}, which serves again", self.api.node(place));
+            info!("going back to {}, which serves again", self.api.node(ordinal));
         }
         self.is_probing.store(false, Ordering::Relaxed);
     }
@@ -102,21 +102,21 @@ impl HistoryOrders {
 
     fn on_slow_node(&mut self) -> Result<()> {
         let Nodes { api, failover, .. } = &*self.nodes;
-        let place = failover.node();
-        let error = Watchdog::complaint().context(api.node(place).to_string());
+        let ordinal = failover.node();
+        let error = Watchdog::complaint().context(api.node(ordinal).to_string());
         // A failure that is on show explains the shortfall better.
-        if api.0.progress.snapshot().trouble.is_none() {
+        if api.0.progress.report().trouble.is_none() {
             api.0.progress.set_trouble(Some(describe(&error)));
             warn!("{}", describe(&error));
         }
         if self.watchdog.should_leave() {
             self.watchdog.failed();
-            let next = (place + 1) % api.0.clients.len();
+            let next = (ordinal + 1) % api.0.clients.len();
             if next == 0 && self.watchdog.should_give_up() {
                 return Err(error).hint(IF_NO_NODE_ANSWERS);
             }
-            failover.change(place, next);
-            self.orders.start_again();
+            failover.change(ordinal, next);
+            self.orders.start_again()?;
         }
         Ok(())
     }

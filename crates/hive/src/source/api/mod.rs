@@ -6,35 +6,38 @@ mod fetch;
 mod history_orders;
 mod omissions;
 mod orders;
-mod pace;
 mod virtuals;
+mod window;
 
 use std::fmt;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
-use std::time::Duration;
 
 use anyhow::{Result, anyhow};
 use chainsink_engine::{
-    Budget, Failover, Feed, Live, Node, Point, Progress, Stop, Thresholds, Unusable, WithHint,
+    Backoff, Budget, Failover, Feed, Node, NodeSet, Point, PollingFeed, Progress, Stop, TipRule, Unusable,
+    WithHint, pause,
 };
 use tracing::warn;
 
 pub use self::client::Client;
-use self::client::{Head, Overloaded, PAUSES};
-use self::feed::NodeFeed;
+use self::client::{Head, Overloaded, QUICK_RETRIES};
+use self::feed::PolledApiNode;
 use self::fetch::Fetcher;
 pub(super) use self::history_orders::HistoryOrders;
 use self::omissions::{Late, Unbelievable};
 use self::orders::Delivery;
 pub(super) use self::orders::Order;
-use self::pace::IN_FLIGHT;
+use self::window::IN_FLIGHT;
 use super::DEEPEST_FORK;
 use crate::protocol::block::Id;
 use crate::{Genesis, Profile};
 
 /// Larger replies would only keep the first rows waiting.
 const MAX_TARGET_BYTES: usize = 2 << 20;
+
+/// With the pauses between them, these outlast the three seconds for which a proxy may keep a reply.
+const RETRIES_AT_THE_HEAD: usize = 7;
 
 /// The nodes, in the order in which they are tried.
 #[derive(Clone)]
@@ -55,8 +58,9 @@ impl Api {
     /// Asks the nodes which chain they have, and waits for one unless `once`.
     pub fn find_genesis(clients: &[Client], once: bool, progress: &Progress, stop: &Stop) -> Result<Genesis> {
         let rounds = once.then_some(1);
-        Failover::default()
-            .run(clients, rounds, progress, stop, |place| clients[place].ask_urgently(stop, Client::genesis))
+        Failover::default().run(clients, rounds, progress, stop, |ordinal| {
+            clients[ordinal].ask_urgently(stop, Client::genesis)
+        })
     }
 
     pub fn new(
@@ -91,14 +95,14 @@ impl Api {
         self.0.gives_virtual_ops.load(Ordering::Relaxed)
     }
 
-    pub fn live(&self, thresholds: Thresholds) -> Live {
+    pub fn live(&self, tip_rule: TipRule) -> NodeSet {
         let nodes =
-            (0..self.0.clients.len()).map(|place| Box::new(self.node(place)) as Box<dyn Node>).collect();
-        Live { nodes, finality: DEEPEST_FORK, tip_blocks: 0, once: self.0.once, thresholds: Some(thresholds) }
+            (0..self.0.clients.len()).map(|ordinal| Box::new(self.node(ordinal)) as Box<dyn Node>).collect();
+        NodeSet { nodes, finality: DEEPEST_FORK, tip_rule, once: self.0.once }
     }
 
-    fn node(&self, place: usize) -> ApiNode {
-        ApiNode { api: self.clone(), place }
+    fn node(&self, ordinal: usize) -> ApiNode {
+        ApiNode { api: self.clone(), ordinal }
     }
 
     fn target_bytes(&self) -> usize {
@@ -109,12 +113,12 @@ impl Api {
 #[derive(Clone)]
 struct ApiNode {
     api: Api,
-    place: usize,
+    ordinal: usize,
 }
 
 impl ApiNode {
     fn client(&self) -> &Client {
-        &self.api.0.clients[self.place]
+        &self.api.0.clients[self.ordinal]
     }
 
     fn is_alone(&self) -> bool {
@@ -157,35 +161,35 @@ impl ApiNode {
         Ok(())
     }
 
-    fn fill(&self, order: &Order) -> Result<Delivery> {
+    fn fill(&self, order: &Order, stop: &Stop) -> Result<Delivery> {
         let Shared { genesis, reply_bytes, once, .. } = *self.api.0;
         let with_virtual_ops = self.api.gives_virtual_ops();
         let first_block = self.api.0.first_block.load(Ordering::Relaxed);
         let fetcher = Fetcher {
-            client: self.client(),
+            client: &self.client().until(stop),
             network: genesis.network,
             with_virtual_ops,
             first_block,
             reply_bytes,
         };
-        // A proxy may keep a reply for three seconds.
-        let (mut pauses, mut longer) = (PAUSES.into_iter(), [1, 3].map(Duration::from_secs).into_iter());
+        let (mut backoff, mut retries) = (Backoff::default(), 0);
         loop {
             let error = match fetcher.fetch(order) {
-                Err(error) if error.is::<Unbelievable>() => error,
-                Err(error) if error.is::<Overloaded>() => {
-                    std::thread::sleep(pauses.next().ok_or(error)?);
-                    continue;
-                }
+                Err(error) if error.is::<Unbelievable>() || error.is::<Overloaded>() => error,
                 fetched => return fetched,
             };
-            let Some(pause) = pauses.next().or_else(|| longer.next().filter(|_| error.is::<Late>())) else {
+            let most_retries = if error.is::<Late>() { RETRIES_AT_THE_HEAD } else { QUICK_RETRIES };
+            if retries < most_retries {
+                retries += 1;
+                pause(backoff.next_pause(), stop)?;
+            } else if error.is::<Unbelievable>() {
                 // A service waits, in case the node is only rebuilding its history.
                 return Err(if once { error.context(Unusable) } else { error }).hint(
                     "use a node whose account history is whole and unfiltered, or pass --no-virtual-ops",
                 );
-            };
-            std::thread::sleep(pause);
+            } else {
+                return Err(error);
+            }
         }
     }
 }
@@ -201,7 +205,7 @@ impl Node for ApiNode {
         self.check_chain(stop)?;
         let head = self.client().ask_urgently(stop, Client::head)?;
         self.check_first_block(head, known.first().copied().flatten())?;
-        Ok(Box::new(NodeFeed::new(self.clone(), known, head)))
+        Ok(Box::new(PollingFeed::new(PolledApiNode::new(self.clone(), head), known)))
     }
 
     fn is_trusted(&self) -> bool {

@@ -2,14 +2,13 @@
 
 use std::collections::VecDeque;
 use std::sync::Arc;
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::Result;
-use chainsink_engine::Stop;
+use chainsink_engine::{Request, Stop};
 
 use super::client::Head;
-use super::pace::IN_FLIGHT;
+use super::window::IN_FLIGHT;
 
 const FIRST_BLOCKS: u32 = 32;
 
@@ -35,7 +34,7 @@ type Fill = dyn Fn(&Order, &Stop) -> Result<Delivery> + Send + Sync;
 
 struct Placed {
     order: Arc<Order>,
-    delivery: Receiver<Result<Delivery>>,
+    delivery: Request<Delivery>,
 }
 
 pub struct Orders {
@@ -47,21 +46,12 @@ pub struct Orders {
     /// Fewer, if single blocks take more than that.
     in_flight: usize,
     target_bytes: usize,
-    stop: Stop,
 }
 
 impl Orders {
     pub fn new(target_bytes: usize, fill: Arc<Fill>) -> Self {
         let (placed, delivered) = Default::default();
-        Self {
-            fill,
-            placed,
-            delivered,
-            count: FIRST_BLOCKS,
-            in_flight: IN_FLIGHT,
-            target_bytes,
-            stop: Stop::new(),
-        }
+        Self { fill, placed, delivered, count: FIRST_BLOCKS, in_flight: IN_FLIGHT, target_bytes }
     }
 
     /// If another order may be placed, the most blocks and bytes that it should have.
@@ -78,42 +68,34 @@ impl Orders {
         self.delivered.clear();
     }
 
-    pub fn place(&mut self, order: Order) {
-        let placed = self.start(Arc::new(order));
+    pub fn place(&mut self, order: Order) -> Result<()> {
+        let placed = self.start(Arc::new(order))?;
         self.placed.push_back(placed);
+        Ok(())
     }
 
     /// Gives up the requests that are under way, and places the same orders again.
-    pub fn start_again(&mut self) {
-        std::mem::take(&mut self.stop).cancel();
-        self.placed = self.placed.iter().map(|placed| self.start(placed.order.clone())).collect();
+    pub fn start_again(&mut self) -> Result<()> {
+        let orders: Vec<_> = self.placed.drain(..).map(|placed| placed.order).collect();
+        self.placed = orders.into_iter().map(|order| self.start(order)).collect::<Result<_>>()?;
+        Ok(())
     }
 
-    fn start(&self, order: Arc<Order>) -> Placed {
-        let (fill, stop, (sender, delivery)) = (self.fill.clone(), self.stop.clone(), mpsc::channel());
-        let placed = Placed { order: order.clone(), delivery };
-        std::thread::spawn(move || {
-            let delivery = fill(&order, &stop);
-            // The receiver can then take the order's blocks without copying them.
-            drop(order);
-            _ = sender.send(delivery);
-        });
-        placed
+    fn start(&self, order: Arc<Order>) -> Result<Placed> {
+        let (fill, shared) = (self.fill.clone(), order.clone());
+        Ok(Placed { order, delivery: Request::start(move |stop| fill(&shared, stop))? })
     }
 
     /// The next block and its size in the log, if it comes in time. An order that brings nothing cancels all.
     pub fn next(&mut self, wait: Duration) -> Result<Option<(Vec<u8>, usize)>> {
-        let Some(oldest) = self.placed.pop_front_if(|_| self.delivered.is_empty()) else {
-            return Ok(self.delivered.pop_front());
+        if let Some(block) = self.delivered.pop_front() {
+            return Ok(Some(block));
+        }
+        let Some(oldest) = self.placed.pop_front() else { return Ok(None) };
+        let Some(Delivery { blocks, reply_bytes, most_blocks }) = oldest.delivery.answer(wait)? else {
+            self.placed.push_front(oldest);
+            return Ok(None);
         };
-        let delivery = match oldest.delivery.recv_timeout(wait) {
-            Err(RecvTimeoutError::Timeout) => {
-                self.placed.push_front(oldest);
-                return Ok(None);
-            }
-            received => received?,
-        };
-        let Delivery { blocks, reply_bytes, most_blocks } = delivery?;
         let count = blocks.len();
         if count == 0 {
             self.cancel();
@@ -128,15 +110,9 @@ impl Orders {
         self.delivered.extend(blocks.into_iter().zip(sizes.chain(std::iter::repeat(0))));
         (order.first, order.count) = (order.first + count as u32, order.count - count as u32);
         if order.count > 0 {
-            let rest = self.start(Arc::new(order));
+            let rest = self.start(Arc::new(order))?;
             self.placed.push_front(rest);
         }
         Ok(self.delivered.pop_front())
-    }
-}
-
-impl Drop for Orders {
-    fn drop(&mut self) {
-        self.stop.cancel();
     }
 }

@@ -66,8 +66,8 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
                 (cursor.0..until).contains(&number),
                 "it sent operations of block {number}, which were not asked for"
             );
-            let place = (number - first) as usize;
-            append(entry, &facts[place], None, &mut packed, &mut delivery.blocks[place])
+            let ordinal = (number - first) as usize;
+            append(entry, &facts[ordinal], None, &mut packed, &mut delivery.blocks[ordinal])
                 .with_context(|| format!("block {number}"))?;
             held += packed.len();
         }
@@ -111,10 +111,10 @@ pub fn add_creations(
             (first..end).contains(&number),
             "it sent operations of block {number}, which were not asked for"
         );
-        let place = (number - first) as usize;
-        if place < whole {
+        let ordinal = (number - first) as usize;
+        if ordinal < whole {
             let moved = Some((OUTSIDE_TRANSACTIONS, op_in_trx));
-            append(entry, &facts[place], moved, &mut packed, &mut delivery.blocks[place])
+            append(entry, &facts[ordinal], moved, &mut packed, &mut delivery.blocks[ordinal])
                 .with_context(|| format!("block {number}"))?;
         }
     }
@@ -144,7 +144,7 @@ fn append(
         0 if entry.get("block")?.parse::<u32>()? == 1 && entry.get("trx_id")?.hex()? == Id::default() => {
             AT_GENESIS
         }
-        place => u16::try_from(place)?.try_into()?,
+        ordinal => u16::try_from(ordinal)?.try_into()?,
     };
     let is_of_block = Packer::time(entry.get("timestamp")?)? == facts.time
         && (trx_in_block < 0

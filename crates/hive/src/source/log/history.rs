@@ -4,7 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use chainsink_engine::{History, Located, Point, RawBlocks, Sink, Source, Stop, check_stop, refuse};
+use chainsink_engine::{
+    Backlog, History, LiveSink, Located, Point, RawBlocks, Source, Stop, check_stop, refuse,
+};
 use parking_lot::Mutex;
 use tracing::warn;
 
@@ -23,7 +25,6 @@ const PATIENCE: Duration = Duration::from_millis(200);
 pub struct LogHistory {
     log: Arc<BlockLog>,
     api: Option<Api>,
-    index_threshold: u64,
     /// A block that the load must reach.
     first_block: Option<u32>,
     /// The last tip that was found, and where its record starts: without artifacts, that takes long.
@@ -31,8 +32,8 @@ pub struct LogHistory {
 }
 
 impl LogHistory {
-    pub fn new(log: BlockLog, api: Option<Api>, index_threshold: u64) -> Self {
-        Self { log: Arc::new(log), api, index_threshold, first_block: None, found: Mutex::default() }
+    pub fn new(log: BlockLog, api: Option<Api>) -> Self {
+        Self { log: Arc::new(log), api, first_block: None, found: Mutex::default() }
     }
 
     /// Refuses a load from the log alone that would end before `--first-block`, and so store no block.
@@ -101,7 +102,7 @@ impl History for LogHistory {
         self.starting(place, part, height + 1)
     }
 
-    fn is_stored(&self, sink: &dyn Sink, tip: &Point) -> Result<Option<bool>> {
+    fn is_stored(&self, sink: &dyn LiveSink, tip: &Point) -> Result<Option<bool>> {
         let mut part = self.log.part(self.log.files.len() - 1)?;
         let (number, id) = part.last_header(|header| (header.number, header.id()))?;
         let mut is_stored = None;
@@ -121,9 +122,11 @@ impl History for LogHistory {
         DEEPEST_FORK
     }
 
-    fn is_large_backlog(&self, tip: Option<Point>) -> Option<bool> {
-        let backlog = u64::from(self.log.last_number().ok()?).saturating_sub(tip.map_or(0, |tip| tip.height));
-        Some(backlog > self.index_threshold)
+    fn backlog(&self, tip: Option<Point>) -> Result<Backlog> {
+        let stored = tip.map_or(0, |tip| tip.height);
+        // A log with a damaged end is loaded as far as it goes, and the load reports the damage.
+        let last = self.log.last_number().map_or(0, u64::from);
+        Ok(Backlog::Blocks { ahead: last.saturating_sub(stored), stored })
     }
 }
 
@@ -180,8 +183,10 @@ struct Completed {
 }
 
 impl Completed {
-    fn place_orders(&mut self) {
-        while let Some((count, most_bytes)) = self.nodes.orders.room().filter(|_| self.failure.is_none()) {
+    fn place_orders(&mut self) -> Result<()> {
+        while self.failure.is_none()
+            && let Some((count, most_bytes)) = self.nodes.orders.room()
+        {
             let (mut order, mut bytes) = (Order { first: self.blocks.next, ..Order::default() }, 0);
             while order.count < count && bytes < most_bytes {
                 let mut block = Vec::new();
@@ -191,10 +196,11 @@ impl Completed {
                 order.blocks.push((block, stored));
             }
             if order.count == 0 {
-                return;
+                break;
             }
-            self.nodes.orders.place(order);
+            self.nodes.orders.place(order)?;
         }
+        Ok(())
     }
 }
 
@@ -202,7 +208,7 @@ impl Source for Completed {
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()> {
         while blocks.bytes.len() < bytes {
             check_stop(stop)?;
-            self.place_orders();
+            self.place_orders()?;
             if self.nodes.orders.is_empty() {
                 return self.failure.take().map_or(Ok(()), Err);
             }

@@ -1,0 +1,9 @@
+//! The SQL that a chain's declarations come to: tables, indexes, and queries for keys.
+
+pub mod ddl;
+pub mod drift;
+pub mod index_plan;
+pub mod indexes;
+pub mod key_queries;
+pub mod removal;
+pub mod replication;

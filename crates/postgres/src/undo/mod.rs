@@ -1,0 +1,4 @@
+//! Undoing blocks, for a fork or for `chainsink rollback`.
+
+pub mod orphans;
+pub mod rollback;

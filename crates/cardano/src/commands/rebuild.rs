@@ -24,8 +24,8 @@ use crate::config::NETWORKS;
 use crate::groups::{METADATA, UTXO};
 use crate::profile::{Layout, Outputs, ProfileArgs};
 
-const NETWORK: &str = "Which of the private server's databases, if it has several; or a public network, in place of \
-     --node-config";
+const NETWORK: &str = "Which of the private server's databases, if it has several; \
+    or a public network, in place of --node-config";
 
 /// Compute a group of Cardano again from the blocks, beside its old rows. Your views, indexes and grants stay
 #[derive(clap::Parser)]

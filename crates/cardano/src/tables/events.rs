@@ -31,8 +31,8 @@ fn delete(table: &Table, condition: &str) -> String {
 /// Downloads outlast the dropping of the group that links to them. A fork may have undone a link meanwhile, and another
 /// may have its id now. An error does not tell which link it was for, so each is tried again.
 fn delete_stale_downloads(scope: &Scope) -> Vec<String> {
-    const STALE_POOL: &str = "NOT EXISTS (SELECT FROM pool_metadata_ref p WHERE p.id = t.pmr_id AND p.pool_id = t.pool_id AND \
-         p.hash = t.hash)";
+    const STALE_POOL: &str = "NOT EXISTS (SELECT FROM pool_metadata_ref p \
+        WHERE p.id = t.pmr_id AND p.pool_id = t.pool_id AND p.hash = t.hash)";
     const STALE_VOTE: &str =
         "NOT EXISTS (SELECT FROM voting_anchor a WHERE a.id = t.voting_anchor_id AND a.data_hash = t.hash)";
     const PART_OF_NO_VOTE: &str =

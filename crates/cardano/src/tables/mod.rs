@@ -31,6 +31,7 @@ use chainsink_engine::schema::{ColumnType, JsonStorage, Migrations, Row, Schema,
 
 use self::output::OutputTables;
 use crate::block::Era;
+// Programs with tables of their own name the groups beside the tables.
 pub use crate::groups;
 use crate::profile::{Addresses, JsonType, Layout};
 use crate::sql_types::OutSum;

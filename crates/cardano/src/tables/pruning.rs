@@ -4,8 +4,7 @@
 //! output unspent again, so its row must outlive every fork that could undo the spend. For example, on mainnet a
 //! fork undoes at most 2,160 blocks, and `pruned` deletes an output once its spend is that deep.
 //!
-//! An unspent output is never deleted. `bootstrap` differs only in the first load, which keeps no spent output at
-//! all.
+//! An unspent output is never deleted. `bootstrap` differs only in the first load, which ends with no spent output.
 
 use chainsink_engine::schema::{PrunedRows, Pruning, Row};
 

@@ -83,7 +83,12 @@ impl<'a, C: Chain> Loader<'a, C> {
                 spend_index.horizon = promised;
             }
             Some(_) => self.drop_unmet_horizon()?,
-            None => {}
+            None => {
+                // The look-ahead may have begun among stored blocks, whose outputs were written without its marks.
+                if let Some(stored) = &start.stored {
+                    spend_index.horizon.first_output = stored.position.next_ids[spend_index.table];
+                }
+            }
         }
         Ok(Some((spend_index, source)))
     }

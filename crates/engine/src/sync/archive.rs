@@ -77,6 +77,13 @@ impl<'a, C: Chain> Archiver<'a, C> {
 
     fn load_all(&self, history: Option<&dyn History>, node_set: Option<NodeSet>) -> Result<()> {
         let loader = self.loader();
+        // An interrupted load first ends at its horizon, and only a new look-ahead can go further.
+        if let Some(history) = history
+            && self.sink.stored()?.is_some_and(|stored| stored.horizon.is_some())
+            && let Some(mut applied) = self.load_history(history)?
+        {
+            loader.take_checkpoint(&mut applied)?;
+        }
         let mut applied = match history.map(|history| self.load_history(history)).transpose()? {
             Some(Some(applied)) => applied,
             _ => loader.resume(None)?,

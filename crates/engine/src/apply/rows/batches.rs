@@ -97,7 +97,8 @@ impl Rows<'_> {
 
     /// Hands over what has been written, if any.
     pub(crate) fn take_batch(&mut self) -> Option<Batch> {
-        if self.batch.journal.is_empty() && !self.in_block {
+        // In a replay, the sink has the rows already, even those of a block that is only half applied.
+        if self.replay_end().is_some() || (self.batch.journal.is_empty() && !self.in_block) {
             return None;
         }
         let Position { blocks, tip, .. } = self.position;

@@ -5,7 +5,7 @@
 
 use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
-use chainsink_engine::schema::{Event, Schema, Spends};
+use chainsink_engine::schema::{Event, PrunedRows, Schema, Spends};
 use chainsink_engine::{Position, RollbackTarget, Stage, Stored, WithHint, name_of, refuse};
 use itertools::Itertools;
 
@@ -79,13 +79,20 @@ fn check_floor(
     if to.blocks < from.pruned_to {
         match journal_pages::find(connection, context, BlockAt::Blocks(from.pruned_to))? {
             Some((_, floor)) => refuse!(
-                "the rows of the blocks up to {} are pruned", name_of(floor.tip);
+                "{} up to {} are pruned", what_is_pruned(context.schema), name_of(floor.tip);
                 "go back to that block at most, {}{AFRESH}", drop_pruned(context.schema)
             ),
             None => refuse!("a load that leaves out spent outputs is unfinished"; "let it finish, {AFRESH}"),
         }
     }
     Ok(())
+}
+
+fn what_is_pruned(schema: &Schema) -> &'static str {
+    match schema.pruning.as_ref().map(|pruning| pruning.rows) {
+        Some(PrunedRows::OldBlocks) => "the blocks",
+        _ => "the outputs that were spent",
+    }
 }
 
 /// The way out of dropping the pruned group, if the database can be without it.

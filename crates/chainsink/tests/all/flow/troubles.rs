@@ -209,6 +209,8 @@ fn a_wrong_collection_is_not_stored_even_if_no_node_has_the_right_one() {
     let node = MockNode::with(&chain, |node| node.wrong_collections = wrong..wrong + 1);
     let mut trial = Trial::start(&[&node], &[]);
     trial.wait_for_calls(&node, "GetFullCollectionByID", 2 * chain.block(wrong).guarantees.len() as u64);
+    // The first calls are made while the tables are still being created.
+    trial.wait_for("SELECT to_regclass('block') IS NOT NULL", "t");
     assert_eq!(trial.scene.query(&format!("SELECT count(*) FROM block WHERE height >= {wrong}")), "0");
     node.set(|node| node.wrong_collections = 0..0);
     follow_to_the_end(trial, &chain);

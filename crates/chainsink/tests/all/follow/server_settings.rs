@@ -12,7 +12,7 @@ fn a_limit_that_will_not_pass_ends_the_run_and_is_named() {
     // The sample's indexes are too small to need a temporary file, so a trigger makes one of them need it.
     scene.database.query(
         "CREATE SCHEMA mine; CREATE FUNCTION mine.spill() RETURNS event_trigger LANGUAGE plpgsql SET work_mem = 64 AS $$
-             BEGIN PERFORM count(*) FROM generate_series(1, 100000) WHERE current_query() ~ 'tx_pkey'; END $$;
+             BEGIN IF current_query() ~ 'tx_pkey' THEN PERFORM count(*) FROM generate_series(1, 100000); END IF; END $$;
          CREATE EVENT TRIGGER spill ON ddl_command_end WHEN TAG IN ('CREATE INDEX') EXECUTE FUNCTION mine.spill()",
     );
     let files = scene.files(&BLOCKS);

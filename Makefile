@@ -5,7 +5,7 @@ BIN := $(or $(CARGO_TARGET_DIR),target)/release
 REAL_CHAIN := $(wildcard ../shared/data/cardano/preview)
 HIVE_DATA := $(wildcard ../shared/data/hive)
 HIVE_LOG := $(if $(HIVE_DATA),--hive-log $(HIVE_DATA)/split-block-log --hive-dictionaries $(HIVE_DATA)/zstd-dictionaries)
-PAGE_SCRIPT := crates/chainsink/src/monitor/status.js
+PAGE_SCRIPT := crates/cli/src/monitor/status.js
 ESLINT_RULES := eqeqeq no-eval no-implied-eval no-shadow no-unreachable no-unused-vars no-var prefer-const
 
 .PHONY: demo test test-quick bench build deb setup lint

@@ -59,7 +59,8 @@ impl Write for AboveBar {
 impl Console {
     pub fn install(options: &Options) -> Self {
         let format = options.log_format;
-        let bars = Some(MultiProgress::new()).filter(|bars| format == Format::Text && !bars.is_hidden());
+        let bars = MultiProgress::new();
+        let bars = if format == Format::Text && !bars.is_hidden() { Some(bars) } else { None };
         let writer = bars.clone();
         let lines =
             tracing_subscriber::fmt::layer().with_target(false).with_writer(move || AboveBar(writer.clone()));

@@ -169,7 +169,7 @@ fn read(path: &Path, program: &Command) -> Result<Vec<(String, Value)>> {
 }
 
 /// No shell has expanded a `~` here.
-fn place(path: &Path, file: &Path) -> Result<PathBuf> {
+fn resolve_path(path: &Path, file: &Path) -> Result<PathBuf> {
     if path.as_os_str().is_empty() {
         refuse!("it is empty"; "give a path, or remove the line");
     }
@@ -197,7 +197,9 @@ fn values_of(arg: &Arg, flag: &str, value: &Value, file: &Path) -> Result<Vec<Op
             && !text.contains("://")
     };
     let text = |value: &Value| match value {
-        Value::String(path) if names_file(path) => place(Path::new(path), file).map(PathBuf::into_os_string),
+        Value::String(path) if names_file(path) => {
+            resolve_path(Path::new(path), file).map(PathBuf::into_os_string)
+        }
         Value::String(text) => Ok(text.into()),
         Value::Integer(number) => Ok(number.to_string().into()),
         _ => refuse!("it cannot be a {}", value.type_str(); "write it as you would after {flag}, in quotes"),

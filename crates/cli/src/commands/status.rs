@@ -30,9 +30,9 @@ pub struct Options {
 impl Command for Options {
     fn run(&self, environment: &Environment<'_>) -> Result<()> {
         let Environment { program, location, stop, .. } = *environment;
-        if let Some(place) = &self.choice.files.parquet {
+        if let Some(files) = &self.choice.files.parquet {
             return Ok(std::io::stdout()
-                .write_all(super::status_of_files::describe(program, place, self.json)?.as_bytes())?);
+                .write_all(super::status_of_files::describe(program, files, self.json)?.as_bytes())?);
         }
         let locations = location.all_existing(&self.choice, stop)?;
         let (mut texts, mut objects) = (Vec::new(), Vec::new());

@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 use crate::chains::GroupReport;
 use crate::program::Program;
 
-pub fn describe(program: &Program, place: &Path, in_json: bool) -> Result<String> {
-    let manifest = Manifest::read_checked(&Target::new(place, &std::env::temp_dir(), 0)?)?;
+pub fn describe(program: &Program, files: &Path, in_json: bool) -> Result<String> {
+    let manifest = Manifest::read_checked(&Target::new(files, &std::env::temp_dir(), 0)?)?;
     let report = program.report_on(&manifest.chain, &manifest.groups, manifest.state())?;
     if !in_json {
         return Ok(as_text(&manifest, report));

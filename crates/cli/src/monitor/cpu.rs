@@ -16,10 +16,11 @@ pub struct Request {
 }
 
 pub async fn profile(Query(Request { seconds }): Query<Request>) -> Response {
-    let Some(seconds) = Some(seconds.unwrap_or(30)).filter(|seconds| SECONDS.contains(seconds)) else {
+    let seconds = seconds.unwrap_or(30);
+    if !SECONDS.contains(&seconds) {
         return (StatusCode::BAD_REQUEST, format!("seconds must be from 1 to {}\n", SECONDS.end()))
             .into_response();
-    };
+    }
     let taken = tokio::task::spawn_blocking(move || take(Duration::from_secs(seconds))).await;
     match taken.unwrap_or_else(|panic| Err(panic.into())) {
         Ok(bytes) => ([(header::CONTENT_TYPE, "application/octet-stream")], bytes).into_response(),

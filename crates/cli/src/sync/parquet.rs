@@ -43,7 +43,7 @@ pub struct Options {
     #[arg(long, global = true, value_name = "N")]
     publish_minutes: Option<u32>,
 
-    /// Take a block as final once so many have arrived on top of it, from a node or in Bitcoin's files [default: the chain's own rule]
+    /// Take a block as final once so many have arrived on top of it, from a node or in block files whose newest blocks can still change [default: the chain's own rule]
     #[arg(long, global = true, value_name = "N")]
     finality: Option<u64>,
 }

@@ -10,7 +10,7 @@ use crate::sink::position::Horizon;
 /// What blocks create and spend, and nothing else.
 pub struct Outline {
     pub(crate) hasher: KeyHasher,
-    pub(crate) events: Vec<OutlineEntry>,
+    pub(crate) entries: Vec<OutlineEntry>,
 }
 
 pub(crate) enum OutlineEntry {
@@ -24,25 +24,25 @@ pub(crate) enum OutlineEntry {
 impl Outline {
     /// Starts the next row of the spenders' table.
     pub fn spender(&mut self) {
-        self.events.push(OutlineEntry::Spender);
+        self.entries.push(OutlineEntry::Spender);
     }
 
     pub fn spend(&mut self, output: &[u8]) {
-        self.events.push(OutlineEntry::Spend(self.hasher.shorten(0, output)));
+        self.entries.push(OutlineEntry::Spend(self.hasher.shorten(0, output)));
     }
 
     /// Spends an output if there is one.
     pub fn replace(&mut self, output: &[u8]) {
-        self.events.push(OutlineEntry::Replace(self.hasher.shorten(0, output)));
+        self.entries.push(OutlineEntry::Replace(self.hasher.shorten(0, output)));
     }
 
     /// An output that has a row, but that nothing can spend.
     pub fn unspendable(&mut self) {
-        self.events.push(OutlineEntry::Unspendable);
+        self.entries.push(OutlineEntry::Unspendable);
     }
 
     pub fn create(&mut self, output: &[u8]) {
-        self.events.push(OutlineEntry::Create(self.hasher.shorten(0, output)));
+        self.entries.push(OutlineEntry::Create(self.hasher.shorten(0, output)));
     }
 }
 

@@ -10,7 +10,7 @@ use anyhow::{Context, Result};
 use crate::support::budget::Budget;
 use crate::support::error::WithHint;
 
-/// An output's place in its bucket, and its spender.
+/// An output's ordinal in its bucket, and its spender.
 type Pair = [u8; 12];
 
 #[derive(Default)]

@@ -4,7 +4,7 @@
 //! block 100 claimed 5,000, its newest blocks would be written, and the next fork would spoil the files. So blocks are
 //! held back until enough others have arrived on top of them. A claim only says whether more are worth asking for.
 //!
-//! Some nodes also name their last final block, as Hive's do. That is the verdict of the chain's consensus, which we
+//! Some nodes also name their last final block. That is the verdict of the chain's consensus, which we
 //! cannot work out. It is believed once the named block has arrived, and only for the blocks that lead to it.
 
 use std::fmt;
@@ -95,7 +95,7 @@ struct FinalFeed {
 
 impl FinalFeed {
     fn claimed_final_height(&self) -> Option<u64> {
-        self.inner.final_height().filter(|_| self.rule.asks_node)
+        if self.rule.asks_node { self.inner.final_height() } else { None }
     }
 
     /// To be called only when the node has just shown that the pending blocks are on its chain.
@@ -110,7 +110,7 @@ impl FinalFeed {
         pending.pop_final(buried.max(self.confirmed)?)
     }
 
-    /// Takes one piece of news from the node. Returns what to report if no block has become final by it.
+    /// Takes one event from the node. Returns what to report if no block has become final by it.
     fn receive(&mut self, wait: Duration) -> Result<FeedEvent<'static>> {
         let pending = self.pending.clone();
         let mut pending = pending.lock();

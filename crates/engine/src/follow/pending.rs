@@ -1,6 +1,6 @@
 //! Blocks that have arrived from a node and are not final yet.
 //!
-//! They are one unbroken chain that follows the archive's tip. A thousand of Bitcoin's would not fit in memory, so
+//! They are one unbroken chain that follows the archive's tip. A thousand large ones would not fit in memory, so
 //! their bytes lie in nameless files. A file goes with the last of its blocks.
 
 use std::collections::VecDeque;
@@ -99,7 +99,9 @@ impl Pending {
 
     /// A block without pieces, to be filled and then [pushed](Self::push).
     pub fn begin(&mut self, header: Header) -> Result<Block> {
-        if let Some(last) = self.blocks.back().filter(|_| self.blocks_in_file < BLOCKS_IN_A_FILE) {
+        if self.blocks_in_file < BLOCKS_IN_A_FILE
+            && let Some(last) = self.blocks.back()
+        {
             self.blocks_in_file += 1;
             return Ok(Block { header, file: last.file.clone(), start: last.end, end: last.end });
         }

@@ -24,7 +24,7 @@ pub struct RecentBlocks {
     finality: u64,
     /// The rival's blocks, each with where it ends in `rival_bytes`.
     rival: Vec<(Point, u64)>,
-    /// The place in `ours` of the rival's parent.
+    /// The ordinal in `ours` of the rival's parent.
     fork: usize,
     rival_bytes: SpooledTempFile,
     spill_folder: PathBuf,
@@ -184,8 +184,10 @@ impl RecentBlocks {
         self.rival_bytes.read_exact(&mut bytes).context("cannot read a fork's blocks back")?;
         blocks.push(&bytes);
         self.extend(point);
-        self.adopted = Some(ordinal + 1).filter(|&next| next < self.rival.len());
-        if self.adopted.is_none() {
+        if ordinal + 1 < self.rival.len() {
+            self.adopted = Some(ordinal + 1);
+        } else {
+            self.adopted = None;
             self.rival.clear();
         }
         Ok(true)

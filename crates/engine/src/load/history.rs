@@ -26,16 +26,16 @@ impl<'a, C: Chain> Loader<'a, C> {
         mut limit: Limit,
     ) -> Result<Option<ApplyState<'a, C>>> {
         let began = Instant::now();
-        let foreseen = match &start.stored {
+        let looked_ahead = match &start.stored {
             // Readers may be using an indexed database, and must not see marks from the future.
             Some(Stored { stage: Stage::Ready, .. }) => {
                 self.drop_unmet_horizon()?;
                 None
             }
-            _ => self.foresee(&start, history, limit)?,
+            _ => self.build_spend_index(&start, history, limit)?,
         };
         let (mut source, mut bytes) = open_after(history, start.tip())?;
-        let (spend_index, first_reading) = foreseen.unzip();
+        let (spend_index, first_reading) = looked_ahead.unzip();
         if let Some(spend_index) = &spend_index {
             (limit.blocks, bytes) = (Some(spend_index.horizon.blocks), spend_index.bytes);
         }
@@ -60,7 +60,7 @@ impl<'a, C: Chain> Loader<'a, C> {
     }
 
     /// Looks ahead to the stored horizon if it still holds, and otherwise as far as this run will go.
-    fn foresee(
+    fn build_spend_index(
         &self,
         start: &Start<'a, C>,
         history: &dyn History,

@@ -30,11 +30,12 @@ use crate::source::Source;
 struct LookAhead {
     unspent: KeyMap<1>,
     seen: SpendIndex,
-    /// Of the block being read, and of the last that has ended.
+    /// The height of the block that is being read, which may come in pieces.
     height: Option<u64>,
-    whole: Option<u64>,
+    /// The height of the last block that has ended.
+    ended_height: Option<u64>,
     /// Whether `unspent` has every output since genesis.
-    complete: bool,
+    is_complete: bool,
     /// If outputs are pruned, the blocks within its depth.
     recent: VecDeque<Milestone>,
 }
@@ -43,16 +44,17 @@ impl LookAhead {
     fn end_block(&mut self, height: u64, schema: &Schema) {
         let horizon = &mut self.seen.horizon;
         horizon.blocks += 1;
-        self.whole = Some(height);
-        if let Some(pruning) = schema.pruning.as_ref().filter(|_| self.complete) {
+        self.ended_height = Some(height);
+        if self.is_complete
+            && let Some(pruning) = &schema.pruning
+        {
             self.recent.push_back(Milestone {
                 blocks: horizon.blocks,
                 height,
                 next_spender: horizon.next_spender,
             });
-            while self.recent.pop_front_if(|old| old.height < height.saturating_sub(pruning.depth)).is_some()
-            {
-            }
+            let oldest = height.saturating_sub(pruning.depth);
+            self.recent.drain(..self.recent.partition_point(|recent| recent.height < oldest));
         }
     }
 
@@ -62,23 +64,24 @@ impl LookAhead {
         else {
             return self.seen;
         };
-        self.seen.pruned = match (promised, self.whole.and_then(|tip| tip.checked_sub(first_load_depth))) {
-            (Some(blocks), _) => self.recent.into_iter().find(|recent| recent.blocks == blocks),
-            (None, Some(_)) if first_load_depth == 0 => self.recent.pop_back(),
-            (None, Some(height)) => self.recent.into_iter().find(|recent| recent.height >= height),
-            (None, None) => None,
-        };
+        self.seen.pruned =
+            match (promised, self.ended_height.and_then(|tip| tip.checked_sub(first_load_depth))) {
+                (Some(blocks), _) => self.recent.into_iter().find(|recent| recent.blocks == blocks),
+                (None, Some(_)) if first_load_depth == 0 => self.recent.pop_back(),
+                (None, Some(height)) => self.recent.into_iter().find(|recent| recent.height >= height),
+                (None, None) => None,
+            };
         self.seen
     }
 
-    fn follow(&mut self, events: &[OutlineEntry], schema: &Schema) -> Result<()> {
+    fn add_outline(&mut self, entries: &[OutlineEntry], schema: &Schema) -> Result<()> {
         let SpendIndex { horizon, spenders, .. } = &mut self.seen;
-        self.unspent.warm(events.iter().filter_map(|event| match event {
+        self.unspent.warm(entries.iter().filter_map(|entry| match entry {
             OutlineEntry::Spend(key) | OutlineEntry::Create(key) => Some(*key),
             _ => None,
         }));
-        for event in events {
-            match *event {
+        for entry in entries {
+            match *entry {
                 OutlineEntry::Spender => horizon.next_spender += 1,
                 OutlineEntry::Unspendable => horizon.next_output += 1,
                 OutlineEntry::Create(key) => {
@@ -87,7 +90,7 @@ impl LookAhead {
                 }
                 OutlineEntry::Spend(key) | OutlineEntry::Replace(key) => match self.unspent.take(key)? {
                     Some([output]) => spenders.set(output, horizon.next_spender - 1)?,
-                    None if self.complete && matches!(event, OutlineEntry::Spend(_)) => {
+                    None if self.is_complete && matches!(entry, OutlineEntry::Spend(_)) => {
                         let height = self.height.unwrap_or_default();
                         let error =
                             anyhow!("block {height} spends an output that neither genesis nor a block made");
@@ -130,51 +133,52 @@ impl<C: Chain> Loader<'_, C> {
             unspent: KeyMap::new(self.budget.key_bytes, &self.budget.spill_folder),
             seen: SpendIndex { horizon, bytes: 0, table, column: spends.mark.column, pruned: None, spenders },
             height,
-            whole: height,
-            complete: position.is_none(),
+            ended_height: height,
+            is_complete: position.is_none(),
             recent: VecDeque::new(),
         };
         let hasher = KeyHasher::random();
         if position.is_none() {
-            let mut outline = Outline { hasher, events: Vec::new() };
+            let mut outline = Outline { hasher, entries: Vec::new() };
             self.chain.outline_genesis(&mut outline);
-            pass.follow(&outline.events, schema)?;
+            pass.add_outline(&outline.entries, schema)?;
         }
 
-        read_in_parallel(source, self.resources(), (&mut pass, PendingError::default()), |run, ticket| {
-            let mut outline = Outline { hasher, events: Vec::new() };
+        read_in_parallel(source, self.resources(), (&mut pass, PendingError::default()), |run, turn| {
+            let mut outline = Outline { hasher, entries: Vec::new() };
             let (blocks, failure) = run.decode(|raw, blocks| self.chain.decode(raw, Detail::Outline, blocks));
             let outlined = blocks.into_iter().map(|(block, bytes)| {
-                let first = outline.events.len();
+                let first = outline.entries.len();
                 self.chain.outline(&block, &mut outline);
                 (
                     self.chain.header(&block).point.height,
                     self.chain.ends_block(&block),
-                    first..outline.events.len(),
+                    first..outline.entries.len(),
                     bytes as u64,
                 )
             });
             let blocks: Vec<_> = outlined.collect();
-            ticket.take(|(pass, pending_error)| {
+            turn.take(|(pass, pending_error)| {
                 let at_end = blocks.is_empty();
-                for (height, ends_block, events, bytes) in blocks {
-                    if limit.is_reached(pass.seen.horizon.blocks, pass.whole) {
+                for (height, ends_block, entries, bytes) in blocks {
+                    if limit.is_reached(pass.seen.horizon.blocks, pass.ended_height) {
                         break;
                     }
                     // Links are checked later, but a gap would first show as an unknown output.
-                    if let Some(before) =
-                        pass.height.replace(height).filter(|before| height.saturating_sub(*before) > 1)
+                    if let Some(before) = pass.height.replace(height)
+                        && height.saturating_sub(before) > 1
                     {
                         refuse!("block {height} does not follow block {before}"; "{MISSING_BLOCKS}");
                     }
-                    pending_error.around(ends_block, || pass.follow(&outline.events[events], schema))?;
+                    pending_error
+                        .around(ends_block, || pass.add_outline(&outline.entries[entries], schema))?;
                     if ends_block {
                         pass.end_block(height, schema);
                     }
                     pass.seen.bytes += bytes;
                     self.progress.advance(bytes);
                 }
-                limit.after_run(pass.seen.horizon.blocks, pass.whole, failure, at_end)
+                limit.after_run(pass.seen.horizon.blocks, pass.ended_height, failure, at_end)
             })
         })?;
         Ok(Some(pass.finish(schema, pruned_to)))

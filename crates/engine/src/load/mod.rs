@@ -119,11 +119,11 @@ impl<'a, C: Chain> Loader<'a, C> {
         resources: Resources<'_>,
     ) -> Result<()> {
         let scope = applier.applied.rows.scope().clone();
-        read_in_parallel(source, resources, applier, |run, ticket| {
+        read_in_parallel(source, resources, applier, |run, turn| {
             let (flush, at_end) = (run.blocks.flush, run.blocks.is_end());
             let final_height = run.blocks.final_height;
             let (blocks, mut failure) = run.decode(|raw, blocks| self.chain.decode_for(raw, &scope, blocks));
-            ticket.take(|applier| {
+            turn.take(|applier| {
                 applier.applied.rows.at_tip = flush;
                 applier.applied.rows.final_height = applier.applied.rows.final_height.max(final_height);
                 applier.fetch_keys(&blocks)?;

@@ -88,11 +88,11 @@ impl<'a, C: Chain> Loader<'a, C> {
         if stored.is_none() {
             self.sink.create()?;
         }
-        let foresees_all_spends =
+        let knows_all_spenders =
             spend_index.as_ref().is_some_and(|spend_index| spend_index.horizon.first_output <= 1);
         if let Some(sink) = self.sink.as_live()
             && stage != Stage::Ready
-            && !foresees_all_spends
+            && !knows_all_spenders
         {
             sink.build_early_indexes()?;
         }

@@ -84,7 +84,10 @@ impl ProgressReport {
     }
 
     pub fn time_left(&self) -> Option<Duration> {
-        let left = self.total.checked_sub(self.done).filter(|_| self.done > 0 && self.blocked.is_none())?;
+        if self.done == 0 || self.blocked.is_some() {
+            return None;
+        }
+        let left = self.total.checked_sub(self.done)?;
         Duration::try_from_secs_f64(self.began.elapsed().as_secs_f64() * left as f64 / self.done as f64).ok()
     }
 }
@@ -150,7 +153,7 @@ impl Progress {
 
     pub(crate) fn set_alarm(&self, alarm: Option<String>) {
         let before = std::mem::replace(&mut self.now.lock().alarm, alarm.clone());
-        if let Some(alarm) = alarm.filter(|_| before.is_none()) {
+        if let (None, Some(alarm)) = (before, alarm) {
             tracing::error!("{alarm}");
         }
     }

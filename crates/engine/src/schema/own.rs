@@ -109,7 +109,7 @@ impl Schema {
         ordinals.sorted_by_key(|own| own.ordinal).collect()
     }
 
-    /// A layout may have another declaration in a table's place.
+    /// It goes by name, because a layout may declare a table of that name differently.
     pub(crate) fn ordinal_of_name(&self, name: &str) -> usize {
         let ordinal = self.tables.iter().position(|table| table.name == name);
         ordinal.unwrap_or_else(|| panic!("the table {name} is not one of this chain's"))

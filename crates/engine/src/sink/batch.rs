@@ -44,7 +44,8 @@ impl Batch {
         self.blocks - self.follows.map_or(0, |(blocks, _)| blocks)
     }
 
-    /// Becomes the report for itself and the next batch of the same commit, once both are written.
+    /// Merges the counts of the next batch of the same commit into this one, for the report on their commit. Both are
+    /// written by now, so the rows are dropped.
     pub(crate) fn stand_for(&mut self, mut next: Self) {
         next.follows = self.follows;
         next.raw_bytes += self.raw_bytes;
@@ -145,7 +146,9 @@ impl TableRows {
                 return Cow::from(buffer);
             }
             let (mut marked, mut start) = (Vec::with_capacity(2 * BUFFER_BYTES), 0);
-            while let Some((&end, marks)) = (start < buffer.len()).then(|| rows.next()).flatten() {
+            while start < buffer.len()
+                && let Some((&end, marks)) = rows.next()
+            {
                 marked.extend_from_slice(&buffer[std::mem::replace(&mut start, end)..end]);
                 for (&mark, column) in marks.iter().zip(self.table.marks) {
                     let mark = (mark != 0).then_some(mark);

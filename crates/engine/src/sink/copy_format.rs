@@ -42,23 +42,23 @@ pub fn decimal(mut numeric: &[u8], digits: u8, scale: u8) -> Option<i128> {
     let (count, weight, sign, _) = (word()?, word()?, word()?, word()?);
     let mut value = 0i128;
     // How many places the next digit of base 10,000 stands to the left of the last that is kept.
-    let mut ordinals = 4 * (i32::from(weight) + 1) + i32::from(scale);
+    let mut places = 4 * (i32::from(weight) + 1) + i32::from(scale);
     for _ in 0..count {
-        let kept = ordinals.clamp(0, 4) as u32;
+        let kept = places.clamp(0, 4) as u32;
         value = value.checked_mul(10i128.pow(kept))?.checked_add((word()? / 10i16.pow(4 - kept)).into())?;
-        ordinals -= 4;
+        places -= 4;
     }
-    if value != 0 && ordinals > 0 {
-        value = value.checked_mul(10i128.checked_pow(ordinals as u32)?)?;
+    if value != 0 && places > 0 {
+        value = value.checked_mul(10i128.checked_pow(places as u32)?)?;
     }
     (value < POWERS_OF_TEN[usize::from(digits)]).then_some(if sign == 0 { value } else { -value })
 }
 
 const POWERS_OF_TEN: [i128; 39] = {
-    let (mut powers, mut ordinal) = ([1; 39], 1);
-    while ordinal < powers.len() {
-        powers[ordinal] = 10 * powers[ordinal - 1];
-        ordinal += 1;
+    let (mut powers, mut exponent) = ([1; 39], 1);
+    while exponent < powers.len() {
+        powers[exponent] = 10 * powers[exponent - 1];
+        exponent += 1;
     }
     powers
 };

@@ -30,9 +30,9 @@ pub struct Page {
 /// A mark that a block set on a row.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Marked {
-    /// The table's place in the schema.
+    /// The table's ordinal in the schema.
     pub table: usize,
-    /// The column's place among the table's marks.
+    /// The column's ordinal among the table's marks.
     pub column: usize,
     pub id: u64,
 }
@@ -71,7 +71,7 @@ pub fn read(bytes: &[u8], blocks: u64) -> Result<Vec<JournalBlock>> {
     const DAMAGED: &str = "the journal in the schema chainsink is damaged";
     let (mut next_ids, mut rest): (Vec<u64>, _) = postcard::take_from_bytes(bytes).context(DAMAGED)?;
     ensure!(next_ids.len() <= MAX_TABLES, DAMAGED);
-    let mut steps = Vec::new();
+    let mut entries = Vec::new();
     while !rest.is_empty() {
         let entry: Entry;
         (entry, rest) = postcard::take_from_bytes(rest).context(DAMAGED)?;
@@ -80,17 +80,14 @@ pub fn read(bytes: &[u8], blocks: u64) -> Result<Vec<JournalBlock>> {
             *next_id = next_id.checked_add(added).context(DAMAGED)?;
         }
         let position = Position { blocks: 0, tip: entry.tip, next_ids: next_ids.clone(), state: entry.state };
-        steps.push(JournalBlock { position, marked: entry.marked, end: bytes.len() - rest.len() });
+        entries.push(JournalBlock { position, marked: entry.marked, end: bytes.len() - rest.len() });
     }
-    let first = blocks
-        .checked_add(1)
-        .and_then(|end| end.checked_sub(steps.len() as u64))
-        .filter(|_| !steps.is_empty())
-        .context(DAMAGED)?;
-    for (step, blocks) in steps.iter_mut().zip(first..) {
-        step.position.blocks = blocks;
+    let before_last = entries.len().checked_sub(1).context(DAMAGED)?;
+    let first = blocks.checked_sub(before_last as u64).context(DAMAGED)?;
+    for (journaled, blocks) in entries.iter_mut().zip(first..=blocks) {
+        journaled.position.blocks = blocks;
     }
-    Ok(steps)
+    Ok(entries)
 }
 
 /// Where the chain stood at the end of a page.

@@ -23,7 +23,8 @@ impl Default for ProbeSchedule {
 
 impl ProbeSchedule {
     pub fn node_failed(&mut self, now: Instant) {
-        if self.last_return.take_if(|returned| now - *returned > LONGEST_PAUSE).is_some() {
+        if self.last_return.is_some_and(|returned| now - returned > LONGEST_PAUSE) {
+            self.last_return = None;
             self.pause = FIRST_PAUSE;
         }
         self.due = now + self.pause;

@@ -166,7 +166,7 @@ impl<C: Chain> Syncer<'_, C> {
 impl<C: Chain> Filler<'_, C> {
     /// Does nearly all the work, while the other groups move on.
     fn approach(&mut self) -> Result<()> {
-        // Their rows are amended by index.
+        // The other groups' rows are amended by their ids, so their indexes must be there first.
         while self.ahead.stored()?.is_none_or(|stored| stored.stage != Stage::Ready) {
             pause(Duration::from_millis(200), self.syncer.stop)?;
         }
@@ -201,7 +201,9 @@ impl<C: Chain> Filler<'_, C> {
         let loader = syncer.loader();
         // A fork may have taken the back-fill back, and what was applied is then of no use.
         let stored = position_of(syncer.sink)?;
-        self.applied.take_if(|applied| Some(applied.rows.stored_position()) != stored.as_ref());
+        if self.applied.as_ref().map(|applied| applied.rows.stored_position()) != stored.as_ref() {
+            self.applied = None;
+        }
         let lacks = |blocks| position_of(syncer.sink).map(|at| at.is_none_or(|at| at.blocks < blocks));
         match (self.sources.history, &mut self.applied) {
             (Some(history), None) => {

@@ -1,6 +1,6 @@
 //! Loads a file that is no chain, such as a snapshot of unspent outputs.
 //!
-//! The file is cut into pieces, which go through the loader as the blocks of a chain would. The place in the file is that
+//! The file is cut into pieces, which go through the loader as the blocks of a chain would. The offset in the file is that
 //! chain's state, so it commits with the rows, and an import resumes like any load.
 
 use anyhow::{Error, Result};

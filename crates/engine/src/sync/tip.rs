@@ -122,18 +122,16 @@ impl<'a, C: Chain> Syncer<'a, C> {
         mode: FollowMode,
     ) -> Result<Option<End>> {
         follower.mode = mode;
-        let (loader, phase) =
-            (self.loader(), if mode == FollowMode::History { Phase::Fetching } else { Phase::Following });
+        let loader = self.loader();
+        let limit = Limit { blocks: None, height: self.stop_at_height };
+        let phase = if mode == FollowMode::History { Phase::Fetching } else { Phase::Following };
         let mut earlier = None;
         loop {
             follower.end = None;
             // Resuming also forgets the keys of blocks that were undone.
             let mut applied = loader.resume(earlier)?;
             self.progress.begin(phase, 0);
-            match (
-                loader.load(follower, &mut applied, Limit { blocks: None, height: self.stop_at_height }),
-                follower.end,
-            ) {
+            match (loader.load(follower, &mut applied, limit), follower.end) {
                 // Even an honest peer passes a block on before it has validated it.
                 (Err(error), _)
                     if error.is::<BadBlock>()
@@ -151,7 +149,7 @@ impl<'a, C: Chain> Syncer<'a, C> {
                 }
                 (loaded, end) => {
                     loaded.and_then(|()| follower.note_final())?;
-                    return Ok(end.filter(|_| !self.is_at_limit()));
+                    return Ok(if self.is_at_limit() { None } else { end });
                 }
             }
             earlier = Some(applied.state);

@@ -27,7 +27,7 @@ fn pages(
     )?;
     pages
         .into_iter()
-        .map(|(blocks, page)| journal::read(&page, blocks as u64).map(|steps| (page, steps)))
+        .map(|(blocks, page)| journal::read(&page, blocks as u64).map(|entries| (page, entries)))
         .collect()
 }
 
@@ -37,7 +37,7 @@ pub fn points_from(
     height: Option<u64>,
 ) -> Result<Vec<Option<Point>>> {
     let pages = pages(connection, lane, "height >= $1 ORDER BY height, blocks", height.map_or(-1, signed))?;
-    Ok(pages.into_iter().flat_map(|(_, steps)| steps).map(|step| step.position.tip).collect())
+    Ok(pages.into_iter().flat_map(|(_, entries)| entries).map(|journaled| journaled.position.tip).collect())
 }
 
 fn signed(number: u64) -> i64 {
@@ -78,19 +78,22 @@ pub fn find(
         BlockAt::Height(height) => ("height", height),
     };
     let first = format!("{column} >= $1 ORDER BY {column}, blocks LIMIT 1");
-    let Some((mut bytes, steps)) = pages(connection, context.lane, &first, signed(bound))?.pop() else {
+    let Some((mut bytes, entries)) = pages(connection, context.lane, &first, signed(bound))?.pop() else {
         return Ok(None);
     };
     let is_reached = |JournalBlock { position, .. }: &JournalBlock| match to {
         BlockAt::Blocks(_) => position.blocks >= bound,
         BlockAt::Height(_) => position.tip.is_some_and(|tip| tip.height >= bound),
     };
-    let Some(step) = steps.into_iter().find(is_reached) else { return Ok(None) };
-    bytes.truncate(step.end);
-    Ok(Some((Page { blocks: step.position.blocks, tip: step.position.tip, bytes }, step.position)))
+    let Some(journaled) = entries.into_iter().find(is_reached) else { return Ok(None) };
+    bytes.truncate(journaled.end);
+    Ok(Some((
+        Page { blocks: journaled.position.blocks, tip: journaled.position.tip, bytes },
+        journaled.position,
+    )))
 }
 
-/// Adds pages. A batch's need not wait for its turn.
+/// Adds pages. A batch may write its own before its turn, since no other batch has those blocks.
 pub fn write(connection: &mut Connection, lane: Lane, pages: &[Page]) -> Result<()> {
     let numbers = |of: fn(&Page) -> i64| pages.iter().map(of).collect::<Vec<_>>();
     connection.execute(
@@ -129,11 +132,11 @@ pub fn for_marks(
         let pages =
             pages(connection, lane, &format!("blocks > $1 ORDER BY blocks LIMIT {count}"), signed(done))?;
         let wanted = done + 1..=last;
-        let Some(end) = pages.last().and_then(|(_, steps)| steps.last()) else { break };
+        let Some(end) = pages.last().and_then(|(_, entries)| entries.last()) else { break };
         done = end.position.blocks;
-        let steps = pages.into_iter().flat_map(|(_, steps)| steps);
-        let steps = steps.filter(|step| wanted.contains(&step.position.blocks));
-        each(connection, steps.flat_map(|step| step.marked).sorted_unstable().collect())?;
+        let entries = pages.into_iter().flat_map(|(_, entries)| entries);
+        let entries = entries.filter(|journaled| wanted.contains(&journaled.position.blocks));
+        each(connection, entries.flat_map(|journaled| journaled.marked).sorted_unstable().collect())?;
     }
     Ok(())
 }

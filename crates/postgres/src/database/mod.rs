@@ -91,7 +91,9 @@ impl<'a> Database<'a> {
         let groups =
             claim.profile().map_or_else(|| schema.default_groups(), |profile| profile.groups.clone());
         let (database, metadata) = Self::new(claim, SyncPlan { schema, groups, source: None })?;
-        metadata.map_or(Ok(()), |metadata| database.adopt(metadata))?;
+        if let Some(metadata) = metadata {
+            database.adopt(metadata)?;
+        }
         Ok(database)
     }
 
@@ -256,7 +258,9 @@ impl<'a> Database<'a> {
             let is_new = |group: &&Group| group.is_in(&self.wanted_groups) && !group.is_in(&held);
             let added: Vec<_> = schema.groups().into_iter().filter(is_new).collect();
             added.iter().try_for_each(|group| change::add(connection, schema, group))?;
-            if let Some(source) = self.source.lock().as_deref().filter(|_| !added.is_empty()) {
+            if !added.is_empty()
+                && let Some(source) = self.source.lock().as_deref()
+            {
                 metadata::note_source(connection, source)?;
             }
             metadata::note_layout(connection, schema)
@@ -272,8 +276,10 @@ impl<'a> Database<'a> {
 
     /// The sink of the groups that are being back-filled, if any. `stop` ends its work alone.
     pub fn back_fill(&self, stop: &Stop) -> Option<Self> {
-        let context = Some(self.context()).filter(|context| context.has_back_fill())?;
-        Some(self.other_lane(context.of_lane(Lane::BackFill), self.pool.sibling(stop)))
+        let context = self.context();
+        context
+            .has_back_fill()
+            .then(|| self.other_lane(context.of_lane(Lane::BackFill), self.pool.sibling(stop)))
     }
 
     fn other_lane(&self, context: LaneContext<'a>, pool: Pool) -> Self {

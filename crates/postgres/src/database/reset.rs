@@ -72,7 +72,8 @@ impl Reset {
             removal.run(connection)?;
             rebuild::discard(connection)?;
             connection.run(&format!("DROP SCHEMA IF EXISTS {SNAPSHOT_NAMESPACE} CASCADE"))?;
-            schema.map_or(Ok(()), |schema| drop_types_and_namespaces(connection, schema))
+            let Some(schema) = schema else { return Ok(()) };
+            drop_types_and_namespaces(connection, schema)
         })
     }
 }

@@ -78,7 +78,7 @@ pub fn plan<'a>(
             && (written == 0 || !schema.is_pruned(table));
         tasks.push(Task::Digest(table, is_whole.then_some(written)));
         if written > 0 {
-            tasks.extend(references(table, stored.and_then(last_foreseen_spender)));
+            tasks.extend(references(table, stored.and_then(last_spender_ahead)));
         }
     }
     let find = |check: &Check| Task::Find {
@@ -108,35 +108,7 @@ pub fn run(
             // Each task lets go of its locks, so that a change to a table waits for one task and not for all.
             connection.run("SAVEPOINT task")?;
             let fault = locks::without_queueing(&mut connection, |connection| {
-                Ok(match &task {
-                    Task::Sum(summary, tip) => {
-                        let mut sum = (summary.start)(*tip);
-                        connection.for_each(&(summary.query)(), args![], |row| {
-                            sum.add(
-                                &(0..row.len())
-                                    .map(|ordinal| Ok(field(&row, ordinal)?.unwrap_or_default()))
-                                    .collect::<Result<Vec<_>>>()?,
-                            )
-                        })?;
-                        let facts = sum.facts();
-                        report.lock().facts = facts;
-                        None
-                    }
-                    Task::Find { table, fault, query } => {
-                        find_faulty(connection, schema, query)?.map(|(count, first)| {
-                            format!("{count} rows of {table} {fault}; the first has the id {first}")
-                        })
-                    }
-                    Task::Digest(table, written) => {
-                        let digest = digest(connection, table)?;
-                        let rows = digest.rows;
-                        report.lock().digests.push(digest);
-                        let written = written.filter(|&written| written != rows);
-                        written.map(|written| {
-                            format!("{} has {rows} rows, but {written} were written", table.name)
-                        })
-                    }
-                })
+                run_task(connection, schema, &task, &report)
             })?;
             report.lock().faults.extend(fault);
             connection.run("ROLLBACK TO task; RELEASE task")?;
@@ -149,18 +121,58 @@ pub fn run(
     Ok(report)
 }
 
-/// Until a load reaches its horizon, marks may name rows that are still to come, up to the id returned.
-fn last_foreseen_spender(stored: &Stored) -> Option<u64> {
-    let horizon = stored.horizon.filter(|_| stored.stage == Stage::Loading)?;
-    Some(horizon.next_spender.saturating_sub(1))
+/// Adds the task's facts or digest to the report, and returns the fault that it has found, if any.
+fn run_task(
+    connection: &mut Connection,
+    schema: &Schema,
+    task: &Task<'_>,
+    report: &Mutex<Report>,
+) -> Result<Option<String>> {
+    match task {
+        Task::Sum(summary, tip) => {
+            let mut sum = (summary.start)(*tip);
+            connection.for_each(&(summary.query)(), args![], |row| {
+                let fields = (0..row.len()).map(|ordinal| Ok(field(&row, ordinal)?.unwrap_or_default()));
+                sum.add(&fields.collect::<Result<Vec<_>>>()?)
+            })?;
+            let facts = sum.facts();
+            report.lock().facts = facts;
+            Ok(None)
+        }
+        Task::Find { table, fault, query } => {
+            let Some((count, first)) = find_faulty(connection, schema, query)? else { return Ok(None) };
+            Ok(Some(format!("{count} rows of {table} {fault}; the first has the id {first}")))
+        }
+        Task::Digest(table, written) => {
+            let digest = digest(connection, table)?;
+            let (name, rows) = (table.name, digest.rows);
+            report.lock().digests.push(digest);
+            Ok(match *written {
+                Some(written) if written != rows => {
+                    Some(format!("{name} has {rows} rows, but {written} were written"))
+                }
+                _ => None,
+            })
+        }
+    }
 }
 
-fn references<'a>(table: &'static Table, foreseen: Option<u64>) -> impl Iterator<Item = Task<'a>> {
+/// Until a load reaches its horizon, marks may name rows that are still to come, up to the id returned.
+fn last_spender_ahead(stored: &Stored) -> Option<u64> {
+    match stored {
+        Stored { horizon: Some(horizon), stage: Stage::Loading, .. } => {
+            Some(horizon.next_spender.saturating_sub(1))
+        }
+        _ => None,
+    }
+}
+
+fn references<'a>(table: &'static Table, last_ahead: Option<u64>) -> impl Iterator<Item = Task<'a>> {
     let columns = table.columns.iter().map(|column| (column, None));
-    columns.chain(table.marks.iter().map(move |mark| (mark, foreseen))).filter_map(|(column, foreseen)| {
+    columns.chain(table.marks.iter().map(move |mark| (mark, last_ahead))).filter_map(|(column, last_ahead)| {
         let (target, name) = (column.references?, quote(column.name));
         let id = if matches!(table.ids, Ids::None | Ids::Own) { &name } else { "id" };
-        let is_due = foreseen.map_or("IS NOT NULL".to_owned(), |last| format!("> {last}"));
+        let is_due = last_ahead.map_or("IS NOT NULL".to_owned(), |last| format!("> {last}"));
         let query = format!(
             "SELECT {id} FROM {} AS t WHERE t.{name} {is_due} AND NOT EXISTS (SELECT FROM {} AS r WHERE r.id = t.{name})",
             quote(table.name),

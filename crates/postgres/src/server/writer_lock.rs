@@ -28,7 +28,7 @@ const WRITER_LOCK: i64 = i64::from_be_bytes(*b"chainsnk");
 pub const SESSIONS_LOCK: i64 = WRITER_LOCK + 1;
 /// Held by whichever lane commits, while there is a back-fill.
 pub const TURN_LOCK: i64 = WRITER_LOCK + 2;
-/// Held by the transaction of a bulk.
+/// Held by the transaction that writes deferred rows.
 pub const DEFERRED_ROWS_LOCK: i64 = WRITER_LOCK + 3;
 
 const PERIOD: Duration = Duration::from_millis(250);

@@ -186,7 +186,8 @@ fn finish(table: &Table, catalog: &Catalog, stage: Stage) -> String {
     if changes.is_empty() {
         return String::new();
     }
-    let identity = replication::identify_by_key(table).filter(|_| gets_key).unwrap_or_default();
+    let identity =
+        if gets_key { replication::identify_by_key(table).unwrap_or_default() } else { String::new() };
     format!("ALTER TABLE {} {}; {identity}", ddl::only(table), changes.join(", "))
 }
 

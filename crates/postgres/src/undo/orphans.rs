@@ -28,8 +28,8 @@ fn delete_rows(connection: &mut Connection, schema: &Schema, table: &Table, cond
         "WITH deleted AS (DELETE FROM {} AS t WHERE {condition} RETURNING id) SELECT array_agg(id)::text FROM deleted",
         only(table),
     );
-    let (ids,) = connection.one::<(Option<String>,)>(&sql, args![])?;
-    ids.map_or(Ok(()), |ids| delete_children(connection, schema, table, &format!("= ANY ('{ids}')")))
+    let Some(ids) = connection.value::<Option<String>>(&sql, args![])? else { return Ok(()) };
+    delete_children(connection, schema, table, &format!("= ANY ('{ids}')"))
 }
 
 /// Deletes the rows with ids from their content that nothing refers to. To be run after rows of other tables are deleted.

@@ -23,7 +23,7 @@ use crate::write::deferred;
 
 const AFRESH: &str = "or run chainsink reset and load again";
 
-/// To be run in a transaction. Returns how many blocks it undid. A back-fill never stays ahead.
+/// To be run in a transaction. Returns how many blocks it undid. A back-fill that is past that block is rolled back too.
 pub fn run(
     connection: &mut Connection,
     context: &LaneContext<'_>,
@@ -31,11 +31,8 @@ pub fn run(
 ) -> Result<Option<(u64, Position)>> {
     context.take_turn(connection)?;
     let Some(asked) = journal_pages::locate(connection, context, asked)? else { return Ok(None) };
-    let Some((from, (page, to))) =
-        metadata::stored(connection, Lane::Main)?.zip(journal_pages::find(connection, context, asked)?)
-    else {
-        return Ok(None);
-    };
+    let Some(from) = metadata::stored(connection, Lane::Main)? else { return Ok(None) };
+    let Some((page, to)) = journal_pages::find(connection, context, asked)? else { return Ok(None) };
     check_floor(connection, context, asked, &from, &to)?;
     if from.position.blocks == to.blocks && from.horizon.is_none() {
         return Ok(Some((0, to)));
@@ -68,7 +65,9 @@ fn check_floor(
         && height < first
         && first <= height_at(&from.position)
     {
-        if let Some(base) = to.tip.filter(|_| to.blocks == 0) {
+        if to.blocks == 0
+            && let Some(base) = to.tip
+        {
             refuse!(
                 "the database starts from a snapshot at {base}, and has nothing earlier to go back to";
                 "go back to that block at most, {AFRESH}"
@@ -134,40 +133,55 @@ fn undo(
         indexes::build_early(connection, context)?;
     }
     clear_marks(connection, context, to)?;
-    let height = to.tip.map_or(0, |tip| tip.height);
-    connection.run_at(schema, &Event::Undoing(height))?;
-    let written =
-        context.scope.written().iter().filter_map(|&table| Some((schema.counter_of(table)?, table)));
-    let grown = written.filter(|(ordinal, _)| next_id(from, *ordinal) > next_id(to, *ordinal));
-    let by_condition = grown.clone().filter_map(|(_, table)| {
-        Some(format!(
-            "DELETE FROM {} WHERE {};",
-            only(table),
-            table.undo?.replace("{height}", &height.to_string())
-        ))
-    });
-    let grown = grown.filter(|(_, table)| table.ids.are_in_rows());
-    let deletes = grown
-        .clone()
-        .map(|(ordinal, table)| format!("DELETE FROM {} WHERE id >= {};", only(table), next_id(to, ordinal)));
-    match connection.run(&format!(
-        "{} DELETE FROM {} WHERE lane = {lane} AND blocks >= {}",
-        deletes.chain(by_condition).join(" "),
-        lane.table("journal"),
-        to.blocks
-    )) {
+    connection.run_at(schema, &Event::Undoing(to.tip.map_or(0, |tip| tip.height)))?;
+    delete_rows(connection, context, from, to)?;
+    orphans::delete_unused(connection, schema)?;
+    journal_pages::write(connection, lane, &[page])?;
+    metadata::move_cursor(connection, lane, Some((from.blocks, from.tip)), (to.blocks, to.tip), None)
+}
+
+/// Deletes the rows and the journal pages that were added after `to`. Only the tables that have grown are touched.
+fn delete_rows(
+    connection: &mut Connection,
+    context: &LaneContext<'_>,
+    from: &Position,
+    to: &Position,
+) -> Result<()> {
+    let &LaneContext { schema, lane, .. } = context;
+    let height = to.tip.map_or(0, |tip| tip.height).to_string();
+    let (mut first_ids, mut by_condition) = (Vec::new(), Vec::new());
+    for &table in context.scope.written() {
+        let Some(counter) = schema.counter_of(table) else { continue };
+        if next_id(from, counter) <= next_id(to, counter) {
+            continue;
+        }
+        if table.ids.are_in_rows() {
+            first_ids.push((table, next_id(to, counter)));
+        }
+        if let Some(condition) = table.undo {
+            by_condition.push(format!(
+                "DELETE FROM {} WHERE {}",
+                only(table),
+                condition.replace("{height}", &height)
+            ));
+        }
+    }
+    let by_id = first_ids.iter().map(|(table, id)| format!("DELETE FROM {} WHERE id >= {id}", only(table)));
+    let pages =
+        format!("DELETE FROM {} WHERE lane = {lane} AND blocks >= {}", lane.table("journal"), to.blocks);
+    match connection.run(&by_id.chain(by_condition).chain([pages]).join("; ")) {
         Err(error) if has_state(&error, FOREIGN_KEY_VIOLATION) => {
             return Err(error).hint("give that foreign key ON DELETE CASCADE, or drop it");
         }
         deleted => deleted?,
     };
     // What was downloaded goes with the real rows, whose ids a rebuild's need not have.
-    for (ordinal, table) in grown.filter(|_| lane != Lane::Rebuild) {
-        orphans::delete(connection, schema, table, next_id(to, ordinal))?;
+    if lane != Lane::Rebuild {
+        for (table, id) in first_ids {
+            orphans::delete(connection, schema, table, id)?;
+        }
     }
-    orphans::delete_unused(connection, schema)?;
-    journal_pages::write(connection, lane, &[page])?;
-    metadata::move_cursor(connection, lane, Some((from.blocks, from.tip)), (to.blocks, to.tip), None)
+    Ok(())
 }
 
 fn clear_marks(connection: &mut Connection, context: &LaneContext<'_>, to: &Position) -> Result<()> {

@@ -59,7 +59,8 @@ impl<'a> Blocks<'a> {
         if batch.node_height.is_some() {
             metadata::note_node_height(connection, batch.node_height)?;
         }
-        batch.final_height.map_or(Ok(()), |height| prune::note_final(connection, context, height))
+        let Some(height) = batch.final_height else { return Ok(()) };
+        prune::note_final(connection, context, height)
     }
 
     /// Sets marks on the rows of earlier batches, which are visible only now that those have committed.

@@ -114,5 +114,6 @@ pub fn after_batch(connection: &mut Connection, context: &LaneContext<'_>, batch
         );
         connection.execute(&sql, args![rows.first_id as i64])?;
     }
-    batch.tip.map_or(Ok(()), |tip| below_tip(connection, context, tip, Stage::Ready))
+    let Some(tip) = batch.tip else { return Ok(()) };
+    below_tip(connection, context, tip, Stage::Ready)
 }

@@ -57,6 +57,11 @@ const MERGE_RATIO: u64 = 3;
 /// Stands for a key that has been taken, while an older value of it may lie on disk.
 const GONE: u64 = u64::MAX;
 
+#[inline]
+fn unless_gone<const N: usize>(value: [u64; N]) -> Option<[u64; N]> {
+    if value == [GONE; N] { None } else { Some(value) }
+}
+
 pub struct KeyMap<const N: usize> {
     shards: Vec<HashTable<Record<N>, MappedMemory>>,
     allocated: usize,
@@ -94,7 +99,7 @@ impl<const N: usize> KeyMap<N> {
     #[inline]
     pub fn get(&mut self, key: ShortKey) -> Result<Option<[u64; N]>> {
         if let Some((_, value)) = self.shard(key).find(key[1], |record| record.0 == key) {
-            return Ok(Some(*value).filter(|value| *value != [GONE; N]));
+            return Ok(unless_gone(*value));
         }
         let found = self.find_spilled(key)?;
         if let Some(value) = found {
@@ -121,7 +126,7 @@ impl<const N: usize> KeyMap<N> {
         if found.is_some() && self.may_have_spilled(key) {
             self.insert(key, [GONE; N])?;
         }
-        Ok(found.filter(|value| *value != [GONE; N]))
+        Ok(found.and_then(unless_gone))
     }
 
     #[inline]
@@ -175,7 +180,7 @@ impl<const N: usize> KeyMap<N> {
         if self.may_have_spilled(key) {
             for run in self.runs.iter_mut().rev() {
                 if let Some(value) = run.find(key).context("cannot read spilled keys")? {
-                    return Ok(Some(value).filter(|value| *value != [GONE; N]));
+                    return Ok(unless_gone(value));
                 }
             }
         }

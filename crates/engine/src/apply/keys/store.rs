@@ -19,10 +19,10 @@ pub struct KeyStore<'a> {
     hasher: KeyHasher,
     /// The addresses of the schema's key spaces. Keys are told apart by the ordinal here, which outlasts a run.
     spaces: Vec<usize>,
-    /// By the words in a value.
+    /// There is a map for each size of value: one, two and four words.
     maps: (KeyMap<1>, KeyMap<2>, KeyMap<4>),
-    /// Who knows the keys that are not here. `None` while the store is complete.
-    behind: Option<&'a dyn LiveSink>,
+    /// The sink to ask for the keys that are not here. It is `None` while the store is complete.
+    fallback: Option<&'a dyn LiveSink>,
     /// Keys that the sink is known to lack, from the last [`Self::fetch`].
     absent: HashSet<ShortKey>,
     /// For each map, the keys that are about to be used.
@@ -32,6 +32,13 @@ pub struct KeyStore<'a> {
 /// The keys that a run of blocks will ask for, and that are not in the store.
 #[derive(Default)]
 pub struct MissingKeys(HashMap<ShortKey, (&'static KeySpace, Vec<u8>)>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Get,
+    /// The value is removed, since no later block will ask for it.
+    Take,
+}
 
 macro_rules! with_map {
     ($store:ident, $ordinal:expr, |$map:ident| $work:expr) => {
@@ -49,14 +56,14 @@ fn resize<const FROM: usize, const TO: usize>(words: [u64; FROM]) -> [u64; TO] {
 }
 
 impl<'a> KeyStore<'a> {
-    pub fn new(schema: &Schema, budget: &Budget, behind: Option<&'a dyn LiveSink>) -> Self {
+    pub fn new(schema: &Schema, budget: &Budget, fallback: Option<&'a dyn LiveSink>) -> Self {
         let in_use = schema.key_spaces.iter().map(|space| space.map()).unique().count();
         let (bytes, folder) = (budget.key_bytes / in_use.max(1), &budget.spill_folder);
         Self {
             hasher: KeyHasher::random(),
             spaces: schema.key_spaces.iter().map(|space| std::ptr::from_ref(*space).addr()).collect(),
             maps: (KeyMap::new(bytes, folder), KeyMap::new(bytes, folder), KeyMap::new(bytes, folder)),
-            behind,
+            fallback,
             absent: HashSet::new(),
             expected: Default::default(),
         }
@@ -108,10 +115,13 @@ impl<'a> KeyStore<'a> {
     }
 
     #[inline]
-    pub fn local(&mut self, space: &KeySpace, short: ShortKey, take: bool) -> Result<Option<Words>> {
-        with_map!(self, space.map(), |map| Ok(
-            if take { map.take(short)? } else { map.get(short)? }.map(resize)
-        ))
+    pub fn find_local(&mut self, space: &KeySpace, short: ShortKey, access: Access) -> Result<Option<Words>> {
+        with_map!(self, space.map(), |map| Ok(if access == Access::Take {
+            map.take(short)?
+        } else {
+            map.get(short)?
+        }
+        .map(resize)))
     }
 
     #[inline]
@@ -120,9 +130,9 @@ impl<'a> KeyStore<'a> {
         space: &KeySpace,
         key: &[u8],
         short: ShortKey,
-        take: bool,
+        access: Access,
     ) -> Result<Option<Words>> {
-        match (self.local(space, short, take)?, self.behind) {
+        match (self.find_local(space, short, access)?, self.fallback) {
             // Only a key that depends on another's value escapes the dry run.
             (None, Some(sink)) if !self.absent.contains(&short) => {
                 Ok(sink.find_keys(space, &[key])?.pop().map(|(_, value)| value))
@@ -143,9 +153,14 @@ impl<'a> KeyStore<'a> {
         }
     }
 
-    pub fn want(&mut self, missing: &mut MissingKeys, space: &'static KeySpace, key: &[u8]) -> Result<()> {
+    pub fn note_if_missing(
+        &mut self,
+        missing: &mut MissingKeys,
+        space: &'static KeySpace,
+        key: &[u8],
+    ) -> Result<()> {
         let short = self.shorten(space, key);
-        if self.local(space, short, false)?.is_none() {
+        if self.find_local(space, short, Access::Get)?.is_none() {
             missing.0.entry(short).or_insert_with(|| (space, key.to_vec()));
         }
         Ok(())
@@ -153,7 +168,7 @@ impl<'a> KeyStore<'a> {
 
     /// Asks the sink once for each key space.
     pub fn fetch(&mut self, missing: MissingKeys) -> Result<()> {
-        let Some(sink) = self.behind else { return Ok(()) };
+        let Some(sink) = self.fallback else { return Ok(()) };
         self.absent = missing.0.keys().copied().collect();
         let mut missing: Vec<_> =
             missing.0.into_iter().map(|(short, (space, key))| (space, key, short)).collect();

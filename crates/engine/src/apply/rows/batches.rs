@@ -103,21 +103,15 @@ impl Rows<'_> {
         }
         let Position { blocks, tip, .. } = self.position;
         let next = empty_batch(self.schema, Some((blocks, tip)), &self.next_ids);
-        let horizon = self
-            .spend_index
-            .as_ref()
-            .map(|spend_index| spend_index.horizon)
-            .filter(|end| end.blocks > blocks);
+        let spend_index = self.spend_index.as_ref();
+        let horizon = spend_index.map(|index| index.horizon).filter(|horizon| horizon.blocks > blocks);
+        let pruned_to = spend_index.and_then(|index| index.pruned).map(|pruned| pruned.blocks);
         Some(Batch {
             blocks,
             tip,
             partition: self.partition,
             horizon,
-            pruned_to: self
-                .spend_index
-                .as_ref()
-                .and_then(|spend_index| spend_index.pruned)
-                .map(|to| to.blocks),
+            pruned_to,
             final_height: self.final_height.min(tip.map(|tip| tip.height)),
             ends_in_block: self.in_block,
             ..std::mem::replace(&mut self.batch, next)

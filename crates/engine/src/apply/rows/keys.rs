@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::Rows;
-use crate::apply::keys::store::MissingKeys;
+use crate::apply::keys::store::{Access, MissingKeys};
 use crate::apply::rows::Mode;
 use crate::schema::keys::{KeySpace, Words};
 
@@ -26,19 +26,19 @@ impl Rows<'_> {
 
     #[inline]
     pub fn get(&mut self, space: &'static KeySpace, key: &[u8]) -> Option<Words> {
-        self.find(space, key, false)
+        self.find(space, key, Access::Get)
     }
 
     /// Gets a value that no later block will ask for.
     #[inline]
     pub fn take(&mut self, space: &'static KeySpace, key: &[u8]) -> Option<Words> {
-        self.find(space, key, true)
+        self.find(space, key, Access::Take)
     }
 
     /// Frees the memory of a value that no later block will ask for.
     pub fn forget(&mut self, space: &'static KeySpace, key: &[u8]) {
         if !self.is_dry_run() && !self.scope.is_idle(space) {
-            let taken = self.keys.local(space, self.keys.shorten(space, key), true);
+            let taken = self.keys.find_local(space, self.keys.shorten(space, key), Access::Take);
             self.keep_failure(taken);
         }
     }
@@ -65,11 +65,13 @@ impl Rows<'_> {
     }
 
     #[inline]
-    fn find(&mut self, space: &'static KeySpace, key: &[u8], take: bool) -> Option<Words> {
+    fn find(&mut self, space: &'static KeySpace, key: &[u8], access: Access) -> Option<Words> {
         let found = match &mut self.mode {
             _ if self.scope.is_idle(space) => return Some(Words::default()),
-            Mode::DryRun(missing) => self.keys.want(missing, space, key).map(|()| Some(Words::default())),
-            _ => self.keys.find(space, key, self.keys.shorten(space, key), take),
+            Mode::DryRun(missing) => {
+                self.keys.note_if_missing(missing, space, key).map(|()| Some(Words::default()))
+            }
+            _ => self.keys.find(space, key, self.keys.shorten(space, key), access),
         };
         self.keep_failure(found).flatten()
     }

@@ -55,9 +55,9 @@ pub struct Rows<'a> {
     scope: Scope,
     stage: Stage,
     pub(crate) mode: Mode,
-    /// For each table.
+    /// What to do with each table's rows, in the schema's order.
     actions: Vec<Action>,
-    /// Whether the last output was left out, because its spend is foreseen and final.
+    /// Whether the last output was left out, because the look-ahead saw a final block spend it.
     is_output_pruned: bool,
     next_ids: Vec<u64>,
     pub(crate) keys: KeyStore<'a>,
@@ -164,14 +164,16 @@ impl<'a> Rows<'a> {
     /// the group. A back-fill of that group then amends the stored row with it.
     #[inline]
     pub fn dependent<T>(&mut self, table: &'static Table, needs: &Group, value: Option<T>) -> Option<T> {
-        let value = value.filter(|_| self.scope.has(needs))?;
-        if self.scope.adds(needs) && !self.is_dry_run() {
+        if !self.scope.has(needs) {
+            return None;
+        }
+        if value.is_some() && self.scope.adds(needs) && !self.is_dry_run() {
             let ordinal = self.ordinal(table);
             if self.actions[ordinal] == Action::AlreadyStored {
                 self.actions[ordinal] = Action::AmendNext;
             }
         }
-        Some(value)
+        value
     }
 
     /// The id that the table's next row will get.
@@ -201,13 +203,13 @@ impl<'a> Rows<'a> {
         let ordinal = self.ordinal(R::table());
         let id = self.next_ids[ordinal];
         self.next_ids[ordinal] += 1;
-        let (mut weight, mut foreseen) = (1, None);
+        let (mut weight, mut spent_mark) = (1, None);
         match self.actions[ordinal] {
             Action::Skip | Action::AlreadyStored => return id,
             Action::AmendNext => (self.actions[ordinal], weight) = (Action::AlreadyStored, AMENDING_WEIGHT),
             Action::WriteWithOutput if self.is_output_pruned => return id,
             Action::Write if !R::table().marks.is_empty() => {
-                foreseen = self.foresee_mark(ordinal, id);
+                spent_mark = self.look_up_spender(ordinal, id);
                 if self.is_output_pruned {
                     return id;
                 }
@@ -216,7 +218,7 @@ impl<'a> Rows<'a> {
         }
         if self.is_writing() {
             self.batch.row_bytes += weight * self.batch.tables[ordinal].push(id, &row);
-            if let Some((column, spender)) = foreseen {
+            if let Some((column, spender)) = spent_mark {
                 self.batch.tables[ordinal].mark_last(column, spender);
             }
         }
@@ -238,7 +240,7 @@ impl<'a> Rows<'a> {
     }
 
     /// The mark's column and value, for a row that the look-ahead saw.
-    fn foresee_mark(&mut self, ordinal: usize, id: u64) -> Option<(usize, u64)> {
+    fn look_up_spender(&mut self, ordinal: usize, id: u64) -> Option<(usize, u64)> {
         self.is_output_pruned = false;
         let spend_index = self.spend_index.as_mut().filter(|spend_index| spend_index.table == ordinal)?;
         let (column, pruned, spender) = (spend_index.column, spend_index.pruned, spend_index.spender_of(id));

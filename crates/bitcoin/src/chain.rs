@@ -22,7 +22,7 @@ impl Bitcoin {
     }
 }
 
-/// The engine has hashes as explorers show them, since it shows them too.
+/// The engine prints hashes, so it is given them in the byte order that explorers show.
 pub(crate) fn point(height: u64, hash: &Hash) -> Point {
     Point { height, slot: height, hash: reversed(hash) }
 }

@@ -10,7 +10,7 @@ use chainsink_postgres::Summary;
 
 use crate::Bitcoin;
 use crate::network::Network;
-use crate::snapshot::Start;
+use crate::snapshot::SnapshotImport;
 use crate::source::{Access, BlockFiles, RpcNode, Whereabouts};
 
 /// Bitcoin or Bitcoin SV, from a UTXO snapshot, block files or a node
@@ -88,19 +88,24 @@ impl ChainCommand for SyncBitcoin {
                     refuse!("there is no file {}", path.display(); "check the path given to --snapshot");
                 }
                 let locate = |hash: &Hash| locate(hash, files.as_ref(), node.as_ref());
-                Ok(Box::new(Start::open(&path, &network, &budget, locate)?) as Box<dyn SnapshotFile>)
+                Ok(Box::new(SnapshotImport::open(&path, &network, &budget, locate)?) as Box<dyn SnapshotFile>)
             }) as Box<_>
         });
         let history = files.map(|files| Box::new(files) as Box<dyn History>);
         Ok(Job {
             snapshot,
-            ..Job::new(Bitcoin::new(network), history, node.map(|node| node.live(sync.once)))
+            ..Job::new(Bitcoin::new(network), history, node.map(|node| node.node_set(sync.once)))
         })
     }
 }
 
 fn locate(hash: &Hash, files: Option<&BlockFiles>, node: Option<&RpcNode>) -> Whereabouts {
-    let in_files = files.map(|files| files.locate(hash));
-    let at_node = || node?.locate(hash).ok();
-    in_files.filter(|found| found.height.is_some()).or_else(at_node).or(in_files).unwrap_or_default()
+    let in_files = files.map(|files| files.locate(hash)).unwrap_or_default();
+    if in_files.height.is_none()
+        && let Some(node) = node
+        && let Ok(at_node) = node.locate(hash)
+    {
+        return at_node;
+    }
+    in_files
 }

@@ -48,11 +48,14 @@ impl Merkle {
         self.leaves += 1;
     }
 
-    /// A node that has no partner is paired with itself. Repeating the last leaves would then keep the root, so
-    /// a tree with two equal partners has none.
+    /// A node that has no partner is paired with itself, so repeating the last leaves would not change the root. A
+    /// tree with two equal partners is therefore given no root.
     pub fn root(&self) -> Option<Hash> {
+        if self.has_twins {
+            return None;
+        }
         let mut lefts = self.subtrees.iter().rev();
-        let mut root = *lefts.next().filter(|_| !self.has_twins)?;
+        let mut root = *lefts.next()?;
         let mut nodes = self.leaves >> self.leaves.trailing_zeros();
         while nodes > 1 {
             root = double_sha256(&[if nodes % 2 == 1 { &root } else { lefts.next()? }, &root]);

@@ -15,7 +15,10 @@ pub fn name(coinbase_script: &[u8]) -> Option<String> {
         [0x4e] => reader.u32().ok()?.into(),
         [length] => length.into(),
     };
-    reader.bytes(Some(height_bytes).filter(|&bytes| bytes <= MAX_HEIGHT_BYTES)?).ok()?;
+    if height_bytes > MAX_HEIGHT_BYTES {
+        return None;
+    }
+    reader.bytes(height_bytes).ok()?;
     let text: String = String::from_utf8_lossy(reader.0).chars().filter(|&each| is_printable(each)).collect();
     let text = text.trim().trim_matches('"');
     let from_slash = &text[text.find('/').unwrap_or(0)..];

@@ -1,4 +1,9 @@
-//! A block as it travels: in pieces of whole transactions, each with its txid.
+//! A block as it travels through the engine: in pieces of whole transactions, each with its txid.
+//!
+//! A Bitcoin SV block can take 4 GB, which is more than a run may hold in memory. A [`Cutter`] therefore streams it
+//! into pieces of about 64 KiB, each of which repeats the header: a block of 1 MB becomes some twenty. The last
+//! piece is given only if the merkle root holds, and the engine commits no block without its last piece, so a
+//! damaged block leaves no rows.
 
 use std::io::Read;
 
@@ -20,9 +25,9 @@ const COMMITMENT_START: [u8; 6] = [0x6a, 0x24, 0xaa, 0x21, 0xa9, 0xed];
 pub struct Piece<'a> {
     pub header: Header,
     pub height: u64,
-    /// In the whole block.
+    /// How many transactions the whole block has.
     pub tx_count: u64,
-    /// The first transaction's place in the block.
+    /// The index in the block of this piece's first transaction.
     pub first: u64,
     pub txs: Vec<(&'a Hash, Tx<'a>)>,
 }
@@ -109,7 +114,7 @@ impl<R: Read> Cutter<R> {
         })
     }
 
-    /// Appends the next piece, unless there is none or it fails.
+    /// Appends the next piece, and returns `false` if there is none. After an error, `out` is as it was.
     pub fn cut(&mut self, out: &mut Vec<u8>) -> Result<bool> {
         if self.next == self.tx_count {
             return Ok(false);
@@ -155,7 +160,7 @@ impl<R: Read> Cutter<R> {
         Ok(())
     }
 
-    /// Doubles what is at hand, so that a large transaction is gone over only a few times.
+    /// Doubles the buffered bytes, so that a large transaction is parsed only a few times.
     fn read_more(&mut self) -> Result<()> {
         self.buffer.drain(..std::mem::take(&mut self.used));
         let held = self.buffer.len();

@@ -68,7 +68,7 @@ fn append_base58(prefix: u8, hash: &[u8], address: &mut Vec<u8>) {
 /// The types and addresses of a run of outputs, worked out ahead of their rows.
 #[derive(Default)]
 pub struct Payees {
-    /// Each with where its address ends.
+    /// Each output's script type, and the offset in `addresses` at which its address ends.
     types: Vec<(&'static str, usize)>,
     addresses: String,
 }
@@ -84,7 +84,7 @@ impl Payees {
     pub fn iter(&self) -> impl Iterator<Item = Payee<'_>> {
         self.types.iter().scan(0, |start, &(script_type, end)| {
             let address = &self.addresses[std::mem::replace(start, end)..end];
-            Some(Payee { script_type, address: Some(address).filter(|address| !address.is_empty()) })
+            Some(Payee { script_type, address: (!address.is_empty()).then_some(address) })
         })
     }
 }

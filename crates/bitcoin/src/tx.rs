@@ -3,7 +3,7 @@
 use crate::hash::{Hash, double_sha256};
 use crate::wire::{Reader, Short};
 
-/// Stands where the count of inputs would.
+/// A transaction with witnesses has these bytes where its count of inputs would be.
 const WITNESS_MARKER: &[u8] = &[0, 1];
 
 #[derive(Clone, Copy)]
@@ -64,7 +64,10 @@ impl<'a> Tx<'a> {
     pub fn read(reader: &mut Reader<'a>) -> Result<Self, Short> {
         let start = reader.0;
         let version = reader.u32()?;
-        let has_witnesses = reader.0.strip_prefix(WITNESS_MARKER).map(|rest| reader.0 = rest).is_some();
+        let has_witnesses = reader.0.starts_with(WITNESS_MARKER);
+        if has_witnesses {
+            reader.0 = &reader.0[WITNESS_MARKER.len()..];
+        }
         let body = reader.0;
         let (input_count, inputs) = list(reader, Input::read)?;
         let (output_count, outputs) = list(reader, Output::read)?;

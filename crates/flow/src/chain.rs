@@ -36,7 +36,7 @@ impl Flow {
     }
 
     fn decode_one(&self, bytes: &[u8]) -> Result<Decoded> {
-        // One copy, of which every field is then a slice.
+        // The bytes are copied once, and every field is then a slice of that copy.
         let mut sealed = Sealed::decode(Bytes::copy_from_slice(bytes))?;
         let (block, result) = sealed.block.take().zip(sealed.result.take()).context("it lacks its result")?;
         let mut json = Json::default();
@@ -109,10 +109,15 @@ impl Chain for Flow {
         let mut events = decoded.events.iter().peekable();
         let transactions = itertools::izip!(&sealed.transactions, &decoded.arguments, &sealed.outcomes);
         for (index, (body, arguments, outcome)) in transactions.enumerate() {
-            let place =
-                tx::Place { height: block.height, index: index as u64, collection_id: collection_ids.next() };
-            let tx_id = tx::write(&place, body, &json.text[arguments.clone()], outcome, rows);
-            if let Some(seen) = sealed.seen.as_ref().filter(|_| place.collection_id.is_some()) {
+            let position = tx::TxPosition {
+                height: block.height,
+                index: index as u64,
+                collection_id: collection_ids.next(),
+            };
+            let tx_id = tx::write(&position, body, &json.text[arguments.clone()], outcome, rows);
+            if let Some(seen) = &sealed.seen
+                && position.collection_id.is_some()
+            {
                 tx::write_timing(tx_id, block.micros(), seen, rows);
             }
             while let Some(kept) = events.next_if(|kept| kept.tx == index) {

@@ -6,12 +6,12 @@ use chainsink_engine::schema::{Schema, StoredProfile};
 use chainsink_engine::{Chain, Failover, refuse};
 use clap::builder::RangedU64ValueParser;
 
-use crate::source::{AccessNodes, Settings};
+use crate::source::{AccessNodes, AccessSettings};
 use crate::{Agreement, EventFilter, Flow};
 use crate::{mirror, tables};
 
 const FOREST_BLOCKS: usize = 1000;
-/// With little memory the forest is smaller, by this much of a block's share.
+/// The memory that is allowed for each block of the forest. With a small `--memory`, this makes the forest shorter.
 const BYTES_FOR_A_BLOCK: usize = 32 << 10;
 
 /// Flow, from the gRPC API of access nodes
@@ -80,7 +80,7 @@ impl ChainCommand for SyncFlow {
         }
         let forest_blocks =
             self.forest_blocks.unwrap_or(FOREST_BLOCKS.min(run.budget.item_bytes / BYTES_FOR_A_BLOCK));
-        let settings = Settings {
+        let settings = AccessSettings {
             access: self.access.clone(),
             execution_data: self.execution_data.clone(),
             from_height: self.from_height,
@@ -106,7 +106,7 @@ impl ChainCommand for SyncFlow {
             side_task: Some(Box::new(move |task, load| {
                 mirror::during(&board, task.chain.events(), task.target, task.stop, load)
             })),
-            ..Job::new(chain, None, Some(nodes.live()))
+            ..Job::new(chain, None, Some(nodes.node_set()))
         })
     }
 }

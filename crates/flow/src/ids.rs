@@ -101,16 +101,27 @@ pub fn of_collection(transaction_ids: &[impl AsRef<[u8]>]) -> Id {
     Rlp::default().list(|rlp| rlp.each(transaction_ids, |rlp, id| rlp.bytes(id.as_ref()))).id()
 }
 
-/// The ids that a result may have, by each layout that Flow has used, newest first. The wire does not say which
-/// applies, and lacks the form in which service events are hashed, so a result that has any yields none.
-pub fn of_result(result: &ExecutionResult) -> impl Iterator<Item = Id> {
-    let layouts = [(true, true), (false, true), (false, false)].into_iter();
-    layouts.filter(|_| result.service_events.is_empty()).map(|(has_counts, has_data_id)| {
-        result_id(result, has_counts, has_data_id, &[alloy_rlp::EMPTY_LIST_CODE])
-    })
+/// How Flow has encoded a result for hashing, oldest first. Each adds to the one before.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+enum Encoding {
+    Original,
+    WithDataId,
+    WithEventCounts,
 }
 
-fn result_id(result: &ExecutionResult, has_counts: bool, has_data_id: bool, service_events: &[u8]) -> Id {
+/// The ids that a result may have, by each encoding that Flow has used, newest first. The wire does not say which
+/// applies, and lacks the form in which service events are hashed, so a result that has any yields none.
+pub fn of_result(result: &ExecutionResult) -> impl Iterator<Item = Id> {
+    let encodings: &[Encoding] = if result.service_events.is_empty() {
+        &[Encoding::WithEventCounts, Encoding::WithDataId, Encoding::Original]
+    } else {
+        &[]
+    };
+    encodings.iter().map(|&encoding| result_id(result, encoding, &[alloy_rlp::EMPTY_LIST_CODE]))
+}
+
+fn result_id(result: &ExecutionResult, encoding: Encoding, service_events: &[u8]) -> Id {
+    let (has_counts, has_data_id) = (encoding == Encoding::WithEventCounts, encoding >= Encoding::WithDataId);
     let mut rlp = Rlp::default();
     rlp.list(|rlp| {
         rlp.bytes(&result.previous_result_id).bytes(&result.block_id).each(&result.chunks, |rlp, chunk| {
@@ -208,7 +219,7 @@ mod tests {
             service_events: Vec::new(),
             execution_data_id: hex(&published["ExecutionDataID"]),
         };
-        let id = result_id(&result, false, true, &const_hex::decode(events.trim()).unwrap());
+        let id = result_id(&result, Encoding::WithDataId, &const_hex::decode(events.trim()).unwrap());
         assert_eq!(id[..], hex(&root["LatestSeal"]["ResultID"]));
     }
 }

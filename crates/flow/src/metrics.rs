@@ -8,7 +8,7 @@ use prometheus_client::registry::Registry;
 const SECONDS: [f64; 16] = [0.25, 0.5, 1., 1.5, 2., 3., 4., 6., 8., 10., 15., 20., 30., 60., 300., 1800.];
 
 pub struct Metrics {
-    /// To finalized, executed and sealed.
+    /// The times from a block until it was seen finalized, executed and sealed.
     pub(crate) timings: [Histogram; 3],
     pub(crate) finalized_height: Gauge,
     pub(crate) last_full_height: Gauge,

@@ -1,4 +1,9 @@
-//! Mirrors what Flow's forest knows ahead of the seals into the tables behind the provisional views.
+//! Mirrors what the forest knows ahead of the seals into the tables behind the provisional views.
+//!
+//! The engine writes only sealed blocks, but users want an outcome as soon as executors agree on it. So the driver
+//! posts the unsealed blocks on a [`Board`], and a thread beside the load writes each change on its own connection.
+//! If a rival result appears for block 100, one transaction adds it and deletes the outcomes of 100 and later
+//! blocks. No sealed row comes from these tables, and the load never waits for them.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -42,7 +47,7 @@ const ADD_RECEIPTS: &str = "
     INSERT INTO chainsink.seen_receipt (height, result_hash, executor, source)
     SELECT * FROM unnest($1::bigint[], $2::bytea[], $3::bytea[], $4::text[]) ON CONFLICT DO NOTHING";
 
-/// No trouble here holds up the load, or ends it.
+/// Keeps the mirror up to date while `load` runs. A failure of the mirror neither delays the load nor ends it.
 pub fn during(
     board: &Board,
     events: &EventFilter,
@@ -87,7 +92,7 @@ fn mirror(
     }
 }
 
-/// In one transaction, so that a rival result and the hiding of outcomes are seen together.
+/// Writes the difference in one transaction, so that a rival result and the hiding of outcomes are seen together.
 fn write(
     connection: &mut SideConnection,
     old: &[Unsealed],

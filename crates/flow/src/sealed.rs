@@ -5,7 +5,7 @@ use bytes::Bytes;
 use crate::wire::{Block, ExecutionResult, Outcome, Transaction, messages};
 
 messages! {
-    /// Two of these end to end read as one with the fields of both.
+    /// Protobuf merges messages that are concatenated, so fields can be appended to one that is already encoded.
     Sealed {
         1 block: Option<Block> = (message, optional),
         2 result_id: Bytes = (bytes = "bytes"),

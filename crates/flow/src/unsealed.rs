@@ -20,7 +20,7 @@ pub struct Unsealed {
     pub parent_hash: Id,
     /// Microseconds since 1970.
     pub time: i64,
-    /// Each with its number of transactions, unless it is missing.
+    /// Each collection's id, and its number of transactions unless the collection is still missing.
     pub collections: Vec<(Id, Option<u64>)>,
     pub receipts: Vec<SeenReceipt>,
     pub(crate) results: Vec<(Id, Id, usize, Pipeline)>,
@@ -101,7 +101,7 @@ impl Board {
         }
     }
 
-    /// Waits a while for it to differ from `known`.
+    /// Returns the latest state, after waiting up to `wait` for it to differ from `known`.
     pub fn read(&self, known: &Arc<[Unsealed]>, wait: Duration) -> Arc<[Unsealed]> {
         let mut latest = self.latest.lock();
         self.changed.wait_while_for(&mut latest, |latest| **latest == **known, wait);

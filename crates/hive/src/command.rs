@@ -66,8 +66,8 @@ impl ChainCommand for SyncHive {
         };
         let api = (!clients.is_empty())
             .then(|| Api::new(clients, genesis, once, &run.budget, run.progress.clone(), run.stop));
-        let live =
-            api.as_ref().map(|api| api.live(TipRule::NotFinal { also_newest: self.livesync_threshold }));
+        let nodes =
+            api.as_ref().map(|api| api.node_set(TipRule::NotFinal { also_newest: self.livesync_threshold }));
         let history = log.map(|log| {
             let history = LogHistory::new(log, api.clone());
             Box::new(history.reaching(self.profile.first_block)) as Box<dyn History>
@@ -87,7 +87,7 @@ impl ChainCommand for SyncHive {
                 let groups = hive.schema().default_groups();
                 Ok((hive, groups))
             })),
-            ..Job::new(Hive::new(genesis, self.profile.clone())?, history, live)
+            ..Job::new(Hive::new(genesis, self.profile.clone())?, history, nodes)
         })
     }
 }

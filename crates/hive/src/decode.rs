@@ -6,21 +6,21 @@ use anyhow::Result;
 use hashbrown::HashMap;
 
 use crate::Hive;
-use crate::execution::{Execution, Placed};
+use crate::execution::{Execution, PlacedOperation};
 use crate::protocol::block::{Header, Id, Transaction};
-use crate::protocol::{BLOCK_EXTENSIONS, OPERATION, Renderer, Role, type_id};
+use crate::protocol::{AccountRole, BLOCK_EXTENSIONS, OPERATION, Renderer, type_id};
 
-/// A place in [`Decoded::names`].
-pub type Name = u32;
+/// An index into [`Decoded::names`].
+pub type NameIndex = u32;
 
 /// What an operation means for other tables.
 #[derive(Clone, Copy)]
 pub enum Effect {
     None,
-    /// It creates the account, unless that exists. A virtual operation then follows.
-    Creates(Name),
-    /// That virtual operation, and the creator.
-    Created(Name, Name),
+    /// The operation creates the account, unless that exists. An `account_created` then follows.
+    Creates(NameIndex),
+    /// The virtual operation `account_created`, with the new account and its creator.
+    Created(NameIndex, NameIndex),
     Hardfork(u32),
 }
 
@@ -33,7 +33,7 @@ pub struct Operation {
     pub effect: Effect,
     pub json: Range<usize>,
     pub binary: Range<usize>,
-    /// Places in [`Decoded::impacted`].
+    /// A range of [`Decoded::impacted`].
     pub impacted: Range<usize>,
 }
 
@@ -44,31 +44,31 @@ pub struct Decoded<'a> {
     pub is_kept: bool,
     pub signing_key: Option<String>,
     pub extensions: Option<String>,
-    pub producer: Name,
+    pub producer: NameIndex,
     /// Accounts that must exist from here on, although no operation creates them.
-    pub implied: Vec<Name>,
+    pub implied: Vec<NameIndex>,
     /// Each account that the block mentions, once.
     pub names: Vec<&'a [u8]>,
-    /// Those that are kept, with their places and ids.
+    /// The transactions that are kept, each with its index in the block and its id.
     pub transactions: Vec<(usize, Id, Transaction<'a>)>,
     pub operations: Vec<Operation>,
     /// Tracked accounts, each with the one that acted.
-    pub impacted: Vec<(Name, Name)>,
+    pub impacted: Vec<(NameIndex, NameIndex)>,
     pub json: String,
     pub binary: Vec<u8>,
 }
 
 #[derive(Default)]
-struct Names<'a> {
+struct NameTable<'a> {
     list: Vec<&'a [u8]>,
-    places: HashMap<&'a [u8], Name>,
+    indexes: HashMap<&'a [u8], NameIndex>,
 }
 
-impl<'a> Names<'a> {
-    fn place(&mut self, name: &'a [u8]) -> Name {
-        *self.places.entry(name).or_insert_with(|| {
+impl<'a> NameTable<'a> {
+    fn intern(&mut self, name: &'a [u8]) -> NameIndex {
+        *self.indexes.entry(name).or_insert_with(|| {
             self.list.push(name);
-            self.list.len() as Name - 1
+            self.list.len() as NameIndex - 1
         })
     }
 }
@@ -76,10 +76,10 @@ impl<'a> Names<'a> {
 struct Decoder<'h, 'a> {
     hive: &'h Hive,
     renderer: Renderer<'a>,
-    names: Names<'a>,
-    impacted: Vec<(Name, Name)>,
-    /// Those of the operation at hand.
-    mentioned: Vec<(Name, Role)>,
+    names: NameTable<'a>,
+    impacted: Vec<(NameIndex, NameIndex)>,
+    /// The accounts that the current operation mentions.
+    mentioned: Vec<(NameIndex, AccountRole)>,
 }
 
 fn creates(type_id: u8) -> bool {
@@ -87,7 +87,7 @@ fn creates(type_id: u8) -> bool {
 }
 
 impl<'a> Decoder<'_, 'a> {
-    fn operation(&mut self, id: u64, placed: &Placed<'a>) -> Result<Operation> {
+    fn operation(&mut self, id: u64, placed: &PlacedOperation<'a>) -> Result<Operation> {
         let (renderer, filter) = (&mut self.renderer, &self.hive.filter);
         let (json, binary, first) = (renderer.json.len(), renderer.binary.len(), self.impacted.len());
         renderer.render(&OPERATION, placed.bytes)?;
@@ -96,17 +96,22 @@ impl<'a> Decoder<'_, 'a> {
         }
         self.mentioned.clear();
         self.mentioned
-            .extend(renderer.mentions.drain(..).map(|each| (self.names.place(each.name), each.role)));
-        let last =
-            |wanted: fn(Role) -> bool| self.mentioned.iter().rfind(|each| wanted(each.1)).map(|each| each.0);
-        let (actor, party) = (last(|role| role != Role::Party), last(|role| role == Role::Party));
-        self.mentioned
-            .retain(|&(name, role)| role != Role::Signer && filter.tracks(self.names.list[name as usize]));
+            .extend(renderer.mentions.drain(..).map(|each| (self.names.intern(each.name), each.role)));
+        let last = |wanted: fn(AccountRole) -> bool| {
+            self.mentioned.iter().rfind(|each| wanted(each.1)).map(|each| each.0)
+        };
+        let (actor, party) =
+            (last(|role| role != AccountRole::Party), last(|role| role == AccountRole::Party));
+        self.mentioned.retain(|&(name, role)| {
+            role != AccountRole::Signer && filter.tracks(self.names.list[name as usize])
+        });
         self.mentioned.sort_unstable();
         self.mentioned.dedup_by_key(|(name, _)| *name);
         // Where several act, each is its own actor.
-        let with_actor =
-            |&(name, role): &(Name, Role)| (name, actor.filter(|_| role == Role::Party).unwrap_or(name));
+        let with_actor = |&(name, role): &(NameIndex, AccountRole)| match actor {
+            Some(actor) if role == AccountRole::Party => (name, actor),
+            _ => (name, name),
+        };
         self.impacted.extend(self.mentioned.iter().map(with_actor));
 
         let effect = match (placed.type_id(), party.or(actor)) {
@@ -141,7 +146,7 @@ impl<'a> Decoded<'a> {
         let header = block.header;
         let is_kept = header.number >= hive.profile.first_block.unwrap_or(1);
 
-        let (renderer, names) = (Renderer::new(network), Names::default());
+        let (renderer, names) = (Renderer::new(network), NameTable::default());
         let mut decoder = Decoder { hive, renderer, names, impacted: Vec::new(), mentioned: Vec::new() };
         decoder.renderer.json.reserve(if is_kept { 3 * bytes.len() } else { 0 });
         let mut operations = Vec::with_capacity(placed.len());
@@ -151,19 +156,22 @@ impl<'a> Decoded<'a> {
                 let id = u64::from(header.number) << 32 | position << 8 | u64::from(placed.type_id());
                 let operation = operations.push_mut(decoder.operation(id, placed)?);
                 operation.is_kept &= is_kept;
-                let place = usize::try_from(placed.trx_in_block).ok();
-                if let Some(is_wanted) = place.and_then(|place| is_wanted.get_mut(place)) {
+                if let Ok(index) = usize::try_from(placed.trx_in_block)
+                    && let Some(is_wanted) = is_wanted.get_mut(index)
+                {
                     *is_wanted |= operation.is_kept;
                 }
             }
         }
-        let transactions = block.transactions.into_iter().enumerate().filter(|(place, _)| is_wanted[*place]);
+        let transactions = block.transactions.into_iter().enumerate().filter(|(index, _)| is_wanted[*index]);
 
         let Decoder { renderer, mut names, impacted, .. } = decoder;
-        let (producer, mut implied) = (names.place(header.witness), Vec::new());
+        let (producer, mut implied) = (names.intern(header.witness), Vec::new());
         if hive.profile.no_virtual_ops {
-            let first = network.first_accounts().iter().filter(|_| header.number == 1);
-            implied.extend(first.map(|name| names.place(name.as_bytes())).chain([producer]));
+            if header.number == 1 {
+                implied.extend(network.first_accounts().iter().map(|name| names.intern(name.as_bytes())));
+            }
+            implied.push(producer);
         }
         let mut extensions = Renderer::new(network);
         if header.extensions != [0] {
@@ -173,12 +181,12 @@ impl<'a> Decoded<'a> {
             header,
             link: header.link(),
             is_kept,
-            signing_key: is_kept.then(|| header.signing_key(network)).flatten(),
-            extensions: Some(extensions.json).filter(|json| !json.is_empty()),
+            signing_key: if is_kept { header.signing_key(network) } else { None },
+            extensions: (!extensions.json.is_empty()).then_some(extensions.json),
             producer,
             implied,
             names: names.list,
-            transactions: transactions.map(|(place, each)| (place, each.id(), each)).collect(),
+            transactions: transactions.map(|(index, each)| (index, each.id(), each)).collect(),
             operations,
             impacted,
             json: renderer.json,

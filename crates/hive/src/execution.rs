@@ -6,14 +6,15 @@ use crate::protocol::block::Block;
 use crate::protocol::{OPERATION, Reader, type_id};
 
 pub const OUTSIDE_TRANSACTIONS: i16 = -1;
-/// Until they are merged, for the hardforks that are due at genesis. hived puts them in a transaction 0.
+/// Stands for the transaction of the hardforks that are due at genesis, until [`merge`] gives them hived's number,
+/// which is 0.
 pub const AT_GENESIS: i16 = -2;
 /// An operation's id has 24 bits for its position.
 const MAX_OPERATIONS: usize = 1 << 24;
 
 /// An operation, and where it happened.
 #[derive(Clone, Copy)]
-pub struct Placed<'a> {
+pub struct PlacedOperation<'a> {
     pub trx_in_block: i16,
     pub op_in_trx: u32,
     pub bytes: &'a [u8],
@@ -21,7 +22,7 @@ pub struct Placed<'a> {
     pub extras: &'a [u8],
 }
 
-impl<'a> Placed<'a> {
+impl<'a> PlacedOperation<'a> {
     pub fn type_id(&self) -> u8 {
         self.bytes[0]
     }
@@ -66,7 +67,7 @@ pub fn block_of(bytes: &[u8]) -> Result<Reader<'_>> {
 pub struct Execution<'a> {
     pub block: Block<'a>,
     /// Real and virtual, in the order in which they happened.
-    pub operations: Vec<Placed<'a>>,
+    pub operations: Vec<PlacedOperation<'a>>,
 }
 
 impl<'a> Execution<'a> {
@@ -76,7 +77,7 @@ impl<'a> Execution<'a> {
         let (block, mut virtuals) = (Block::read(&mut inner)?, Vec::new());
         ensure!(inner.rest.is_empty(), "block {} has bytes after its end", block.header.number);
         while !reader.rest.is_empty() {
-            virtuals.push(Placed::read(&mut reader)?);
+            virtuals.push(PlacedOperation::read(&mut reader)?);
         }
         let operations =
             merge(&block, &virtuals).with_context(|| format!("block {}", block.header.number))?;
@@ -85,7 +86,7 @@ impl<'a> Execution<'a> {
 }
 
 /// In a transaction, real operations take the numbers that virtual ones have left free.
-fn merge<'a>(block: &Block<'a>, virtuals: &[Placed<'a>]) -> Result<Vec<Placed<'a>>> {
+fn merge<'a>(block: &Block<'a>, virtuals: &[PlacedOperation<'a>]) -> Result<Vec<PlacedOperation<'a>>> {
     let (inside, outside): (Vec<_>, Vec<_>) =
         virtuals.iter().copied().partition(|each| each.trx_in_block >= 0);
     let (opening, closing) =
@@ -94,14 +95,14 @@ fn merge<'a>(block: &Block<'a>, virtuals: &[Placed<'a>]) -> Result<Vec<Placed<'a
     merged.extend_from_slice(opening);
     merged.iter_mut().filter(|each| each.trx_in_block == AT_GENESIS).for_each(|each| each.trx_in_block = 0);
     let mut inside = inside.into_iter().peekable();
-    for (place, transaction) in block.transactions.iter().enumerate() {
-        let trx_in_block = i16::try_from(place).context("it has too many transactions")?;
+    for (index, transaction) in block.transactions.iter().enumerate() {
+        let trx_in_block = i16::try_from(index).context("it has too many transactions")?;
         let mut real = block.operations[transaction.operations.clone()].iter();
         for op_in_trx in 0.. {
             let caused =
                 inside.next_if(|next| (next.trx_in_block, next.op_in_trx) == (trx_in_block, op_in_trx));
             let next_real =
-                || real.next().map(|bytes| Placed { trx_in_block, op_in_trx, bytes, extras: &[] });
+                || real.next().map(|bytes| PlacedOperation { trx_in_block, op_in_trx, bytes, extras: &[] });
             let Some(operation) = caused.or_else(next_real) else { break };
             merged.push(operation);
         }
@@ -117,7 +118,7 @@ fn merge<'a>(block: &Block<'a>, virtuals: &[Placed<'a>]) -> Result<Vec<Placed<'a
 }
 
 /// The operations of genesis come with block 1, and those of its end count from 1 again.
-fn count_opening(outside: &[Placed<'_>]) -> usize {
+fn count_opening(outside: &[PlacedOperation<'_>]) -> usize {
     let reward = outside.iter().position(|each| each.type_id() == type_id::PRODUCER_REWARD).unwrap_or(0);
     let restart = outside.windows(2).position(|pair| pair[1].op_in_trx <= pair[0].op_in_trx);
     restart

@@ -18,7 +18,7 @@ pub struct Filter {
 fn type_named(name: &str) -> Result<u8> {
     let whole = format!("{}_operation", name.trim_end_matches("_operation"));
     match OPERATIONS.iter().position(|layout| layout.name == whole) {
-        Some(place) => Ok(place as u8),
+        Some(type_id) => Ok(type_id as u8),
         None => {
             refuse!("there is no operation {name:?}"; "write it as hived does, such as transfer_operation")
         }
@@ -31,7 +31,10 @@ fn range(text: &str) -> Result<RangeInclusive<String>> {
     let is_name =
         |name: &str| name.bytes().all(|byte| byte.is_ascii_lowercase() || b"0123456789-.".contains(&byte));
     if to.is_empty() || from > to || !is_name(from) || !is_name(to) {
-        refuse!("{text:?} is no range of account names"; "write --track-account-range as alice,bob, or as one name");
+        refuse!(
+            "{text:?} is no range of account names";
+            "write --track-account-range as alice,bob, or as one name"
+        );
     }
     Ok(from.to_owned()..=to.to_owned())
 }

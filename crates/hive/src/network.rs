@@ -57,7 +57,7 @@ impl Network {
         if self == Self::Testnet { Form::LegacyTestnet } else { Form::Legacy }
     }
 
-    /// In the order of their ids. Only a load without virtual operations has to be told.
+    /// The accounts of genesis, in the order of their ids. Only a load without virtual operations needs this list.
     pub fn first_accounts(self) -> &'static [&'static str] {
         match self {
             Self::Testnet => &["miners", "null", "steem.dao", "hive.fund", "temp", "initminer", "steem"],

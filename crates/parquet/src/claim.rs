@@ -11,8 +11,8 @@ use tracing::{info, warn};
 
 use crate::manifest::{FORMAT, Manifest};
 use crate::names::{self, MANIFEST, OWN_FOLDER};
-use crate::place::{Storage, Version};
 use crate::shape::{Field, Shape};
+use crate::storage::{Storage, Version};
 use crate::writer::{Writer, store_manifest};
 use crate::{Parquet, Target};
 
@@ -35,8 +35,8 @@ pub struct Claim<'a> {
 
 impl<'a> Claim<'a> {
     pub fn take(target: &'a Target, identity: Identity) -> Result<Self> {
-        target.place.lock()?;
-        let found = target.place.read_manifest()?;
+        target.storage.lock()?;
+        let found = target.storage.read_manifest()?;
         let found =
             found.map(|(bytes, version)| anyhow::Ok((Manifest::parse(&bytes)?, version))).transpose()?;
         let claim = Self { target, identity, found };
@@ -44,14 +44,15 @@ impl<'a> Claim<'a> {
             && (chain, genesis) != (&claim.identity.chain, &claim.identity.genesis)
         {
             refuse!(
-                "{target} holds {chain} {network}, with another genesis than this {} {}", claim.identity.chain, claim.identity.network;
+                "{target} holds {chain} {network}, with another genesis than this {} {}",
+                claim.identity.chain, claim.identity.network;
                 "give each network a folder of its own"
             );
         }
         Ok(claim)
     }
 
-    /// A manifest without rows binds no run.
+    /// The manifest, if it lists any blocks. One that does not leaves a run free to choose its settings.
     fn published(&self) -> Option<&Manifest> {
         self.found.as_ref().map(|(manifest, _)| manifest).filter(|manifest| manifest.cursor.is_some())
     }
@@ -91,7 +92,7 @@ impl<'a> Claim<'a> {
             checkpoint: None,
             ranges: Vec::new(),
         };
-        let place = self.target.place.clone();
+        let storage = self.target.storage.clone();
         let (manifest, version) = match self.found {
             None => (check_empty(self.target, &fresh).map(|()| fresh)?, None),
             Some((held, version)) if held.cursor.is_none() => {
@@ -99,17 +100,17 @@ impl<'a> Claim<'a> {
             }
             Some((held, version)) => {
                 check_same(self.target, &held, &fresh)?;
-                held.check_files(&*place)?;
+                held.check_files(&*storage)?;
                 (
                     Manifest { run: held.run + 1, writer: fresh.writer, counters: fresh.counters, ..held },
                     Some(version),
                 )
             }
         };
-        store_manifest(&*place, &manifest, version.as_ref())?;
-        place.check_guard(&serde_json::to_vec(&manifest)?)?;
-        sweep(&*place, &manifest, |run| run < manifest.run)?;
-        let writer = Writer::new(place, manifest, &shapes, file_bytes, budget);
+        store_manifest(&*storage, &manifest, version.as_ref())?;
+        storage.check_guard(&serde_json::to_vec(&manifest)?)?;
+        sweep(&*storage, &manifest, |run| run < manifest.run)?;
+        let writer = Writer::new(storage, manifest, &shapes, file_bytes, budget);
         Ok(Parquet::new(scope, shapes, writer))
     }
 }
@@ -133,7 +134,7 @@ fn check_writable(schema: &Schema, scope: &Scope) -> Result<()> {
 /// Readers would take another's files in a table's folder for rows of ours.
 fn check_empty(target: &Target, manifest: &Manifest) -> Result<()> {
     for table in manifest.tables.keys() {
-        if let Some((path, _)) = target.place.list(table)?.first() {
+        if let Some((path, _)) = target.storage.list(table)?.first() {
             refuse!("{target} has {path}, but no {MANIFEST}"; "name a new folder, or restore the manifest");
         }
     }
@@ -162,13 +163,13 @@ fn check_same(target: &Target, held: &Manifest, wanted: &Manifest) -> Result<()>
 }
 
 /// Deletes the files of some runs that the manifest does not list.
-pub fn sweep(place: &dyn Storage, manifest: &Manifest, is_over: impl Fn(u64) -> bool) -> Result<()> {
+pub fn sweep(storage: &dyn Storage, manifest: &Manifest, is_over: impl Fn(u64) -> bool) -> Result<()> {
     // An earlier run that published nothing may have had other groups.
     let tables = manifest.tables.keys().chain(&manifest.counters).map(String::as_str);
     let folders: BTreeSet<_> = tables.chain([OWN_FOLDER]).collect();
     let mut present = BTreeMap::new();
     for folder in folders {
-        present.extend(place.list(folder)?);
+        present.extend(storage.list(folder)?);
     }
     let listed: HashSet<&str> = manifest.files().map(|file| &file.path[..]).collect();
     let is_listed = |path: &str| {
@@ -180,5 +181,5 @@ pub fn sweep(place: &dyn Storage, manifest: &Manifest, is_over: impl Fn(u64) -> 
     if !present.is_empty() {
         info!("deleting {} files that were never published", present.len());
     }
-    present.keys().try_for_each(|path| place.delete(path))
+    present.keys().try_for_each(|path| storage.delete(path))
 }

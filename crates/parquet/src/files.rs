@@ -11,10 +11,10 @@ use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 
 use crate::encode::{self, RowGroup};
-use crate::place::{Draft, Storage};
 use crate::shape::Shape;
+use crate::storage::{Draft, Storage};
 
-/// Before compression.
+/// The most bytes in a row group, before compression.
 const LARGEST_ROW_GROUP: usize = 32 << 20;
 /// Besides its rows, a thread has pages and a compressor for each column.
 const SHARE_FOR_A_THREAD: usize = 4 << 20;
@@ -23,7 +23,7 @@ const PIECE_BYTES: usize = 64 << 10;
 /// About what a column's description takes in memory, for each row group, until its file is closed.
 const FOOTER_BYTES: usize = 1 << 10;
 
-struct Table {
+struct TableFile {
     shape: Arc<Shape>,
     waiting: Vec<Vec<u8>>,
     waiting_bytes: usize,
@@ -37,45 +37,45 @@ pub struct Closed {
     pub draft: Draft,
 }
 
-pub struct Files {
-    place: Arc<dyn Storage>,
-    tables: Vec<Table>,
-    /// Oldest first, each with its table.
+pub struct OpenFiles {
+    storage: Arc<dyn Storage>,
+    tables: Vec<TableFile>,
+    /// The row groups that are being encoded, oldest first, each with the index of its table.
     encoding: VecDeque<(usize, JoinHandle<Result<RowGroup>>)>,
     threads: usize,
-    /// For each of: rows that wait, row groups being encoded, and footers.
+    /// The memory that each of three things may take: rows that wait, row groups being encoded, and footers.
     share: usize,
     footer_bytes: usize,
 }
 
-impl Files {
-    pub fn new(place: Arc<dyn Storage>, shapes: &[Arc<Shape>], budget: &Budget) -> Self {
-        let table = |shape: &Arc<Shape>| Table {
+impl OpenFiles {
+    pub fn new(storage: Arc<dyn Storage>, shapes: &[Arc<Shape>], budget: &Budget) -> Self {
+        let table = |shape: &Arc<Shape>| TableFile {
             shape: shape.clone(),
             waiting: Vec::new(),
             waiting_bytes: 0,
             file: None,
         };
         Self {
-            place,
+            storage,
             tables: shapes.iter().map(table).collect(),
             encoding: VecDeque::new(),
             threads: (budget.mark_bytes / SHARE_FOR_A_THREAD).clamp(1, budget.jobs + 1),
-            // There is no look-ahead to use it.
+            // The budget for marks is free here, since this sink has no look-ahead.
             share: budget.mark_bytes,
             footer_bytes: 0,
         }
     }
 
-    pub fn add(&mut self, place: usize, piece: Vec<u8>) -> Result<()> {
-        let table = &mut self.tables[place];
+    pub fn add(&mut self, index: usize, piece: Vec<u8>) -> Result<()> {
+        let table = &mut self.tables[index];
         table.waiting_bytes += piece.len();
         match table.waiting.last_mut() {
             Some(last) if last.len() + piece.len() <= PIECE_BYTES => last.extend(piece),
             _ => table.waiting.push(piece),
         }
         if table.waiting_bytes >= LARGEST_ROW_GROUP.min(self.share / self.threads) {
-            self.encode(place)?;
+            self.encode(index)?;
         } else if self.tables.iter().map(|table| table.waiting_bytes).sum::<usize>() > self.share {
             self.encode_fullest()?;
         }
@@ -84,46 +84,49 @@ impl Files {
 
     /// False if no rows wait.
     fn encode_fullest(&mut self) -> Result<bool> {
-        let waiting = (0..self.tables.len()).filter(|&place| !self.tables[place].waiting.is_empty());
-        let fullest = waiting.max_by_key(|&place| self.tables[place].waiting_bytes);
-        fullest.map_or(Ok(false), |place| self.encode(place).map(|()| true))
+        let waiting = (0..self.tables.len()).filter(|&index| !self.tables[index].waiting.is_empty());
+        let Some(fullest) = waiting.max_by_key(|&index| self.tables[index].waiting_bytes) else {
+            return Ok(false);
+        };
+        self.encode(fullest)?;
+        Ok(true)
     }
 
-    fn encode(&mut self, place: usize) -> Result<()> {
+    fn encode(&mut self, index: usize) -> Result<()> {
         while self.encoding.len() >= self.threads
             || self.encoding.front().is_some_and(|(_, job)| job.is_finished())
         {
             self.append_oldest()?;
         }
-        let table = &mut self.tables[place];
+        let table = &mut self.tables[index];
         let (shape, pieces) = (table.shape.clone(), std::mem::take(&mut table.waiting));
         table.waiting_bytes = 0;
         self.encoding.push_back((
-            place,
+            index,
             std::thread::Builder::new().spawn(move || encode::row_group(&shape, pieces))?,
         ));
         Ok(())
     }
 
     fn append_oldest(&mut self) -> Result<()> {
-        let Some((place, job)) = self.encoding.pop_front() else { return Ok(()) };
+        let Some((index, job)) = self.encoding.pop_front() else { return Ok(()) };
         let columns = job.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         self.footer_bytes += FOOTER_BYTES * columns.len();
-        let mut group = self.open(place)?.next_row_group()?;
+        let mut group = self.open(index)?.next_row_group()?;
         columns.into_iter().try_for_each(|(pages, closed)| group.append_column(&pages, closed))?;
         group.close()?;
         Ok(())
     }
 
-    fn open(&mut self, place: usize) -> Result<&mut SerializedFileWriter<Draft>> {
-        let Table { shape, file, .. } = &mut self.tables[place];
+    fn open(&mut self, index: usize) -> Result<&mut SerializedFileWriter<Draft>> {
+        let TableFile { shape, file, .. } = &mut self.tables[index];
         Ok(match file {
             Some(file) => file,
             None => {
                 let properties =
                     Arc::new(WriterProperties::builder().set_offset_index_disabled(true).build());
                 file.insert(SerializedFileWriter::new(
-                    self.place.draft()?,
+                    self.storage.draft()?,
                     shape.descriptor.root_schema_ptr(),
                     properties,
                 )?)
@@ -144,11 +147,11 @@ impl Files {
         }
         self.footer_bytes = 0;
         let mut closed = Vec::new();
-        for place in 0..self.tables.len() {
+        for index in 0..self.tables.len() {
             if with_empty {
-                self.open(place)?;
+                self.open(index)?;
             }
-            let Table { shape, file, .. } = &mut self.tables[place];
+            let TableFile { shape, file, .. } = &mut self.tables[index];
             let Some(file) = file.take() else { continue };
             let rows = file.flushed_row_groups().iter().map(|group| group.num_rows() as u64).sum();
             let draft = file.into_inner()?;

@@ -5,12 +5,12 @@ mod encode;
 mod files;
 mod manifest;
 mod names;
-mod place;
 mod shape;
 mod sink;
+mod storage;
 mod writer;
 
 pub use claim::{Claim, FileOptions};
 pub use manifest::Manifest;
-pub use place::Target;
 pub use sink::Parquet;
+pub use storage::Target;

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::Target;
 use crate::names::MANIFEST;
-use crate::place::Storage;
+use crate::storage::Storage;
 
 pub const FORMAT: u32 = 1;
 
@@ -103,12 +103,15 @@ impl Cursor {
 }
 
 impl Manifest {
-    /// Without disturbing a run that is writing.
+    /// Reads the manifest, without disturbing a run that is writing.
     pub fn read(target: &Target) -> Result<Self> {
-        match target.place.read_manifest()? {
+        match target.storage.read_manifest()? {
             Some((bytes, _)) => Self::parse(&bytes),
             None => {
-                refuse!("nothing has been synced into {target}"; "pass the --parquet that chainsink sync was given")
+                refuse!(
+                    "nothing has been synced into {target}";
+                    "pass the --parquet that chainsink sync was given"
+                )
             }
         }
     }
@@ -116,15 +119,15 @@ impl Manifest {
     /// Like [`read`](Self::read), but fails unless all the files that it lists are there.
     pub fn read_checked(target: &Target) -> Result<Self> {
         let manifest = Self::read(target)?;
-        manifest.check_files(&*target.place)?;
+        manifest.check_files(&*target.storage)?;
         Ok(manifest)
     }
 
     /// Fails if a listed file is missing or has another size. Readers would silently get too few rows.
-    pub(crate) fn check_files(&self, place: &dyn Storage) -> Result<()> {
+    pub(crate) fn check_files(&self, storage: &dyn Storage) -> Result<()> {
         let mut sizes = HashMap::new();
         for table in self.tables.keys() {
-            sizes.extend(place.list(table)?);
+            sizes.extend(storage.list(table)?);
         }
         let mut damaged = self.files().filter(|file| sizes.get(&file.path) != Some(&file.bytes));
         let Some(File { path, bytes, .. }) = damaged.next() else { return Ok(()) };
@@ -137,7 +140,7 @@ impl Manifest {
             count => format!(", and {count} more of its files are missing or have another size"),
         };
         refuse!(
-            "{place} is incomplete: {path} {fault}{others}";
+            "{storage} is incomplete: {path} {fault}{others}";
             "restore what {MANIFEST} lists from a copy, or write to a new folder"
         )
     }
@@ -155,7 +158,7 @@ impl Manifest {
             .hint("restore it, or write to a new folder")
     }
 
-    /// The chain's, serialised.
+    /// The chain's state at the cursor, serialised.
     pub fn state(&self) -> Option<&[u8]> {
         self.cursor.as_ref().map(|cursor| &cursor.state[..])
     }

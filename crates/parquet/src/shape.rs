@@ -136,12 +136,18 @@ impl Field {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Content {
+    Rows,
+    /// The table's marks, as `(id, mark, value)`.
+    Marks,
+}
+
 pub struct Shape {
     pub name: String,
-    /// The place in the schema of the table that it comes from.
-    pub place: usize,
-    /// Whether its rows are that table's marks, as `(id, mark, value)`.
-    pub lists_marks: bool,
+    /// The ordinal in the schema of the table that the rows come from.
+    pub ordinal: usize,
+    pub content: Content,
     pub fields: Vec<Field>,
     pub descriptor: SchemaDescriptor,
 }
@@ -150,34 +156,42 @@ impl Shape {
     pub fn all(schema: &Schema, tables: &[&'static Table]) -> Result<Vec<Arc<Self>>> {
         let mut shapes = Vec::new();
         for &table in tables {
-            let place = schema.ordinal_of(table);
+            let ordinal = schema.ordinal_of(table);
             let columns = table.copied_columns().take(table.copied_columns().count() - table.marks.len());
             let mut fields =
                 columns.map(|column| Field::of(schema, table, column)).collect::<Result<Vec<_>>>()?;
             for column in table.generated {
                 let Some(compute) = column.generated.and_then(|generated| generated.compute) else {
-                    refuse!("only PostgreSQL can compute the generated columns of {}", table.name; "declare them as plain columns");
+                    refuse!(
+                        "only PostgreSQL can compute the generated columns of {}", table.name;
+                        "declare them as plain columns"
+                    );
                 };
                 fields.push(Field { generate: Some(compute), ..Field::plain(column.name, Kind::Int64) });
             }
-            shapes.push(Self::new(table.name.to_owned(), place, false, fields)?);
+            shapes.push(Self::new(table.name.to_owned(), ordinal, Content::Rows, fields)?);
             let spend = schema.spends.as_ref().map(|spends| spends.mark);
             if (0..table.marks.len()).any(|column| Some(Mark { table, column }) != spend) {
                 let fields = [("id", Kind::Int64), ("mark", Kind::Text), ("value", Kind::Int64)];
                 let fields = fields.map(|(name, kind)| Field::plain(name, kind));
-                shapes.push(Self::new(format!("{}_mark", table.name), place, true, fields.into())?);
+                shapes.push(Self::new(
+                    format!("{}_mark", table.name),
+                    ordinal,
+                    Content::Marks,
+                    fields.into(),
+                )?);
             }
         }
         Ok(shapes)
     }
 
-    fn new(name: String, place: usize, lists_marks: bool, fields: Vec<Field>) -> Result<Arc<Self>> {
+    fn new(name: String, ordinal: usize, content: Content, fields: Vec<Field>) -> Result<Arc<Self>> {
         let nodes = fields.iter().map(|field| field.node().map(Arc::new)).collect::<Result<_>>()?;
         let root = Type::group_type_builder(&name).with_fields(nodes).build()?;
         Ok(Arc::new(Self {
             name,
-            place,
-            lists_marks,
+            ordinal,
+            content,
             fields,
             descriptor: SchemaDescriptor::new(Arc::new(root)),
         }))

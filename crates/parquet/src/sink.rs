@@ -11,14 +11,15 @@ use chainsink_engine::{
 };
 use parking_lot::Mutex;
 
-use crate::shape::Shape;
+use crate::shape::{Content, Shape};
 use crate::writer::Writer;
 
 pub struct Parquet {
     scope: Scope,
     shapes: Vec<Arc<Shape>>,
     writer: Mutex<Writer>,
-    /// Apart from the writer, which is busy during an upload.
+    /// Whether blocks were published since the last checkpoint. It is kept outside the writer, which is locked
+    /// during an upload.
     has_outrun_checkpoint: AtomicBool,
 }
 
@@ -40,17 +41,17 @@ impl Parquet {
 
     fn pieces_of(&self, batch: &Batch) -> Vec<(usize, Vec<u8>)> {
         let mut pieces = Vec::new();
-        for (place, shape) in self.shapes.iter().enumerate() {
-            if shape.lists_marks {
-                pieces.extend(
-                    Some(marks_as_rows(batch, shape.place))
-                        .filter(|rows| !rows.is_empty())
-                        .map(|rows| (place, rows)),
-                );
-            } else if shape.place < batch.tables.len() {
+        for (index, shape) in self.shapes.iter().enumerate() {
+            if shape.content == Content::Marks {
+                let rows = marks_as_rows(batch, shape.ordinal);
+                if !rows.is_empty() {
+                    pieces.push((index, rows));
+                }
+            } else if shape.ordinal < batch.tables.len() {
                 // A snapshot's batches lack a program's own tables.
-                pieces
-                    .extend(batch.tables[shape.place].unmarked().iter().map(|piece| (place, piece.clone())));
+                pieces.extend(
+                    batch.tables[shape.ordinal].unmarked().iter().map(|piece| (index, piece.clone())),
+                );
             }
         }
         pieces
@@ -79,7 +80,7 @@ impl Sink for Parquet {
     }
 
     fn stage<'a>(&'a self, batch: &Batch) -> Result<Box<dyn StagedBatch + 'a>> {
-        let mut staged = Copied { sink: self, pieces: Vec::new(), end: None };
+        let mut staged = StagedRows { sink: self, pieces: Vec::new(), end: None };
         staged.add(batch)?;
         Ok(Box::new(staged))
     }
@@ -116,14 +117,14 @@ impl Sink for Parquet {
     }
 }
 
-struct Copied<'a> {
+struct StagedRows<'a> {
     sink: &'a Parquet,
     pieces: Vec<(usize, Vec<u8>)>,
-    /// After the last whole block.
+    /// The position after the last whole block.
     end: Option<Position>,
 }
 
-impl StagedBatch for Copied<'_> {
+impl StagedBatch for StagedRows<'_> {
     fn add(&mut self, batch: &Batch) -> Result<()> {
         self.pieces = self.sink.pieces_of(batch);
         if let Some(page) = batch.journal.last() {

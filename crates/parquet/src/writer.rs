@@ -1,4 +1,9 @@
 //! From committed rows to published files.
+//!
+//! A run may be killed at any moment, and no storage replaces several files at once. So rows go into drafts that no
+//! reader sees. When a file is full or a partition ends, say at block 99,999, the drafts of all tables are put in
+//! place, and then one write of the manifest lists them and moves the cursor. The manifest thus lists only whole
+//! files, which hold exactly the blocks up to its cursor. The next run deletes any other file of ours.
 
 use std::collections::HashSet;
 use std::io::Read;
@@ -9,11 +14,11 @@ use chainsink_engine::{Batch, Budget, Position, WithHint, WriteCheckpoint, descr
 use tracing::{debug, warn};
 
 use crate::claim::sweep;
-use crate::files::Files;
+use crate::files::OpenFiles;
 use crate::manifest::{Checkpoint, File, Manifest, Range};
 use crate::names::{self, BEFORE_ALL_BLOCKS, Stamp};
-use crate::place::{Draft, Storage, Version};
 use crate::shape::Shape;
+use crate::storage::{Draft, Storage, Version};
 
 /// The blocks in the open files.
 struct Span {
@@ -22,11 +27,11 @@ struct Span {
 }
 
 pub struct Writer {
-    place: Arc<dyn Storage>,
-    /// With the files that are in place but not yet published.
+    storage: Arc<dyn Storage>,
+    /// The next manifest, which also lists the files that are in place but not yet published.
     pub manifest: Manifest,
     pub committed: Option<Position>,
-    files: Files,
+    files: OpenFiles,
     file_bytes: u64,
     span: Option<Span>,
     checkpoint: Option<(Draft, Position)>,
@@ -41,16 +46,16 @@ pub struct Writer {
 
 impl Writer {
     pub fn new(
-        place: Arc<dyn Storage>,
+        storage: Arc<dyn Storage>,
         manifest: Manifest,
         shapes: &[Arc<Shape>],
         file_bytes: u64,
         budget: &Budget,
     ) -> Self {
         Self {
-            files: Files::new(place.clone(), shapes, budget),
+            files: OpenFiles::new(storage.clone(), shapes, budget),
             committed: manifest.cursor.as_ref().map(|cursor| cursor.position()),
-            place,
+            storage,
             manifest,
             file_bytes,
             span: None,
@@ -95,7 +100,9 @@ impl Writer {
         self.check_claim().and_then(|_| self.put_files()).with_context(|| self.failure())?;
         let height = base.tip.map_or(0, |tip| tip.height);
         self.manifest.ranges.iter_mut().for_each(|range| range.last_height = height);
-        self.checkpoint.iter_mut().for_each(|(_, position)| *position = base.clone());
+        if let Some((_, position)) = &mut self.checkpoint {
+            *position = base.clone();
+        }
         (self.committed, self.is_importing, self.manifest.from_snapshot) = (Some(base), false, true);
         self.publish().map(drop)
     }
@@ -103,7 +110,7 @@ impl Writer {
     pub fn keep_checkpoint(&mut self, write: &mut WriteCheckpoint<'_>) -> Result<()> {
         let position = self.committed.clone().context("nothing is committed")?;
         let mut draft = || {
-            let mut out = zstd::Encoder::new(self.place.draft()?, 1)?;
+            let mut out = zstd::Encoder::new(self.storage.draft()?, 1)?;
             out.include_checksum(true)?;
             write(&mut out)?;
             anyhow::Ok(out.finish()?)
@@ -114,7 +121,7 @@ impl Writer {
 
     pub fn read_checkpoint(&self) -> Result<Option<(Position, Box<dyn Read>)>> {
         let Some(Checkpoint { path, cursor }) = &self.manifest.checkpoint else { return Ok(None) };
-        let Some(file) = self.place.get(path)? else { return Ok(None) };
+        let Some(file) = self.storage.get(path)? else { return Ok(None) };
         Ok(Some((cursor.position(), Box::new(zstd::Decoder::new(file)?))))
     }
 
@@ -131,7 +138,7 @@ impl Writer {
     }
 
     pub fn check_files(&self) -> Result<()> {
-        self.manifest.check_files(&*self.place)
+        self.manifest.check_files(&*self.storage)
     }
 
     /// A checkpoint can take long to upload, so blocks do not wait for it. A snapshot is of no use without it.
@@ -148,13 +155,16 @@ impl Writer {
         let outdated = self.manifest.checkpoint.replace(Checkpoint { path, cursor: position.into() });
         self.put_manifest(&version)?;
         let is_ours = |old: &Checkpoint| names::run_of(&old.path, &self.manifest.data_set).is_some();
-        outdated.filter(is_ours).map_or(Ok(()), |old| self.place.delete(&old.path))
+        match outdated {
+            Some(old) if is_ours(&old) => self.storage.delete(&old.path),
+            _ => Ok(()),
+        }
     }
 
     fn put_manifest(&mut self, version: &Version) -> Result<()> {
         self.manifest.cursor = self.committed.clone().map(Into::into);
         // A write that seems to fail may still arrive, so only a refusal leaves strays.
-        let stored = store_manifest(&*self.place, &self.manifest, Some(version));
+        let stored = store_manifest(&*self.storage, &self.manifest, Some(version));
         self.has_strays = stored.as_ref().is_err_and(anyhow::Error::is::<Overtaken>);
         stored.inspect(|()| debug!("published up to {}", name_of(self.manifest.tip())))
     }
@@ -162,13 +172,16 @@ impl Writer {
     /// The uploads of a run that we took over from may have landed since we began.
     fn delete_rivals(&self, partition: i64) -> Result<()> {
         let Manifest { tables, data_set, run, .. } = &self.manifest;
+        if *run <= 1 {
+            return Ok(());
+        }
         let listed: HashSet<_> = self.manifest.files().map(|file| &file.path).collect();
-        for table in tables.keys().filter(|_| *run > 1) {
-            for (path, _) in self.place.list(&names::folder(table, partition))? {
+        for table in tables.keys() {
+            for (path, _) in self.storage.list(&names::folder(table, partition))? {
                 if !listed.contains(&path)
                     && names::run_of(&path, data_set).is_some_and(|theirs| theirs < *run)
                 {
-                    self.place.delete(&path)?;
+                    self.storage.delete(&path)?;
                 }
             }
         }
@@ -195,7 +208,7 @@ impl Writer {
 
     fn put(&mut self, drafts: Vec<(String, Draft)>) -> Result<()> {
         (self.has_strays, self.serial) = (true, self.serial + 1);
-        self.place.put(drafts)
+        self.storage.put(drafts)
     }
 
     fn stamp(&self) -> Stamp<'_> {
@@ -203,18 +216,18 @@ impl Writer {
     }
 
     fn check_claim(&self) -> Result<Version> {
-        let (bytes, version) = self.place.read_manifest()?.context("its manifest is gone")?;
+        let (bytes, version) = self.storage.read_manifest()?.context("its manifest is gone")?;
         let Manifest { run, writer, .. } = Manifest::parse(&bytes)?;
         if (run, writer) == (self.manifest.run, self.manifest.writer) { Ok(version) } else { overtaken() }
     }
 
     fn failure(&self) -> String {
-        format!("cannot write to {}", self.place)
+        format!("cannot write to {}", self.storage)
     }
 
     fn delete_strays(&self) -> Result<()> {
-        let Some((bytes, _)) = self.place.read_manifest()? else { return Ok(()) };
-        sweep(&*self.place, &Manifest::parse(&bytes)?, |run| run == self.manifest.run)
+        let Some((bytes, _)) = self.storage.read_manifest()? else { return Ok(()) };
+        sweep(&*self.storage, &Manifest::parse(&bytes)?, |run| run == self.manifest.run)
     }
 }
 
@@ -237,11 +250,11 @@ fn overtaken<T>() -> Result<T> {
 }
 
 /// Replaces the manifest only if it is still that `version`.
-pub fn store_manifest(place: &dyn Storage, manifest: &Manifest, version: Option<&Version>) -> Result<()> {
+pub fn store_manifest(storage: &dyn Storage, manifest: &Manifest, version: Option<&Version>) -> Result<()> {
     let bytes = serde_json::to_vec(manifest)?;
-    // A request that is sent again is refused for its own success.
-    if place.replace_manifest(&bytes, version)?
-        || place.read_manifest()?.is_some_and(|(found, _)| found == bytes)
+    // If a request succeeded and was sent again, the second is refused although the manifest is ours.
+    if storage.replace_manifest(&bytes, version)?
+        || storage.read_manifest()?.is_some_and(|(found, _)| found == bytes)
     {
         return Ok(());
     }

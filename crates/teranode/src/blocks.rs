@@ -41,11 +41,11 @@ pub struct BlocksImport<'a> {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct State {
+pub struct BlocksState {
     height: u32,
     /// Big-endian.
     chain_work: [u8; 32],
-    /// Of the last blocks, each at its height modulo their count.
+    /// The times of the last blocks, each at its height modulo their count.
     times: [u32; BLOCKS_IN_A_MEDIAN],
 }
 
@@ -54,7 +54,7 @@ impl<'a> BlocksImport<'a> {
         Self { headers, schema: Schema::of_tables(vec![Block::table()]) }
     }
 
-    /// Covers all that shapes the rows.
+    /// A hash of everything that shapes the rows.
     pub fn fingerprint(&self) -> Hash {
         let Headers { tip, network, coinbases, .. } = self.headers;
         double_sha256(&[&tip.hash, &network.csv_height.to_le_bytes(), &coinbases.count().to_le_bytes()])
@@ -66,7 +66,7 @@ impl<'a> BlocksImport<'a> {
         header: &Header,
         tx_count: u64,
         coinbase: &[u8],
-        state: &mut State,
+        state: &mut BlocksState,
         rows: &mut Rows,
     ) {
         let chain_work = (BigUint::from_bytes_be(&state.chain_work) + work(header.bits())).to_bytes_le();
@@ -99,24 +99,24 @@ impl<'a> BlocksImport<'a> {
 
 impl Import for BlocksImport<'_> {
     type Piece<'a> = HeaderRecord<'a>;
-    type State = State;
+    type State = BlocksState;
 
     fn schema(&self) -> &Schema {
         &self.schema
     }
 
-    fn start(&self, rows: &mut Rows) -> Result<State> {
-        let (network, mut state) = (&self.headers.network, State::default());
+    fn start(&self, rows: &mut Rows) -> Result<BlocksState> {
+        let (network, mut state) = (&self.headers.network, BlocksState::default());
         self.push(0, &network.genesis, 1, &network.genesis_coinbase, &mut state, rows);
         Ok(state)
     }
 
-    fn open(&self, state: &State) -> Result<Box<dyn Source>> {
+    fn open(&self, state: &BlocksState) -> Result<Box<dyn Source>> {
         let (records, network) = (self.headers.records()?, self.headers.network.clone());
         Ok(Box::new(Above { height: state.height, records, network }))
     }
 
-    fn extent(&self, state: &State) -> (u64, u64) {
+    fn extent(&self, state: &BlocksState) -> (u64, u64) {
         let bytes_for_a_block = self.headers.files.bytes.unwrap_or(0) / (u64::from(self.headers.height) + 1);
         (bytes_for_a_block * u64::from(state.height), bytes_for_a_block * u64::from(self.headers.height))
     }
@@ -125,7 +125,7 @@ impl Import for BlocksImport<'_> {
         HeaderRecord::decode(piece)
     }
 
-    fn apply(&self, record: &HeaderRecord<'_>, state: &mut State, rows: &mut Rows) -> Result<()> {
+    fn apply(&self, record: &HeaderRecord<'_>, state: &mut BlocksState, rows: &mut Rows) -> Result<()> {
         self.push(record.height, &record.header, record.tx_count, record.coinbase, state, rows);
         Ok(())
     }

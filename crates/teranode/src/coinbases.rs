@@ -14,29 +14,29 @@ const OFFSET_BITS: u32 = 40;
 
 pub struct Coinbases {
     file: File,
-    /// Sorted. Each is the start of a txid, above the offset of its record.
-    places: Vec<u64>,
+    /// Sorted entries, each with the first three bytes of a txid above the offset of its record.
+    entries: Vec<u64>,
 }
 
 impl Coinbases {
-    pub fn place(txid: &Hash, offset: u64) -> u64 {
+    pub fn entry(txid: &Hash, offset: u64) -> u64 {
         u64::from_be_bytes([txid[0], txid[1], txid[2], 0, 0, 0, 0, 0]) | offset
     }
 
-    pub fn new(path: &Path, mut places: Vec<u64>) -> Result<Self> {
-        places.sort_unstable();
-        Ok(Self { file: File::open(path)?, places })
+    pub fn new(path: &Path, mut entries: Vec<u64>) -> Result<Self> {
+        entries.sort_unstable();
+        Ok(Self { file: File::open(path)?, entries })
     }
 
     pub fn count(&self) -> usize {
-        self.places.len()
+        self.entries.len()
     }
 
     pub fn find(&self, txid: &Hash) -> Result<Option<Vec<u8>>> {
-        let lowest = Self::place(txid, 0);
-        let from_lowest = &self.places[self.places.partition_point(|&place| place < lowest)..];
+        let lowest = Self::entry(txid, 0);
+        let from_lowest = &self.entries[self.entries.partition_point(|&entry| entry < lowest)..];
         for offset in
-            from_lowest.iter().map(|place| place - lowest).take_while(|rest| rest >> OFFSET_BITS == 0)
+            from_lowest.iter().map(|entry| entry - lowest).take_while(|rest| rest >> OFFSET_BITS == 0)
         {
             let bytes = self.read(offset).context("cannot read a coinbase from the headers file");
             let bytes = bytes.hint("leave the file as it is while seeding, and run again")?;

@@ -6,9 +6,9 @@ use chainsink_engine::{Hash, Stop};
 use crate::network::SeedNetwork;
 use chainsink_bitcoin::hash::to_hex;
 use chainsink_bitcoin::header::{HEADER_BYTES, Header};
-use chainsink_bitcoin::snapshot::Input;
+use chainsink_bitcoin::snapshot::FieldReader;
 use chainsink_bitcoin::snapshot::fault::{damaged, fault};
-use chainsink_bitcoin::snapshot::files::Files;
+use chainsink_bitcoin::snapshot::files::FileParts;
 use chainsink_bitcoin::snapshot::{END_MARKER, has_magic};
 use chainsink_bitcoin::tx::Tx;
 use chainsink_bitcoin::wire::Reader;
@@ -44,7 +44,7 @@ impl<'a> HeaderRecord<'a> {
 }
 
 pub struct HeaderRecords {
-    pub input: Input,
+    pub input: FieldReader,
     pub tip_hash: Hash,
     pub tip_height: u32,
     with_coinbases: bool,
@@ -55,8 +55,8 @@ pub struct HeaderRecords {
 }
 
 impl HeaderRecords {
-    pub fn open(files: &Files, digest: Option<Hash>, longest_coinbase: usize) -> Result<Self> {
-        let mut input = Input::open(files, 0)?;
+    pub fn open(files: &FileParts, digest: Option<Hash>, longest_coinbase: usize) -> Result<Self> {
+        let mut input = FieldReader::open(files, 0)?;
         input.expect_digest(digest, &[])?;
         let magic = input.array::<8>()?;
         let with_coinbases = has_magic(&magic, "U-H-2.0");

@@ -6,7 +6,7 @@ use crate::header_records::{HeaderRecord, HeaderRecords};
 use anyhow::{Context, Result};
 use chainsink_bitcoin::hash::to_hex;
 use chainsink_bitcoin::header::Header;
-use chainsink_bitcoin::snapshot::files::Files;
+use chainsink_bitcoin::snapshot::files::FileParts;
 use chainsink_bitcoin::snapshot::{BadSnapshot, Base, Checksum};
 use chainsink_engine::{Hash, Phase, Resources, check_stop, refuse};
 
@@ -18,7 +18,7 @@ pub struct Headers {
     pub height: u32,
     pub network: SeedNetwork,
     pub(super) coinbases: Coinbases,
-    pub(super) files: Files,
+    pub(super) files: FileParts,
     digest: Option<Hash>,
     longest_coinbase: usize,
 }
@@ -26,7 +26,7 @@ pub struct Headers {
 impl Headers {
     /// `network` is Teranode's setting of that name.
     pub fn check(path: &Path, checksum: Checksum, network: Option<&str>, run: Resources<'_>) -> Result<Self> {
-        let files = Files::at(path)?;
+        let files = FileParts::at(path)?;
         if files.compressed {
             refuse!("{} is compressed, which only a UTXO set may be", path.display(); "unpack it with zstd -d");
         }
@@ -34,7 +34,12 @@ impl Headers {
         Self::scan(files, digest, network, run).with_context(|| format!("cannot load {}", path.display()))
     }
 
-    fn scan(files: Files, digest: Option<Hash>, network: Option<&str>, run: Resources<'_>) -> Result<Self> {
+    fn scan(
+        files: FileParts,
+        digest: Option<Hash>,
+        network: Option<&str>,
+        run: Resources<'_>,
+    ) -> Result<Self> {
         let (longest_coinbase, length) = (run.budget.item_bytes, files.bytes.unwrap_or(0));
         let mut records = HeaderRecords::open(&files, digest, longest_coinbase)?;
         run.progress.begin(Phase::Importing, length);
@@ -80,16 +85,22 @@ impl Headers {
         } else {
             return Ok(());
         };
-        refuse!("the UTXO set and the headers do not belong together: {difference}"; "use the two files of one export")
+        refuse!(
+            "the UTXO set and the headers do not belong together: {difference}";
+            "use the two files of one export"
+        )
     }
 }
 
-fn network_of(files: &Files, longest_coinbase: usize, setting: Option<&str>) -> Result<SeedNetwork> {
+fn network_of(files: &FileParts, longest_coinbase: usize, setting: Option<&str>) -> Result<SeedNetwork> {
     let mut bytes = Vec::new();
     HeaderRecords::open(files, None, longest_coinbase)?.append(&mut bytes)?;
     let first = HeaderRecord::decode(&bytes)?;
     if first.height > 1 {
-        refuse!("its headers begin at block {}, and so do not link to genesis", first.height; "export all of them");
+        refuse!(
+            "its headers begin at block {}, and so do not link to genesis", first.height;
+            "export all of them"
+        );
     }
     SeedNetwork::tell(&first.header, first.height, first.coinbase, setting)
 }
@@ -97,20 +108,20 @@ fn network_of(files: &Files, longest_coinbase: usize, setting: Option<&str>) -> 
 /// Returns the tip, and where the coinbases are.
 fn walk(
     records: &mut HeaderRecords,
-    files: &Files,
+    files: &FileParts,
     network: &SeedNetwork,
     run: Resources<'_>,
 ) -> Result<(Header, Coinbases)> {
-    let (mut bytes, mut places) = (Vec::new(), Vec::new());
+    let (mut bytes, mut entries) = (Vec::new(), Vec::new());
     loop {
         check_stop(run.stop)?;
         bytes.clear();
         let offset = records.input.offset();
         let record = records.next(network, &mut bytes)?;
-        places.extend(record.coinbase_tx()?.map(|tx| Coinbases::place(&tx.txid(), offset)));
+        entries.extend(record.coinbase_tx()?.map(|tx| Coinbases::entry(&tx.txid(), offset)));
         run.progress.advance(records.input.offset() - offset);
         if records.is_at_end() {
-            return Ok((record.header, Coinbases::new(&files.path, places)?));
+            return Ok((record.header, Coinbases::new(&files.path, entries)?));
         }
     }
 }

@@ -1,7 +1,7 @@
 //! `chainsink seed`, which fills Teranode's stores from a snapshot in place of Teranode's own seeder.
 //!
-//! `blocks` and `utxos` turn the snapshot's two files into rows, `store` makes Teranode's tables of those, and `command`
-//! takes the steps in an order that can be resumed.
+//! `blocks` and `utxos` turn the snapshot's two files into rows, `store` makes Teranode's tables of those, and
+//! `command` takes the steps in an order that can be resumed.
 
 mod blocks;
 mod coinbases;
@@ -20,7 +20,7 @@ pub use blocks::BlocksImport;
 pub use command::Seed;
 pub use headers::Headers;
 pub use marker::Marker;
-pub use settings::Settings;
+pub use settings::TeranodeSettings;
 pub use utxos::UtxosImport;
 
 static TERANODE: Group =

@@ -57,8 +57,9 @@ impl Marker {
 
 /// As Teranode reads it: the host `.` makes the path relative, and any other is dropped.
 fn folder_of(url: &str) -> PathBuf {
-    let place = url.split('?').next().and_then(|url| url.split_once("://")).map_or("", |(_, place)| place);
-    let (host, path) = place.split_at(place.find('/').unwrap_or(place.len()));
+    let address =
+        url.split('?').next().and_then(|url| url.split_once("://")).map_or("", |(_, address)| address);
+    let (host, path) = address.split_at(address.find('/').unwrap_or(address.len()));
     let path = percent_decode_str(path).decode_utf8_lossy();
     if host == "." || path.is_empty() { format!(".{path}").into() } else { path.into_owned().into() }
 }

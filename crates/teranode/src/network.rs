@@ -32,8 +32,8 @@ impl SeedNetwork {
         let genesis = if height == 0 { first.hash } else { first.parent() };
         let is_named = |name: &str| setting.is_none_or(|setting| setting.eq_ignore_ascii_case(name));
         let mut known = Self::known_with(genesis)?;
-        if let Some(place) = known.iter().position(|network| is_named(&network.name)) {
-            return Ok(known.swap_remove(place));
+        if let Some(index) = known.iter().position(|network| is_named(&network.name)) {
+            return Ok(known.swap_remove(index));
         }
         if let Some(setting) = setting
             && (!known.is_empty() || KNOWN.iter().any(|(name, ..)| is_named(name)))
@@ -64,8 +64,10 @@ impl SeedNetwork {
         let mut found = Vec::new();
         for (name, ours, csv_height) in KNOWN {
             let network = Network::named(ours)?;
-            let block = network.genesis_block.as_deref().filter(|_| network.genesis == genesis);
-            if let Some((header, [_count, coinbase @ ..])) = block.and_then(<[u8]>::split_first_chunk) {
+            if network.genesis == genesis
+                && let Some(block) = &network.genesis_block
+                && let Some((header, [_count, coinbase @ ..])) = block.split_first_chunk()
+            {
                 let genesis = Header::new(header);
                 found.push(Self {
                     name: name.to_owned(),

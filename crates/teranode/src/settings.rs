@@ -10,15 +10,15 @@ use anyhow::{Context, Result};
 use chainsink_engine::{WithHint, refuse};
 use tracing::warn;
 
-/// A later one overrides an earlier one, key by key.
+/// A later file overrides an earlier one, key by key.
 const FILES: [&str; 3] = ["settings.conf", "settings_test.conf", "settings_local.conf"];
 const DEFAULT_CONTEXT: &str = "dev";
 const DEEPEST_VARIABLE: usize = 16;
-/// In one setting. Variables that each name several others multiply.
+/// The most variables that one setting may expand. Variables that each name several others multiply.
 const MOST_VARIABLES: usize = 1000;
 const DEFAULT_RETENTION: i64 = 288;
 
-/// They tune the seeder's workers and Aerospike's records.
+/// These settings tune the seeder's workers and Aerospike's records.
 const MEANINGLESS: [&str; 6] = [
     "workerCount",
     "multiRecordWorkerCount",
@@ -28,13 +28,13 @@ const MEANINGLESS: [&str; 6] = [
     "seeder_externalStoreFsyncMode",
 ];
 
-pub struct Settings {
+pub struct TeranodeSettings {
     pub files: Vec<PathBuf>,
     environment: HashMap<String, String>,
     from_files: HashMap<String, String>,
 }
 
-impl Settings {
+impl TeranodeSettings {
     pub fn load() -> Result<Self> {
         let variables =
             env::vars_os().filter_map(|(name, value)| name.into_string().ok().zip(value.into_string().ok()));
@@ -44,9 +44,9 @@ impl Settings {
         let program = env::current_exe().ok();
         let starts = [program.as_deref().and_then(Path::parent).map(Path::to_owned), env::current_dir().ok()];
         for name in FILES {
-            let mut places =
+            let mut paths =
                 starts.iter().flatten().flat_map(|start| start.ancestors()).map(|folder| folder.join(name));
-            if let Some(path) = places.find(|path| path.is_file()) {
+            if let Some(path) = paths.find(|path| path.is_file()) {
                 settings.from_files.extend(read_text(&path)?.split(['\n', '\r']).filter_map(parse_line));
                 settings.files.push(path);
             }
@@ -54,7 +54,7 @@ impl Settings {
         Ok(settings)
     }
 
-    /// It adds variables, but changes none that is set.
+    /// The `.env` file adds variables, but changes none that is set.
     fn read_env_file(&mut self) -> Result<()> {
         let path = PathBuf::from(self.variable("SETTINGS_ENV_FILE").unwrap_or(".env"));
         if !path.is_file() {
@@ -98,7 +98,10 @@ impl Settings {
             && let Some((name, after)) = opened.split_once('}')
         {
             let Some(inner) = self.raw(name) else {
-                refuse!("${{{name}}} is not set in the context {}", self.context(); "set {name}, or check SETTINGS_CONTEXT");
+                refuse!(
+                    "${{{name}}} is not set in the context {}", self.context();
+                    "set {name}, or check SETTINGS_CONTEXT"
+                );
             };
             if depth == DEEPEST_VARIABLE {
                 refuse!("${{{name}}} is defined by itself"; "give it a plain value");
@@ -120,7 +123,8 @@ impl Settings {
         if value.contains("*EHE*") {
             refuse!("the setting {key} is encrypted"; "give its plain value in the environment variable {key}");
         }
-        Ok(Some(value.trim().to_owned()).filter(|value| !value.is_empty()))
+        let value = value.trim();
+        Ok((!value.is_empty()).then(|| value.to_owned()))
     }
 
     /// The URL of a store that must be PostgreSQL. `None` if the settings say nothing of that store.
@@ -138,8 +142,10 @@ impl Settings {
         match scheme_of(&url) {
             Some("postgres" | "postgresql") => Ok(Some(url)),
             Some(other) => refuse!(
-                "the setting {key} names a store of the kind {other} in the context {context}, and only PostgreSQL can be seeded";
-                "seed it with teranode-cli seeder, or move Teranode to PostgreSQL: set {key} to a postgres:// URL in its settings_local.conf"
+                "the setting {key} names a store of the kind {other} in the context {context}, \
+                 and only PostgreSQL can be seeded";
+                "seed it with teranode-cli seeder, or move Teranode to PostgreSQL: \
+                 set {key} to a postgres:// URL in its settings_local.conf"
             ),
             None => refuse!("the setting {key} is not a URL"; "set it to a postgres:// URL"),
         }

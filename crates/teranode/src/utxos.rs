@@ -75,27 +75,27 @@ pub struct UtxosImport<'a> {
 }
 
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct State {
+pub struct UtxosState {
     pub cursor: Cursor,
     pub recovered: u64,
     last_id: u64,
-    so_far: Tally,
+    so_far: OutputCounts,
 }
 
 /// What is known of a transaction's outputs, which may span pieces.
 #[derive(Clone, Default, Serialize, Deserialize)]
-struct Tally {
+struct OutputCounts {
     outputs: u64,
     /// How many are as the real coinbase has them.
     matching: u64,
     any_spendable: bool,
 }
 
-pub struct Decoded<'a> {
+pub struct DecodedPiece<'a> {
     piece: Piece<'a>,
-    /// For each output.
+    /// The hash of each output.
     utxo_hashes: Vec<Hash>,
-    /// For each record that is flagged as a coinbase.
+    /// For each record that is flagged as a coinbase, the real transaction if the headers file has it.
     coinbases: Vec<Option<Vec<u8>>>,
 }
 
@@ -111,15 +111,21 @@ impl<'a> UtxosImport<'a> {
         }
     }
 
-    /// Covers all that shapes the rows.
+    /// A hash of everything that shapes the rows.
     pub fn fingerprint(&self) -> Hash {
         let coinbases = self.coinbases.map_or(0, Coinbases::count);
         double_sha256(&[&self.set.fingerprint(), &coinbases.to_le_bytes(), &self.retention.to_le_bytes()])
     }
 
-    fn end_transaction(&self, record: &Record<'_>, real: Option<Tx<'_>>, state: &mut State, rows: &mut Rows) {
+    fn end_transaction(
+        &self,
+        record: &Record<'_>,
+        real: Option<Tx<'_>>,
+        state: &mut UtxosState,
+        rows: &mut Rows,
+    ) {
         let (id, hash, height) = (state.last_id, &record.txid[..], u64::from(record.height));
-        let Tally { outputs, matching, any_spendable } = std::mem::take(&mut state.so_far);
+        let OutputCounts { outputs, matching, any_spendable } = std::mem::take(&mut state.so_far);
         let delete_at_height =
             (!any_spendable && self.retention > 0).then(|| height + u64::from(self.retention));
         rows.push(BlockId { transaction_id: id, block_height: height });
@@ -151,26 +157,26 @@ impl<'a> UtxosImport<'a> {
 }
 
 impl Import for UtxosImport<'_> {
-    type Piece<'a> = Decoded<'a>;
-    type State = State;
+    type Piece<'a> = DecodedPiece<'a>;
+    type State = UtxosState;
 
     fn schema(&self) -> &Schema {
         &self.schema
     }
 
-    fn start(&self, _: &mut Rows) -> Result<State> {
-        Ok(State::default())
+    fn start(&self, _: &mut Rows) -> Result<UtxosState> {
+        Ok(UtxosState::default())
     }
 
-    fn open(&self, state: &State) -> Result<Box<dyn Source>> {
+    fn open(&self, state: &UtxosState) -> Result<Box<dyn Source>> {
         self.set.source(&state.cursor)
     }
 
-    fn extent(&self, state: &State) -> (u64, u64) {
+    fn extent(&self, state: &UtxosState) -> (u64, u64) {
         self.set.extent(&state.cursor)
     }
 
-    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<Decoded<'a>> {
+    fn decode<'a>(&self, bytes: &'a [u8]) -> Result<DecodedPiece<'a>> {
         let piece = Piece::decode(bytes)?;
         let (mut utxo_hashes, mut coinbases, mut scratch) = (Vec::new(), Vec::new(), Vec::new());
         for record in piece.records() {
@@ -181,10 +187,10 @@ impl Import for UtxosImport<'_> {
                 coinbases.push(self.coinbases.map_or(Ok(None), |known| known.find(record.txid))?);
             }
         }
-        Ok(Decoded { piece, utxo_hashes, coinbases })
+        Ok(DecodedPiece { piece, utxo_hashes, coinbases })
     }
 
-    fn apply(&self, decoded: &Decoded<'_>, state: &mut State, rows: &mut Rows) -> Result<()> {
+    fn apply(&self, decoded: &DecodedPiece<'_>, state: &mut UtxosState, rows: &mut Rows) -> Result<()> {
         let (mut utxo_hashes, mut coinbases) = (decoded.utxo_hashes.iter(), decoded.coinbases.iter());
         for record in decoded.piece.records() {
             let real = if record.coinbase { coinbases.next().and_then(Option::as_deref) } else { None };

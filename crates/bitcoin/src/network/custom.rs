@@ -10,7 +10,7 @@ use super::{Fork, Network};
 use crate::hash::{Hash, from_hex};
 use crate::header::Header;
 
-/// It becomes part of a database's name.
+/// A network's name becomes part of a database's name.
 const MAX_NAME_BYTES: usize = 50;
 
 #[derive(Deserialize)]
@@ -65,7 +65,9 @@ fn build(file: Described, file_name: &str) -> Result<Network> {
         );
         (network.genesis, network.genesis_block, network.fork) = (header.hash, Some(block), None);
     }
-    network.first_fork = network.first_fork.filter(|_| network.fork.is_some());
+    if network.fork.is_none() {
+        network.first_fork = None;
+    }
     if let Some(magic) = file.magic {
         network.magic = const_hex::decode_to_array(magic.trim()).context("magic is not 8 hex digits")?;
     }
@@ -74,9 +76,11 @@ fn build(file: Described, file_name: &str) -> Result<Network> {
             prefix.len() <= 16 && prefix.bytes().all(|byte| byte.is_ascii_alphanumeric()),
             "bech32_prefix is not up to 16 letters"
         );
-        network.bech32_prefix = Some(prefix.to_lowercase()).filter(|prefix| !prefix.is_empty());
+        network.bech32_prefix = (!prefix.is_empty()).then(|| prefix.to_lowercase());
     }
-    network.easiest_bits = network.easiest_bits.filter(|_| file.check_work != Some(false));
+    if file.check_work == Some(false) {
+        network.easiest_bits = None;
+    }
     network.p2pkh_prefix = file.p2pkh_prefix.unwrap_or(network.p2pkh_prefix);
     network.p2sh_prefix = file.p2sh_prefix.unwrap_or(network.p2sh_prefix);
     network.genesis_upgrade = file.genesis_upgrade.or(network.genesis_upgrade);

@@ -33,8 +33,14 @@ fn network(name: &str, folder: &'static str, magic: u32, [time, bits, nonce]: [u
     }
 }
 
-fn fork(height: u64, hash: &str, is_ours: bool) -> Option<Fork> {
-    Some(Fork { height, hash: from_hex(hash).expect("it is a hash"), is_ours })
+/// A fork at which this network has the block `hash`.
+fn our_fork(height: u64, hash: &str) -> Option<Fork> {
+    Some(Fork { height, hash: from_hex(hash).expect("it is a hash"), is_ours: true })
+}
+
+/// A fork at which the other network has the block `hash`.
+fn their_fork(height: u64, hash: &str) -> Option<Fork> {
+    our_fork(height, hash).map(|fork| Fork { is_ours: false, ..fork })
 }
 
 fn bsv(name: &str, like: &Network, upgrade: u64, fork: Option<Fork>) -> Network {
@@ -55,11 +61,11 @@ pub fn all() -> Vec<Network> {
         p2pkh_prefix: 0,
         p2sh_prefix: 5,
         bech32_prefix: Some("bc".to_owned()),
-        fork: fork(478_559, "00000000000000000019f112ec0a9982926f1258cdcc558dd7c3b7e5dc7fa148", true),
+        fork: our_fork(478_559, "00000000000000000019f112ec0a9982926f1258cdcc558dd7c3b7e5dc7fa148"),
         ..network("btc", "", 0xf9be_b4d9, [1_231_006_505, DIFFICULTY_ONE, 0x7c2b_ac1d])
     };
     let testnet3 = Network {
-        fork: fork(1_155_876, TESTNET_SPLIT, false),
+        fork: their_fork(1_155_876, TESTNET_SPLIT),
         ..network("btc-testnet3", "testnet3", 0x0b11_0907, [1_296_688_602, DIFFICULTY_ONE, 0x18ae_a41a])
     };
     let testnet4 = Network {
@@ -87,10 +93,10 @@ pub fn all() -> Vec<Network> {
     let teratestnet = network("", "", 0, [1_755_606_836, DIFFICULTY_ONE, 0x411f_6c9c]);
     let of_bsv = [
         Network {
-            first_fork: fork(478_559, SPLIT, true),
-            ..bsv("bsv", &btc, 620_538, fork(556_767, BSV_FORK, true))
+            first_fork: our_fork(478_559, SPLIT),
+            ..bsv("bsv", &btc, 620_538, our_fork(556_767, BSV_FORK))
         },
-        bsv("bsv-testnet", &testnet3, 1_344_302, fork(1_155_876, TESTNET_SPLIT, true)),
+        bsv("bsv-testnet", &testnet3, 1_344_302, our_fork(1_155_876, TESTNET_SPLIT)),
         bsv("bsv-stn", &stn, 100, None),
         bsv("bsv-teratestnet", &teratestnet, 1, None),
         bsv("bsv-regtest", &regtest, 100, None),

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use crate::hash::{Hash, double_sha256, to_hex};
 use crate::header::Header;
 
-/// Before BSV's Genesis upgrade, and on BTC.
+/// The longest spendable script on BTC, and on BSV before its Genesis upgrade.
 const MAX_SCRIPT_BYTES: usize = 10_000;
 pub const OP_RETURN: u8 = 0x6a;
 
@@ -20,7 +20,7 @@ pub const OP_RETURN: u8 = 0x6a;
 pub struct Network {
     pub name: String,
     pub genesis: Hash,
-    /// For the networks of Teranode, whose files may leave it out.
+    /// The whole genesis block, known for Teranode's networks, since its files may leave that block out.
     pub genesis_block: Option<Vec<u8>>,
     /// What starts a block in the node's files.
     pub magic: [u8; 4],
@@ -33,7 +33,7 @@ pub struct Network {
     /// The height of BSV's Genesis upgrade. `None` under BTC's rules.
     pub genesis_upgrade: Option<u64>,
     pub fork: Option<Fork>,
-    /// An earlier one, from a third network.
+    /// An earlier fork, at which a third network parted.
     pub first_fork: Option<Fork>,
     /// Where the node keeps this network, under its data folder.
     pub folder: &'static str,
@@ -44,7 +44,7 @@ pub struct Network {
 pub struct Fork {
     pub height: u64,
     pub hash: Hash,
-    /// Otherwise it is the other network's.
+    /// Whether this network has the block `hash`. If not, it is the other network that has it.
     pub is_ours: bool,
 }
 
@@ -64,16 +64,17 @@ impl Network {
 
     fn known_as(name: &str) -> Result<Self> {
         let mut known = Self::known();
-        let Some(place) = known.iter().position(|network| network.name.eq_ignore_ascii_case(name)) else {
+        let Some(index) = known.iter().position(|network| network.name.eq_ignore_ascii_case(name)) else {
             refuse!(
                 "there is no network {name:?}";
-                "name one of {}, or a .toml file that describes yours", known.iter().map(|network| &network.name).join(", ")
+                "name one of {}, or a .toml file that describes yours",
+                known.iter().map(|network| &network.name).join(", ")
             );
         };
-        Ok(known.swap_remove(place))
+        Ok(known.swap_remove(index))
     }
 
-    /// Networks with one genesis are told apart by all else that shapes their rows.
+    /// Networks that share a genesis block are told apart by hashing in everything else that shapes their rows.
     pub fn identity(&self) -> Identity {
         let genesis = double_sha256(&[
             &self.genesis,
@@ -112,7 +113,7 @@ impl Network {
             && Self::known_as("btc").is_ok_and(|mainnet| mainnet.genesis == self.genesis)
     }
 
-    /// The heights at which [`check_block`](Self::check_block) has something to say.
+    /// The heights at which [`check_block`](Self::check_block) can refuse a block.
     pub fn landmarks(&self) -> impl Iterator<Item = u64> + use<> {
         std::iter::once(0).chain(self.forks().map(|fork| fork.height))
     }

@@ -4,8 +4,8 @@ use anyhow::Result;
 use chainsink_engine::Stop;
 
 use super::fault::{damaged, fault};
-use super::files::Files;
-use super::input::Input;
+use super::files::FileParts;
+use super::input::FieldReader;
 use super::piece::{Cursor, Piece, PieceWriter};
 use super::reader::admit_output;
 use super::{Base, packed};
@@ -13,20 +13,21 @@ use super::{Base, packed};
 pub const MAGIC: &[u8] = b"utxo\xff";
 const VERSION: u16 = 2;
 const VERSION_2_HEAD_BYTES: u64 = 51;
-/// Without a magic: Core 22 to 27, and 0.20 and 0.21, which add a count of transactions.
+/// The head's length in files without a magic: those of Core 22 to 27, and those of 0.20 and 0.21, which add a
+/// count of transactions.
 const BARE_HEAD_BYTES: [u64; 2] = [40, 44];
 
-const COINS_TO_PROBE: u64 = 256;
+const COINS_IN_A_TRIAL: u64 = 256;
 /// A reading that fails after this many coins has met damage. One that fails sooner is the wrong reading.
 const CONVINCING_COINS: u64 = 4;
 
 #[derive(Clone, Copy)]
-pub struct Layout {
+pub struct CoreLayout {
     pub head_bytes: u64,
     pub coins: u64,
 }
 
-pub fn read_head(input: &mut Input) -> Result<(Base, Layout)> {
+pub fn read_head(input: &mut FieldReader) -> Result<(Base, CoreLayout)> {
     input.array::<5>()?;
     let version = u16::from_le_bytes(input.array()?);
     if version != VERSION {
@@ -35,17 +36,17 @@ pub fn read_head(input: &mut Input) -> Result<(Base, Layout)> {
         return Err(fault(cause, "use a newer chainsink, or a snapshot from an older node"));
     }
     let base = Base { magic: Some(input.array()?), hash: input.array()?, height: None, parent: None };
-    Ok((base, Layout { head_bytes: VERSION_2_HEAD_BYTES, coins: input.u64()? }))
+    Ok((base, CoreLayout { head_bytes: VERSION_2_HEAD_BYTES, coins: input.u64()? }))
 }
 
 /// Nothing in an older file says what it is, so its first coins are read in both ways. `None` if neither holds.
-pub fn read_bare_head(input: &mut Input, files: &Files) -> Result<Option<(Base, Layout)>> {
+pub fn read_bare_head(input: &mut FieldReader, files: &FileParts) -> Result<Option<(Base, CoreLayout)>> {
     let base = Base { hash: input.array()?, height: None, parent: None, magic: None };
     let coins = input.u64()?;
     let mut readings = Vec::new();
     for head_bytes in BARE_HEAD_BYTES {
-        let layout = Layout { head_bytes, coins };
-        let Probe { holds, coins, first_index } = probe(files, layout)?;
+        let layout = CoreLayout { head_bytes, coins };
+        let TrialRead { holds, coins, first_index } = trial(files, layout)?;
         if holds || coins >= CONVINCING_COINS {
             // If the wrong reading falls into step by chance, its first index is made of other fields.
             readings.push(((holds, coins, std::cmp::Reverse(first_index)), layout));
@@ -55,40 +56,41 @@ pub fn read_bare_head(input: &mut Input, files: &Files) -> Result<Option<(Base, 
 }
 
 #[derive(Default)]
-struct Probe {
+struct TrialRead {
     holds: bool,
-    /// How many were sound.
+    /// How many coins were read without a fault.
     coins: u64,
     first_index: Option<u32>,
 }
 
-fn probe(files: &Files, layout: Layout) -> Result<Probe> {
-    let (mut input, mut cursor, mut probe) = (Input::open(files, 0)?, Cursor::default(), Probe::default());
+fn trial(files: &FileParts, layout: CoreLayout) -> Result<TrialRead> {
+    let (mut input, mut cursor, mut trial) =
+        (FieldReader::open(files, 0)?, Cursor::default(), TrialRead::default());
     if input.skip_to(layout.head_bytes, &Stop::new()).is_err() {
-        return Ok(probe);
+        return Ok(trial);
     }
-    while probe.coins < COINS_TO_PROBE {
+    while trial.coins < COINS_IN_A_TRIAL {
         let (before, mut bytes) = (cursor.txid, Vec::new());
         let mut piece = PieceWriter::new(&mut bytes);
         match step(&mut input, &mut cursor, &mut piece, layout) {
             Ok(false) => break,
             // Core writes in the order of txids, and no coin is of genesis.
-            Ok(true) if cursor.txid >= before && cursor.code > 1 => probe.coins += 1,
-            _ => return Ok(probe),
+            Ok(true) if cursor.txid >= before && cursor.code > 1 => trial.coins += 1,
+            _ => return Ok(trial),
         }
         piece.finish(&cursor)?;
         let output = Piece::decode(&bytes)?.records().flat_map(|record| record.outputs()).next();
-        probe.first_index = probe.first_index.or(output.map(|(index, _)| index));
+        trial.first_index = trial.first_index.or(output.map(|(index, _)| index));
     }
-    Ok(Probe { holds: true, ..probe })
+    Ok(TrialRead { holds: true, ..trial })
 }
 
 /// Reads one coin. `false` at the end of the file.
 pub(super) fn step(
-    input: &mut Input,
+    input: &mut FieldReader,
     cursor: &mut Cursor,
     piece: &mut PieceWriter<'_>,
-    layout: Layout,
+    layout: CoreLayout,
 ) -> Result<bool> {
     let coins_left = layout.coins - cursor.outputs;
     if coins_left == 0 {
@@ -102,15 +104,11 @@ pub(super) fn step(
         cursor.txid = input.array()?;
         cursor.outputs_left = if grouped { packed::compact_size(input)? } else { 1 };
         if !(1..=coins_left).contains(&cursor.outputs_left) {
-            return Err(damaged(format!(
-                "it has an impossible count of coins before byte {}",
-                input.offset()
-            )));
+            return Err(packed::impossible("count of coins", input));
         }
     }
     let index = if grouped { packed::compact_size(input)? } else { input.u32()?.into() };
-    let code = u32::try_from(packed::number(input)?)
-        .map_err(|_| damaged(format!("it has an impossible height before byte {}", input.offset())))?;
+    let code = u32::try_from(packed::number(input)?).map_err(|_| packed::impossible("height", input))?;
     let value = packed::amount(input)?;
     let index = admit_output(cursor, index, value)?;
     if std::mem::replace(&mut cursor.code, code) != code || !continues || piece.is_empty() {

@@ -14,17 +14,18 @@ const ZSTD_HEADER_BYTES: u64 = 18;
 const LARGEST_WINDOW_LOG: u32 = 31;
 
 #[derive(Clone)]
-pub struct Files {
+pub struct FileParts {
     pub path: PathBuf,
     parts: Vec<PathBuf>,
     pub compressed: bool,
-    /// How many bytes they hold, if they tell. Of a part with several zstd frames only the first counts.
+    /// The uncompressed size, if the files state it. In a part with several zstd frames, only the first frame is
+    /// counted.
     pub bytes: Option<u64>,
     /// Each part's size and time of change.
     pub stamps: Vec<(u64, SystemTime)>,
 }
 
-impl Files {
+impl FileParts {
     pub fn at(path: &Path) -> Result<Self> {
         Self::inspect(path)
             .with_context(|| format!("cannot read {}", path.display()))
@@ -38,7 +39,10 @@ impl Files {
         for part in &parts {
             let metadata = part.metadata()?;
             if !metadata.is_file() {
-                refuse!("{} is not a regular file", part.display(); "save it to a file, plain or as zstd: a pipe cannot be resumed");
+                refuse!(
+                    "{} is not a regular file", part.display();
+                    "save it to a file, plain or as zstd: a pipe cannot be resumed"
+                );
             }
             let mut start = Vec::new();
             File::open(part)?.take(ZSTD_HEADER_BYTES).read_to_end(&mut start)?;
@@ -58,7 +62,7 @@ impl Files {
         if is_named_zst(&self.path) { self.path.with_extension("") } else { self.path.clone() }
     }
 
-    /// Opens the bytes at `offset` or, if they cannot be sought, before it. Says where.
+    /// Opens the bytes at `offset`, or at 0 if they are compressed. Also returns the offset at which it did.
     pub fn open_towards(&self, offset: u64) -> io::Result<(Box<dyn Read + Send>, u64)> {
         if self.compressed {
             let mut decoder =

@@ -8,17 +8,17 @@ use sha2::digest::common::hazmat::SerializableState;
 use sha2::{Digest, Sha256};
 
 use super::fault::damaged;
-use super::files::Files;
+use super::files::FileParts;
 use super::sidecar;
 
 const BUFFER_BYTES: usize = 128 << 10;
 
-pub struct Input {
+pub struct FieldReader {
     reader: Box<dyn Read + Send>,
     buffer: Box<[u8]>,
-    /// The place of the buffer's first byte in the file.
+    /// The offset in the file of the buffer's first byte.
     buffer_offset: u64,
-    /// Places in the buffer: `hashed <= taken <= filled`.
+    /// Offsets in the buffer: `hashed <= taken <= filled`.
     hashed: usize,
     taken: usize,
     filled: usize,
@@ -26,9 +26,9 @@ pub struct Input {
     check: Option<(Sha256, Hash)>,
 }
 
-impl Input {
+impl FieldReader {
     /// Starts at `offset`, or before it in a compressed file: see [`skip_to`](Self::skip_to).
-    pub fn open(files: &Files, offset: u64) -> Result<Self> {
+    pub fn open(files: &FileParts, offset: u64) -> Result<Self> {
         let (reader, buffer_offset) =
             files.open_towards(offset).hint("check that the file is still there")?;
         let buffer = vec![0; BUFFER_BYTES].into();
@@ -54,9 +54,8 @@ impl Input {
     /// To be called at the end of the file.
     pub fn verify_digest(&mut self) -> Result<()> {
         self.hash_taken();
-        self.check
-            .take()
-            .map_or(Ok(()), |(hasher, digest)| sidecar::compare(digest, hasher.finalize().into()))
+        let Some((hasher, digest)) = self.check.take() else { return Ok(()) };
+        sidecar::compare(digest, hasher.finalize().into())
     }
 
     fn hash_taken(&mut self) {

@@ -1,4 +1,9 @@
 //! UTXO snapshots, Teranode's and Bitcoin Core's, as a series of bounded [`Piece`]s.
+//!
+//! A snapshot may take hundreds of gigabytes and hours to load, so a load must be able to resume. Both formats are
+//! cut into pieces of one shape, and each piece ends with a [`Cursor`]: the offset, the counts and the state of the
+//! checksum. A load that is killed at 80% goes on from its last committed cursor, and the checksum still covers
+//! every byte. The last piece is given only if the file's totals and digest hold.
 
 mod dumptxoutset;
 pub mod fault;
@@ -20,11 +25,11 @@ use chainsink_engine::{Hash, Source};
 use sha2::{Digest, Sha256};
 
 pub use fault::BadSnapshot;
-use files::Files;
-pub use input::Input;
+use files::FileParts;
+pub use input::FieldReader;
 pub use piece::{Cursor, Piece, Record};
 pub use sidecar::Checksum;
-pub use start::Start;
+pub use start::SnapshotImport;
 pub use utxo_set::{END_MARKER, has_magic};
 
 /// The block at which a snapshot is complete. Hashes are in digest order.
@@ -41,7 +46,7 @@ pub struct Base {
 #[derive(Clone, Copy)]
 enum Format {
     Teranode,
-    Core(dumptxoutset::Layout),
+    Core(dumptxoutset::CoreLayout),
 }
 
 impl Format {
@@ -56,7 +61,7 @@ impl Format {
 #[derive(Clone)]
 pub struct Snapshot {
     pub base: Base,
-    files: Files,
+    files: FileParts,
     format: Format,
     /// What the SHA-256 of the uncompressed bytes must be.
     digest: Option<Hash>,
@@ -67,7 +72,7 @@ impl Snapshot {
     /// Reads the head of a plain file, a zstd file or a folder of zstd parts, and a Teranode set's sidecar.
     /// A script longer than the budget's `item_bytes` will be refused.
     pub fn open(path: &Path, checksum: Checksum, item_bytes: usize) -> Result<Self> {
-        let files = Files::at(path)?;
+        let files = FileParts::at(path)?;
         let (base, format) = read_head(&files).with_context(|| format!("cannot load {}", path.display()))?;
         let digest = match format {
             Format::Teranode => checksum.expected_of(&files.plain_path())?,
@@ -85,7 +90,7 @@ impl Snapshot {
     /// Gives the pieces after `cursor`, for [`Piece::decode`]. It ends without an error only if the file's
     /// totals and digest hold.
     pub fn source(&self, cursor: &Cursor) -> Result<Box<dyn Source>> {
-        Ok(Box::new(reader::Reader::new(self, cursor)?))
+        Ok(Box::new(reader::PieceReader::new(self, cursor)?))
     }
 
     /// How many bytes are behind `cursor`, and how many there are, or 0 if the file does not tell.
@@ -94,8 +99,8 @@ impl Snapshot {
     }
 }
 
-fn read_head(files: &Files) -> Result<(Base, Format)> {
-    let mut input = Input::open(files, 0)?;
+fn read_head(files: &FileParts) -> Result<(Base, Format)> {
+    let mut input = FieldReader::open(files, 0)?;
     let start = input.peek(8)?;
     if utxo_set::has_magic(start, "U-S-1.0") {
         return Ok((utxo_set::read_head(&mut input)?, Format::Teranode));

@@ -4,18 +4,18 @@ use anyhow::{Error, Result};
 use num_bigint::BigUint;
 
 use super::fault::damaged;
-use super::input::Input;
+use super::input::FieldReader;
 
 /// Tags below this stand for common scripts, and the others for a length.
 const TEMPLATES: u64 = 6;
 /// Core keeps no coin with a longer script.
 const LONGEST_SCRIPT: u64 = 10_000;
 
-fn impossible(what: &str, input: &Input) -> Error {
+pub fn impossible(what: &str, input: &FieldReader) -> Error {
     damaged(format!("it has an impossible {what} before byte {}", input.offset()))
 }
 
-pub fn compact_size(input: &mut Input) -> Result<u64> {
+pub fn compact_size(input: &mut FieldReader) -> Result<u64> {
     Ok(match input.array()? {
         [0xfd] => u16::from_le_bytes(input.array()?).into(),
         [0xfe] => input.u32()?.into(),
@@ -25,7 +25,7 @@ pub fn compact_size(input: &mut Input) -> Result<u64> {
 }
 
 /// Seven bits to a byte, highest first, with one added at each further byte so that no number has two forms.
-pub fn number(input: &mut Input) -> Result<u64> {
+pub fn number(input: &mut FieldReader) -> Result<u64> {
     let mut number = 0u128;
     loop {
         let [byte] = input.array()?;
@@ -37,7 +37,7 @@ pub fn number(input: &mut Input) -> Result<u64> {
     }
 }
 
-pub fn amount(input: &mut Input) -> Result<u64> {
+pub fn amount(input: &mut FieldReader) -> Result<u64> {
     let Some(packed) = number(input)?.checked_sub(1) else { return Ok(0) };
     let (zeros, rest) = (packed % 10, packed / 10);
     let digits = if zeros < 9 { rest / 9 * 10 + rest % 9 + 1 } else { rest + 1 };
@@ -45,7 +45,7 @@ pub fn amount(input: &mut Input) -> Result<u64> {
 }
 
 /// Appends the script to what `room_for` gives for its length.
-pub fn script<'a>(input: &mut Input, room_for: impl FnOnce(u32) -> &'a mut Vec<u8>) -> Result<()> {
+pub fn script<'a>(input: &mut FieldReader, room_for: impl FnOnce(u32) -> &'a mut Vec<u8>) -> Result<()> {
     let parts: &[&[u8]] = match number(input)? {
         0 => &[&[0x76, 0xa9, 20], &input.array::<20>()?, &[0x88, 0xac]],
         1 => &[&[0xa9, 20], &input.array::<20>()?, &[0x87]],

@@ -11,7 +11,8 @@ use crate::tx::Output;
 /// A piece ends with the output that takes it past this.
 const PIECE_BYTES: usize = 32 << 10;
 
-/// Places in a record's head: txid, height and coinbase flag, two more flags, and the length of its outputs.
+/// Offsets in a record's head, which holds the txid, the height with the coinbase flag, two more flags, and the
+/// length of its outputs.
 const CODE: usize = 32;
 const CONTINUES: usize = 36;
 const UNFINISHED: usize = 37;
@@ -21,9 +22,9 @@ const HEAD_BYTES: usize = 42;
 /// All that is needed to go on after a piece. The default is the start of the file.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cursor {
-    /// In the uncompressed bytes.
+    /// The offset in the uncompressed bytes.
     pub offset: u64,
-    /// Transactions begun.
+    /// How many transactions have begun.
     pub records: u64,
     pub outputs: u64,
     /// The last transaction begun: its txid, twice its height plus its coinbase flag, and its outputs to come.
@@ -50,7 +51,7 @@ pub struct Record<'a> {
     pub coinbase: bool,
     /// The record before this one, perhaps in the piece before, is of the same transaction.
     pub continues: bool,
-    /// So is the record after this one.
+    /// The record after this one is of the same transaction.
     pub unfinished: bool,
     outputs: &'a [u8],
 }
@@ -83,7 +84,7 @@ impl<'a> Piece<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// With their indexes, in the file's order, which need not be that of the indexes.
+    /// The outputs with their indexes. They come in the file's order, which need not be that of the indexes.
     pub fn outputs(&self) -> impl Iterator<Item = (u32, Output<'a>)> + use<'a> {
         let mut rest = self.outputs;
         std::iter::from_fn(move || {
@@ -95,8 +96,8 @@ impl<'a> Record<'a> {
 }
 
 #[inline]
-fn u32_at(bytes: &[u8], place: usize) -> Option<u32> {
-    bytes[place..].first_chunk().copied().map(u32::from_le_bytes)
+fn u32_at(bytes: &[u8], offset: usize) -> Option<u32> {
+    bytes[offset..].first_chunk().copied().map(u32::from_le_bytes)
 }
 
 pub(super) struct PieceWriter<'a> {

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use chainsink_engine::{RawBlocks, Source, Stop};
 
 use super::fault::damaged;
-use super::input::Input;
+use super::input::FieldReader;
 use super::piece::{Cursor, PieceWriter};
 use super::{Format, Snapshot, dumptxoutset, utxo_set};
 use crate::hash::to_hex;
@@ -14,17 +14,17 @@ pub const LARGEST_TX_BYTES: u32 = 1_000_000_000;
 /// An output takes 9 bytes at least.
 const HIGHEST_INDEX: u32 = LARGEST_TX_BYTES / 9;
 
-pub struct Reader {
+pub struct PieceReader {
     snapshot: Snapshot,
-    input: Input,
+    input: FieldReader,
     cursor: Cursor,
     started: bool,
     ended: bool,
 }
 
-impl Reader {
+impl PieceReader {
     pub fn new(snapshot: &Snapshot, cursor: &Cursor) -> Result<Self> {
-        let input = Input::open(&snapshot.files, cursor.offset)?;
+        let input = FieldReader::open(&snapshot.files, cursor.offset)?;
         Ok(Self {
             snapshot: snapshot.clone(),
             input,
@@ -70,7 +70,7 @@ impl Reader {
     }
 }
 
-impl Source for Reader {
+impl Source for PieceReader {
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()> {
         self.fill(blocks, bytes, stop)
             .with_context(|| format!("cannot load {}", self.snapshot.files.path.display()))

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use crate::header::Header;
-use crate::snapshot::Files;
-use crate::snapshot::input::Input;
+use crate::snapshot::FileParts;
+use crate::snapshot::input::FieldReader;
 use crate::snapshot::utxo_set::has_magic;
 use anyhow::{Context, Result};
 use chainsink_cli::SnapshotFile;
@@ -23,7 +23,7 @@ use crate::script::Payees;
 use crate::source::Whereabouts;
 use crate::tables::{self, block, coins, tx};
 
-pub struct Start {
+pub struct SnapshotImport {
     snapshot: Snapshot,
     network: Network,
     schema: Schema,
@@ -39,8 +39,8 @@ pub struct Loaded {
     top_height: u64,
 }
 
-impl Start {
-    /// `locate` asks the sources of blocks.
+impl SnapshotImport {
+    /// `locate` asks the block files and the node where the snapshot's block is.
     pub fn open(
         path: &Path,
         network: &Network,
@@ -55,7 +55,8 @@ impl Start {
             && found.height.map_or(found.reach >= Some(stated), |found| found != stated)
         {
             refuse!(
-                "{} is at {}, which is not on the chain of the node or its files", path.display(), point(stated, &snapshot.base.hash);
+                "{} is at {}, which is not on the chain of the node or its files",
+                path.display(), point(stated, &snapshot.base.hash);
                 "use a snapshot of that chain, and check --network"
             );
         }
@@ -63,13 +64,14 @@ impl Start {
         Ok(Self { snapshot, network: network.clone(), schema: tables::schema(), height })
     }
 
-    /// The last block's coinbase is too young to have been spent.
+    /// If no source knows the height, it is that of the newest coin: the last block's coinbase is too young to have
+    /// been spent.
     fn height_of(&self, loaded: &Loaded) -> u64 {
         self.height.unwrap_or(loaded.top_height)
     }
 }
 
-impl SnapshotFile for Start {
+impl SnapshotFile for SnapshotImport {
     fn fingerprint(&self) -> Hash {
         double_sha256(&[&self.snapshot.fingerprint(), &self.network.identity().genesis])
     }
@@ -114,7 +116,7 @@ fn check_network(snapshot: &Snapshot, network: &Network) -> Result<()> {
 
 /// The genesis that a `.utxo-headers` file starts from, if its first record is that of block 0 or 1.
 fn genesis_in(path: &Path) -> Result<Option<Hash>> {
-    let mut input = Input::open(&Files::at(path)?, 0)?;
+    let mut input = FieldReader::open(&FileParts::at(path)?, 0)?;
     let magic = input.array::<8>()?;
     if !has_magic(&magic, "U-H-1.0") && !has_magic(&magic, "U-H-2.0") {
         return Ok(None);
@@ -129,7 +131,7 @@ fn genesis_in(path: &Path) -> Result<Option<Hash>> {
     })
 }
 
-impl Import for Start {
+impl Import for SnapshotImport {
     type Piece<'a> = (Piece<'a>, Payees);
     type State = Loaded;
 

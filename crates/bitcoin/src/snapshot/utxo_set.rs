@@ -6,7 +6,7 @@ use chainsink_engine::{Hash, Stop, refuse};
 
 use super::Base;
 use super::fault::damaged;
-use super::input::Input;
+use super::input::FieldReader;
 use super::piece::{Cursor, PieceWriter};
 use super::reader::{LARGEST_TX_BYTES, admit_output};
 use crate::hash::to_hex;
@@ -21,7 +21,7 @@ pub fn has_magic(start: &[u8], magic: &str) -> bool {
     matches!(start.strip_prefix(magic.as_bytes()), Some([b' ' | 0, ..]))
 }
 
-pub fn read_head(input: &mut Input) -> Result<Base> {
+pub fn read_head(input: &mut FieldReader) -> Result<Base> {
     input.array::<8>()?;
     Ok(Base { hash: input.array()?, height: Some(input.u32()?), parent: Some(input.array()?), magic: None })
 }
@@ -29,24 +29,25 @@ pub fn read_head(input: &mut Input) -> Result<Base> {
 /// Reads a record's head or one output. `false` at the end of the file.
 #[inline]
 pub(super) fn step(
-    input: &mut Input,
+    input: &mut FieldReader,
     cursor: &mut Cursor,
     piece: &mut PieceWriter<'_>,
     longest_script: u64,
     stop: &Stop,
 ) -> Result<bool> {
-    if cursor.outputs_left == 0 {
+    let continues = cursor.outputs_left > 0;
+    if !continues {
         if is_at_footer(input)? {
             return check_footer(input, cursor).map(|()| false);
         }
         (cursor.txid, cursor.code, cursor.outputs_left) = (input.array()?, input.u32()?, input.u32()?.into());
         cursor.records += 1;
-        piece.record(cursor, false);
+        piece.record(cursor, continues);
         if cursor.outputs_left == 0 {
             return Ok(true);
         }
     } else if piece.is_empty() {
-        piece.record(cursor, true);
+        piece.record(cursor, continues);
     }
     let (index, value, length) = (input.u32()?, input.u64()?, input.u32()?);
     admit_output(cursor, index.into(), value)?;
@@ -58,7 +59,7 @@ pub(super) fn step(
 }
 
 #[inline]
-fn is_at_footer(input: &mut Input) -> Result<bool> {
+fn is_at_footer(input: &mut FieldReader) -> Result<bool> {
     let next = input.peek(END_MARKER.len())?;
     if next != END_MARKER {
         return Ok(next.len() == FOOTER_BYTES);
@@ -70,7 +71,7 @@ fn is_at_footer(input: &mut Input) -> Result<bool> {
     Ok(true)
 }
 
-fn check_footer(input: &mut Input, cursor: &Cursor) -> Result<()> {
+fn check_footer(input: &mut FieldReader, cursor: &Cursor) -> Result<()> {
     let (records, outputs) = (input.u64()?, input.u64()?);
     if (records, outputs) == (cursor.records, cursor.outputs) {
         return Ok(());
@@ -83,7 +84,7 @@ fn check_footer(input: &mut Input, cursor: &Cursor) -> Result<()> {
 }
 
 #[cold]
-fn refuse_script(input: &mut Input, cursor: &Cursor, length: u32, stop: &Stop) -> Result<()> {
+fn refuse_script(input: &mut FieldReader, cursor: &Cursor, length: u32, stop: &Stop) -> Result<()> {
     let (txid, size) = (to_hex(&cursor.txid), ByteSize(length.into()).display().si());
     if length > LARGEST_TX_BYTES {
         return Err(damaged(format!("transaction {txid} has a script of the impossible length {length}")));

@@ -37,7 +37,7 @@ table! {
     indexes { block_height_key: Unique(height), block_hash_key: Unique(hash) }
 }
 
-/// Of the block's pieces so far.
+/// The sums over the pieces of a block that have been applied so far.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Totals {
     size: u64,
@@ -56,8 +56,8 @@ pub fn write(
     rows.expect(|each| coins::list_keys(piece, each));
     let mut payees = payees.iter();
     for ((txid, tx), index) in piece.txs.iter().zip(piece.first..) {
-        let place = tx::Place { txid, height: piece.height, index };
-        let fee = tx::write(tx, place, &mut payees, network, rows)
+        let position = tx::TxPosition { txid, height: piece.height, index };
+        let fee = tx::write(tx, position, &mut payees, network, rows)
             .with_context(|| format!("transaction {}", to_hex(txid)))?;
         if index == 0 {
             totals.miner = tx.inputs().next().and_then(|input| miner::name(input.script));

@@ -56,7 +56,8 @@ table! {
 pub static VIEWS: [View; 2] = [
     View {
         name: "utxo",
-        about: "The unspent outputs: `txid`, `index`, `value`, `script`, `script_type`, `address`, `height`, `coinbase`",
+        about: "The unspent outputs: `txid`, `index`, `value`, `script`, `script_type`, `address`, \
+                `height`, `coinbase`",
         query: "SELECT tx.txid, o.index, o.value, o.script, o.script_type, o.address, tx.height, tx.coinbase
                 FROM output o JOIN tx ON tx.id = o.tx_id WHERE o.spendable AND o.spent_by_tx_id IS NULL",
     },
@@ -97,15 +98,17 @@ pub fn list_keys(piece: &Piece<'_>, each: &mut dyn FnMut(&'static KeySpace, &[u8
 
 /// Must list rows as [`tx::write`](super::tx::write) writes them.
 pub fn outline(piece: &Piece<'_>, network: &Network, outline: &mut Outline) {
-    for ((txid, tx), place) in piece.txs.iter().zip(piece.first..) {
+    for ((txid, tx), tx_index) in piece.txs.iter().zip(piece.first..) {
         outline.spender();
-        tx.inputs().filter(|_| place > 0).for_each(|input| outline.spend(&key(input.txid, input.index)));
+        if tx_index > 0 {
+            tx.inputs().for_each(|input| outline.spend(&key(input.txid, input.index)));
+        }
         for (output, index) in tx.outputs().zip(0..) {
             if !network.is_spendable(output.script, piece.height) {
                 outline.unspendable();
                 continue;
             }
-            if place == 0 {
+            if tx_index == 0 {
                 outline.replace(&key(txid, index));
             }
             outline.create(&key(txid, index));

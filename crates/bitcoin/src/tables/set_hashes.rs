@@ -19,7 +19,7 @@ const BOGO_BYTES: u64 = 50;
 
 /// Core goes by txids in digest order, and only PostgreSQL 18 can reverse bytes.
 fn query() -> String {
-    let digest_order = (1..=32).rev().map(|place| format!("substr(txid, {place}, 1)")).join(" || ");
+    let digest_order = (1..=32).rev().map(|index| format!("substr(txid, {index}, 1)")).join(" || ");
     format!(
         "SELECT txid, index, 2 * height::bigint + coinbase::int, value, script FROM utxo ORDER BY {digest_order}, index"
     )
@@ -32,7 +32,7 @@ struct SetHashes {
     txouts: u64,
     amount: u128,
     bogosize: u64,
-    /// That of Core up to 25.
+    /// `hash_serialized_2`, which Core gives up to version 25.
     version_2: Sha256,
     version_3: Sha256,
     muhash: MuHash,
@@ -50,10 +50,10 @@ impl SetHashes {
         }
     }
 
-    /// In base 128, where each further digit adds one.
+    /// Hashes a number in Core's base 128, where each further digit adds one.
     fn add_number(&mut self, number: u64) {
         let digits = std::iter::successors(Some(number), |rest| (rest >> 7).checked_sub(1));
-        let bytes = digits.enumerate().map(|(place, rest)| rest as u8 & 0x7f | u8::from(place > 0) << 7);
+        let bytes = digits.enumerate().map(|(index, rest)| rest as u8 & 0x7f | u8::from(index > 0) << 7);
         self.version_2.update(bytes.collect_vec().into_iter().rev().collect_vec());
     }
 }

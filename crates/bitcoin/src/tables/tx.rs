@@ -36,7 +36,7 @@ table! {
 }
 
 #[derive(Clone, Copy)]
-pub struct Place<'a> {
+pub struct TxPosition<'a> {
     pub txid: &'a Hash,
     pub height: u64,
     pub index: u64,
@@ -45,7 +45,7 @@ pub struct Place<'a> {
 /// Returns the fee.
 pub fn write<'a>(
     tx: &crate::tx::Tx<'_>,
-    Place { txid, height, index }: Place<'_>,
+    TxPosition { txid, height, index }: TxPosition<'_>,
     payees: &mut impl Iterator<Item = Payee<'a>>,
     network: &Network,
     rows: &mut Rows,

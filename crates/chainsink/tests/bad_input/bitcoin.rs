@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use bitcoin::consensus::serialize;
 use chainsink_bitcoin::network::Network;
-use chainsink_bitcoin::snapshot::{Checksum, Snapshot, Start};
+use chainsink_bitcoin::snapshot::{Checksum, Snapshot, SnapshotImport};
 use chainsink_bitcoin::tx::Tx;
 use chainsink_bitcoin::wire::Reader;
 use chainsink_bitcoin::{Bitcoin, source};
@@ -93,7 +93,9 @@ fn cores_snapshots() {
     );
     sound.push(zstd::encode_all(&sound[2][..], 0).unwrap());
     fuzz("bitcoin-dumptxoutset", 100, sound, |_, path| {
-        import(&with_resources(|run| Start::open(path, &regtest(), run.budget, |_| Default::default()))?)
+        import(&with_resources(|run| {
+            SnapshotImport::open(path, &regtest(), run.budget, |_| Default::default())
+        })?)
     });
 }
 

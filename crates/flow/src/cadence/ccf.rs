@@ -131,7 +131,7 @@ impl<'a> Reader<'a, '_> {
         tuple(&mut self.cbor, 2)?;
         self.json.put(r#"{"address":"#);
         self.built_in("Address")?;
-        // Before Cadence 1.0 it could have a path in place of an id.
+        // Before Cadence 1.0, a capability could have a path in place of an id.
         let has_path = self.cbor.datatype()? == Cbor::Array;
         self.json.put(if has_path { r#","path":"# } else { r#","id":"# });
         if has_path { self.built_in("Path") } else { self.number(Number::Wide) }?;

@@ -88,7 +88,7 @@ pub fn definitions<'a>(cbor: &mut Decoder<'a>) -> Result<Definitions<'a>> {
 
 /// The entitlements, and whether any one of them will do.
 fn authorization(cbor: &mut Decoder<'_>) -> Result<(Vec<String>, bool)> {
-    // Before Cadence 1.0 it was a flag.
+    // Before Cadence 1.0, the authorization was a flag.
     if take_null(cbor)? || (cbor.datatype()? == Cbor::Bool && cbor.bool().is_ok()) {
         return Ok((Vec::new(), false));
     }

@@ -34,7 +34,7 @@ pub struct Json {
 }
 
 impl Json {
-    /// Returns the places of the event's fields, and of the distinct addresses in them.
+    /// Returns the ranges of the event's fields in `text`, and of their distinct addresses in `addresses`.
     pub fn add_event(&mut self, payload: &[u8]) -> (Range<usize>, Range<usize>) {
         let (start, first) = (self.text.len(), self.addresses.len());
         self.add(payload, |json| match payload.first() {
@@ -43,9 +43,9 @@ impl Json {
         });
         self.addresses[first..].sort_unstable();
         let mut end = first;
-        for place in first..self.addresses.len() {
-            if end == first || self.addresses[end - 1] != self.addresses[place] {
-                self.addresses.swap(end, place);
+        for index in first..self.addresses.len() {
+            if end == first || self.addresses[end - 1] != self.addresses[index] {
+                self.addresses.swap(end, index);
                 end += 1;
             }
         }
@@ -53,7 +53,7 @@ impl Json {
         (start..self.text.len(), first..end)
     }
 
-    /// Returns the place of an array.
+    /// Returns the range in `text` of the array of arguments.
     pub fn add_arguments(&mut self, arguments: &[Bytes]) -> Range<usize> {
         let (start, addresses) = (self.text.len(), self.addresses.len());
         self.put("[");

@@ -5,9 +5,9 @@ use crate::ids::Id;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Pipeline {
     Pending,
-    /// Its outcomes are being read: provisionally before its seal, and again after it.
+    /// The result's outcomes are being read: provisionally before its seal, and again after it.
     Processing,
-    /// For its seal, or for its parent to be persisted.
+    /// The result waits for its seal, or for its parent to be persisted.
     Waiting,
     Abandoned,
 }
@@ -42,7 +42,7 @@ pub enum Download {
 #[derive(Clone, Copy)]
 pub struct Preview {
     pub result: Id,
-    /// Tells its answer from that to an earlier reading, which was given up.
+    /// Tells the answer to this reading from the answer to an earlier one that was given up.
     pub ticket: u64,
     pub is_done: bool,
 }
@@ -56,7 +56,7 @@ pub struct Level {
     /// Whether its sealed result has been asked for by height.
     pub is_asked: bool,
     pub preview: Option<Preview>,
-    /// Of the sealed result.
+    /// How far the download of the sealed result's outcomes is.
     pub download: Download,
 }
 

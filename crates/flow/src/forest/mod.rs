@@ -1,9 +1,14 @@
-//! The results forest: which execution results there are for the blocks after the last persisted one, and what is
-//! to be done for each. It does no I/O. Its owner asks it for work, and tells it what has arrived, in any order.
+//! The results forest: the execution results of the blocks after the last persisted one, and what is to be done for
+//! each.
 //!
-//! It has one level for each finalized block, and at most `bound` levels. Each level has a place for its sealed result,
-//! and unsealed results share a room of their own, so they can never keep a sealed one out. The first level can
-//! always be completed by asking for its height, and that frees a level: a full forest cannot deadlock.
+//! Flow finalizes a block before it is executed, and executors may disagree. Block 100 may have the results A and
+//! B, each with descendants, until a seal in block 110 picks A; B and its descendants are then abandoned. Only
+//! sealed results are handed over, in the order of their heights. The forest does no I/O: its owner asks it for
+//! work, and tells it what has arrived, in any order.
+//!
+//! There is one level for each finalized block, and at most `bound` levels. Each level always has room for its
+//! sealed result, since unsealed results count against a limit of their own. The first level can always be
+//! completed by asking for its height, and that frees a level, so a full forest cannot deadlock.
 
 mod level;
 mod preview;
@@ -20,11 +25,11 @@ use self::level::{Level, Vertex};
 pub use self::preview::{Agreement, Review};
 use crate::ids::Id;
 
-const LIVE_RESULTS_FOR_A_LEVEL: usize = 2;
-/// Flow has about ten.
+const UNSEALED_RESULTS_FOR_A_LEVEL: usize = 2;
+/// The most executors that are noted for one result. Flow has about ten.
 const MOST_EXECUTORS: usize = 256;
 
-/// The highest that any node has claimed.
+/// The greatest heights that any node has claimed.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Heads {
     pub sealed: u64,
@@ -41,7 +46,7 @@ pub struct Forest {
     first: u64,
     levels: VecDeque<Level>,
     heights: HashMap<Id, u64>,
-    live_results: usize,
+    unsealed_results: usize,
     /// The first height whose block has not been asked for.
     asked_to: u64,
     /// The first height that lacks its sealed result.
@@ -65,7 +70,7 @@ impl Forest {
             first,
             levels: VecDeque::new(),
             heights: HashMap::new(),
-            live_results: 0,
+            unsealed_results: 0,
             asked_to: first,
             sealed_to: first,
             seals_to: first,
@@ -99,7 +104,7 @@ impl Forest {
     }
 
     /// Whether the newest block fits. Otherwise the forest is loading by height.
-    pub fn is_live(&self) -> bool {
+    pub fn reaches_tip(&self) -> bool {
         self.heads.finalized < self.horizon()
     }
 
@@ -119,7 +124,7 @@ impl Forest {
         self.level(height).is_some_and(|level| level.is_contested)
     }
 
-    /// Each with its parent, its number of executors and its pipeline.
+    /// The results at a height, each with its parent, its number of executors and its pipeline.
     pub fn results(&self, height: u64) -> impl Iterator<Item = (Id, Id, usize, Pipeline)> {
         self.level(height).into_iter().flat_map(|level| {
             let describe = |it: &Vertex| (it.id, it.previous, it.executors.len(), level.pipeline(it));
@@ -128,7 +133,7 @@ impl Forest {
     }
 
     /// Heads never move back, whatever a node behind a load balancer says.
-    pub fn hear(&mut self, heads: Heads) {
+    pub fn raise_heads(&mut self, heads: Heads) {
         self.heads.sealed = self.heads.sealed.max(heads.sealed);
         self.heads.finalized = self.heads.finalized.max(heads.finalized).max(self.heads.sealed);
     }
@@ -136,15 +141,18 @@ impl Forest {
     /// Adds the level at [`end`](Self::end), which must be below the horizon.
     pub fn add_block(&mut self) {
         assert!(self.end() < self.horizon(), "the forest is full");
-        self.hear(Heads { sealed: 0, finalized: self.end() });
+        self.raise_heads(Heads { sealed: 0, finalized: self.end() });
         self.levels.push_back(Level::default());
     }
 
     /// Says whether the result is new and was taken. One that is left out is asked for by height if it wins.
     pub fn add_result(&mut self, height: u64, id: Id, previous: Id) -> bool {
-        let has_room = self.live_results < LIVE_RESULTS_FOR_A_LEVEL.saturating_mul(self.bound as usize);
-        let is_known = self.heights.contains_key(&id);
-        let Some(level) = self.level_mut(height).filter(|_| !is_known) else { return false };
+        let has_room =
+            self.unsealed_results < UNSEALED_RESULTS_FOR_A_LEVEL.saturating_mul(self.bound as usize);
+        if self.heights.contains_key(&id) {
+            return false;
+        }
+        let Some(level) = self.level_mut(height) else { return false };
         let is_sealed = level.seal == Some(id);
         level.is_contested |= !is_sealed && (level.seal.is_some() || !level.results.is_empty() || !has_room);
         if !is_sealed && !has_room {
@@ -155,14 +163,14 @@ impl Forest {
         if is_sealed {
             self.schedule_sealed(height)
         } else {
-            self.live_results += 1
+            self.unsealed_results += 1
         }
         self.abandon_from(height);
         true
     }
 
-    /// A result has been heard of whose id is not known.
-    pub fn doubt(&mut self, height: u64) {
+    /// Notes that the block has a result whose id is not known.
+    pub fn mark_contested(&mut self, height: u64) {
         if let Some(level) = self.level_mut(height) {
             level.is_contested = true;
         }
@@ -172,8 +180,11 @@ impl Forest {
     pub fn add_receipt(&mut self, result: Id, executor: Id) -> Option<u64> {
         let height = *self.heights.get(&result)?;
         let executors = &mut self.level_mut(height)?.results.iter_mut().find(|it| it.id == result)?.executors;
-        let is_new = !executors.contains(&executor) && executors.len() < MOST_EXECUTORS;
-        is_new.then(|| executors.push(executor)).map(|()| height)
+        if executors.contains(&executor) || executors.len() >= MOST_EXECUTORS {
+            return None;
+        }
+        executors.push(executor);
+        Some(height)
     }
 
     /// The result may come before or after, and so may the seals of its ancestors.
@@ -190,11 +201,11 @@ impl Forest {
         level.seal = Some(id);
         level.is_contested |= level.results.iter().any(|result| result.id != id);
         if level.sealed().is_some() {
-            self.live_results -= 1;
+            self.unsealed_results -= 1;
             self.schedule_sealed(height);
         }
         self.seals_to = self.seals_to.max(height + 1);
-        self.hear(Heads { sealed: height, finalized: height });
+        self.raise_heads(Heads { sealed: height, finalized: height });
         self.abandon_from(height);
         Ok(())
     }
@@ -221,12 +232,12 @@ impl Forest {
                 }
             };
             let lost = level.results.iter().enumerate().filter(|(_, it)| !it.is_abandoned && has_lost(it));
-            let lost: Vec<usize> = lost.map(|(place, _)| place).collect();
+            let lost: Vec<usize> = lost.map(|(index, _)| index).collect();
             if lost.is_empty() && height > changed {
                 return;
             }
             let results = &mut self.levels[(height - self.first) as usize].results;
-            lost.into_iter().for_each(|place| results[place].is_abandoned = true);
+            lost.into_iter().for_each(|index| results[index].is_abandoned = true);
         }
     }
 }

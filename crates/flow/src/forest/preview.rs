@@ -1,14 +1,14 @@
 //! Which outcomes may be read and shown ahead of their seal.
 
 use super::Forest;
-use super::level::{Preview, Vertex};
+use super::level::{Level, Preview, Vertex};
 use crate::ids::Id;
 
 /// When a result's outcomes are worth showing.
 #[derive(Clone, Debug)]
 pub struct Agreement {
     pub executors: usize,
-    /// If any are named, one of them must be among those.
+    /// If this names any executors, one of them must be among those that agree.
     pub required: Vec<Id>,
 }
 
@@ -31,8 +31,8 @@ impl Forest {
     /// A node does not say which result an outcome came from. So nothing is shown from the first unsealed block that
     /// has rival results, even abandoned ones, nor while blocks are finalized whose receipts we do not see.
     pub fn review(&mut self, mut most: usize) -> Vec<Review> {
-        let (mut reviews, is_live) = (Vec::new(), self.is_live());
-        if !is_live && self.previews == 0 {
+        let (mut reviews, reaches_tip) = (Vec::new(), self.reaches_tip());
+        if !reaches_tip && self.previews == 0 {
             return reviews;
         }
         let has_heard_all = self.end() >= self.loadable_to();
@@ -42,7 +42,7 @@ impl Forest {
             is_clear = level.seal.is_some()
                 || (is_clear && only.is_some_and(|only| parent.is_none_or(|parent| parent == only.previous)));
             parent = level.seal.or(only.map(|only| only.id));
-            let shown = only.filter(|only| is_live && is_clear && self.agreement.is_met_by(only));
+            let shown = only.filter(|only| reaches_tip && is_clear && self.agreement.is_met_by(only));
             match (level.preview, shown) {
                 (Some(_), None) => {
                     (level.preview, self.previews) = (None, self.previews - 1);
@@ -61,7 +61,9 @@ impl Forest {
 
     /// Says whether the reading is still wanted.
     pub fn end_preview(&mut self, height: u64, ticket: u64) -> bool {
-        let preview = self.level_mut(height).and_then(|level| level.preview.as_mut());
-        preview.filter(|preview| preview.ticket == ticket).map(|preview| preview.is_done = true).is_some()
+        let Some(Level { preview: Some(preview), .. }) = self.level_mut(height) else { return false };
+        let is_current = preview.ticket == ticket;
+        preview.is_done |= is_current;
+        is_current
     }
 }

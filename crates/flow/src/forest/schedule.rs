@@ -13,7 +13,11 @@ impl Forest {
     /// Gives each height once. When the forest is full, the loader waits for a level to be persisted.
     pub fn block_to_load(&mut self) -> Option<u64> {
         let height = self.asked_to.max(self.end());
-        (height < self.loadable_to()).then(|| self.asked_to = height + 1).map(|()| height)
+        if height >= self.loadable_to() {
+            return None;
+        }
+        self.asked_to = height + 1;
+        Some(height)
     }
 
     /// The heights whose sealed results must be asked for, each once.
@@ -35,14 +39,18 @@ impl Forest {
     /// The lowest sealed result whose outcomes are still to be read. The first level goes ahead even without
     /// `has_room`, since only it can make any.
     pub fn start_download(&mut self, has_room: bool) -> Option<(u64, Id)> {
-        let height = *self.to_download.first().filter(|&&height| has_room || height == self.first)?;
+        let height = *self.to_download.first()?;
+        if !has_room && height != self.first {
+            return None;
+        }
         self.to_download.remove(&height);
         let level = self.level_mut(height)?;
         level.download = Download::Running;
         Some((height, level.seal?))
     }
 
-    /// Says whether to keep it. Without `has_room` it is done again later, unless it is the first.
+    /// Says whether to keep the download. Without `has_room` it is dropped and done again later, unless it is the
+    /// first level's.
     pub fn end_download(&mut self, height: u64, has_room: bool) -> bool {
         let is_kept = has_room || height == self.first;
         let Some(level) = self.level_mut(height) else { return false };
@@ -55,21 +63,26 @@ impl Forest {
 
     /// The next result that is sealed and downloaded, and whose parent has been handed over.
     pub fn hand_over(&mut self) -> Option<u64> {
-        self.level(self.handed_to).filter(|level| level.download == Download::Done)?;
+        if self.level(self.handed_to)?.download != Download::Done {
+            return None;
+        }
         self.handed_to += 1;
         Some(self.handed_to - 1)
     }
 
-    /// Whether a sealed block is due that has not been handed over, while none that has is waiting.
+    /// Whether the engine has taken all that was handed over, although the next block is already sealed.
     pub fn is_awaiting_first(&self) -> bool {
         self.handed_to == self.first && self.first <= self.heads.sealed
     }
 
     /// The oldest result that was handed over becomes the root, and its rivals are dropped.
     pub fn persisted(&mut self) {
-        let Some(level) = self.levels.pop_front_if(|_| self.first < self.handed_to) else { return };
+        if self.first >= self.handed_to {
+            return;
+        }
+        let Some(level) = self.levels.pop_front() else { return };
         (self.root, self.first) = (level.seal, self.first + 1);
-        self.live_results -= level.results.len() - 1;
+        self.unsealed_results -= level.results.len() - 1;
         self.previews -= usize::from(level.preview.is_some());
         level.results.iter().for_each(|result| _ = self.heights.remove(&result.id));
     }

@@ -94,16 +94,16 @@ impl Network {
 }
 
 #[derive(Default)]
-struct Tally {
+struct Coverage {
     by_height: u64,
     refused: u64,
     abandoned: u64,
     shown: u64,
     discarded: u64,
-    returns_to_live: u64,
+    returns_to_tip: u64,
 }
 
-struct Run<'a> {
+struct Simulation<'a> {
     dice: ChaCha8Rng,
     network: Network,
     forest: Forest,
@@ -114,10 +114,10 @@ struct Run<'a> {
     shown: BTreeSet<u64>,
     downloaded: BTreeMap<u64, Id>,
     handed: Vec<Id>,
-    tally: &'a mut Tally,
+    coverage: &'a mut Coverage,
 }
 
-impl Run<'_> {
+impl Simulation<'_> {
     fn learn(&mut self, fact: Fact) {
         match fact {
             Fact::Seal(claim) => self.forest.add_seal(claim.height, claim.id).unwrap(),
@@ -126,7 +126,7 @@ impl Run<'_> {
                 self.forest.add_receipt(id, executor);
                 if self.forest.level(height).is_some() {
                     self.heard.entry(height).or_default().entry(id).or_default().insert(executor);
-                    self.tally.refused += u64::from(!self.forest.heights.contains_key(&id));
+                    self.coverage.refused += u64::from(!self.forest.heights.contains_key(&id));
                 }
             }
         }
@@ -149,7 +149,7 @@ impl Run<'_> {
             }
             Answer::Download(height) => _ = self.forest.end_download(height, self.dice.random_bool(0.8)),
             Answer::Preview(height, ticket) if self.forest.end_preview(height, ticket) => {
-                self.tally.shown += u64::from(self.shown.insert(height));
+                self.coverage.shown += u64::from(self.shown.insert(height));
             }
             Answer::Preview(..) => {}
             Answer::Persisted => self.forest.persisted(),
@@ -162,7 +162,7 @@ impl Run<'_> {
         self.under_way.extend(std::iter::from_fn(|| self.forest.block_to_load()).map(Answer::Block));
         for height in self.forest.seals_to_load() {
             assert!(height <= node.sealed, "an unsealed result is asked for");
-            self.tally.by_height += 1;
+            self.coverage.by_height += 1;
             self.under_way.push(Answer::SealedResult(height));
         }
         while let Some((height, id)) = self.forest.start_download(has_room) {
@@ -173,7 +173,9 @@ impl Run<'_> {
         for review in self.forest.review(2) {
             match review {
                 Review::Read { height, ticket } => self.under_way.push(Answer::Preview(height, ticket)),
-                Review::Discard { height } => self.tally.discarded += u64::from(self.shown.remove(&height)),
+                Review::Discard { height } => {
+                    self.coverage.discarded += u64::from(self.shown.remove(&height))
+                }
             }
         }
         while let Some(height) = self.forest.hand_over() {
@@ -211,11 +213,11 @@ impl Run<'_> {
                 lost.extend(has_lost.then_some(result.id));
             }
         }
-        self.tally.abandoned += lost.len() as u64;
+        self.coverage.abandoned += lost.len() as u64;
     }
 }
 
-fn simulate(seed: u64, tally: &mut Tally) {
+fn simulate(seed: u64, coverage: &mut Coverage) {
     let mut dice = ChaCha8Rng::seed_from_u64(seed);
     let network = Network::new(&mut dice);
     let bound = *[1, 2, 3, 5, 8, 16, 64].choose(&mut dice).unwrap();
@@ -224,7 +226,7 @@ fn simulate(seed: u64, tally: &mut Tally) {
     // A short restart, a long downtime, or all of the chain waiting.
     let mut finalized = *[FIRST - 1, FIRST + 20, network.last].choose(&mut dice).unwrap().min(&network.last);
     let (room_rate, pace) = (*[0.0, 0.5, 1.0].choose(&mut dice).unwrap(), dice.random_range(0.02..0.5));
-    let mut run = Run {
+    let mut run = Simulation {
         forest: Forest::new(FIRST, bound, agreement),
         under_way: Vec::new(),
         early_blocks: BTreeSet::new(),
@@ -234,13 +236,13 @@ fn simulate(seed: u64, tally: &mut Tally) {
         handed: Vec::new(),
         dice,
         network,
-        tally,
+        coverage,
     };
     let mut node = run.network.heads_at(finalized);
-    run.forest.hear(node);
+    run.forest.raise_heads(node);
     for step in 0.. {
         assert!(step < 100_000, "seed {seed} does not end");
-        let (was_live, has_room) = (run.forest.is_live(), run.dice.random_bool(room_rate));
+        let (reached_tip, has_room) = (run.forest.reaches_tip(), run.dice.random_bool(room_rate));
         run.ask(has_room, node);
         run.check();
         if run.under_way.is_empty() {
@@ -252,15 +254,15 @@ fn simulate(seed: u64, tally: &mut Tally) {
         if finalized < run.network.last && (run.under_way.is_empty() || run.dice.random_bool(pace)) {
             finalized += 1;
             node = run.network.heads_at(finalized);
-            run.forest.hear(node);
-            run.forest.hear(run.network.heads_at(finalized - run.dice.random_range(0..10)));
+            run.forest.raise_heads(node);
+            run.forest.raise_heads(run.network.heads_at(finalized - run.dice.random_range(0..10)));
             run.under_way
                 .extend(run.network.receipts.choose_multiple(&mut run.dice, 3).copied().map(Answer::Fact));
         } else {
             let answer = run.under_way.swap_remove(run.dice.random_range(0..run.under_way.len()));
             run.deliver(answer);
         }
-        run.tally.returns_to_live += u64::from(!was_live && run.forest.is_live());
+        run.coverage.returns_to_tip += u64::from(!reached_tip && run.forest.reaches_tip());
     }
     let sealed: Vec<Id> = (FIRST..=node.sealed).map(|height| winner(height).id).collect();
     assert!(run.handed == sealed, "seed {seed} persists another chain");
@@ -268,10 +270,10 @@ fn simulate(seed: u64, tally: &mut Tally) {
 
 #[test]
 fn in_any_order_the_forest_holds_its_bound_makes_progress_and_persists_exactly_the_sealed_chain() {
-    let mut tally = Tally::default();
-    (0..SEEDS).for_each(|seed| simulate(seed, &mut tally));
-    let Tally { by_height, refused, abandoned, shown, discarded, returns_to_live } = tally;
-    let counts = [by_height, refused, abandoned, shown, discarded, returns_to_live];
+    let mut coverage = Coverage::default();
+    (0..SEEDS).for_each(|seed| simulate(seed, &mut coverage));
+    let Coverage { by_height, refused, abandoned, shown, discarded, returns_to_tip } = coverage;
+    let counts = [by_height, refused, abandoned, shown, discarded, returns_to_tip];
     assert!(counts.iter().all(|&count| count > 100), "the runs miss a case: {counts:?}");
 }
 

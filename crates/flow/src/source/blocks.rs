@@ -11,12 +11,12 @@ use crate::wire::{
     Block, BlockReply, ByHeight, ById, ExecutionResult, Receipts, ReceiptsByBlock, ResultReply,
 };
 
-/// Seals are about ten blocks behind.
+/// How far to search for a block's seal, which usually comes about ten blocks later.
 const MOST_BLOCKS_TO_A_SEAL: u64 = 1000;
 
 /// A finalized block whose ids are all of the right length.
 pub struct Finalized {
-    /// Without its results.
+    /// The block, with its results moved to `results`.
     pub block: Block,
     pub id: Id,
     /// A result has no id here only if no node would say it.
@@ -24,7 +24,7 @@ pub struct Finalized {
 }
 
 /// A receipt from a call: its result's id, its executor and its result.
-pub type Called = (Id, Id, ExecutionResult);
+pub type CalledReceipt = (Id, Id, ExecutionResult);
 
 pub fn starts_spork(result: &ExecutionResult) -> bool {
     result.previous_result_id.iter().all(|&byte| byte == 0)
@@ -111,7 +111,7 @@ impl Nodes {
         self.ask(height, endpoint::SEALED_RESULT, ById { id: block_id.clone() }, check).await
     }
 
-    /// Loading by height. `seal` is the result's id, if that is known.
+    /// Asks for a block's sealed result, when loading by height. `seal` is the result's id, if that is known.
     pub async fn sealed_result(
         &self,
         height: u64,
@@ -126,14 +126,15 @@ impl Nodes {
         Ok((id, result))
     }
 
-    /// An id that we work out counts only if a node knows the result by it. Otherwise the next result has it, or the seal.
+    /// Finds a result's id. One that we compute counts only if a node knows the result by it. Otherwise the id is
+    /// taken from the next block's result, or from the seal.
     async fn find_id(&self, height: u64, result: &ExecutionResult) -> Result<Id> {
         for id in ids::of_result(result).collect_vec() {
             if self.result(height, id).await.is_ok_and(|found| found == *result) {
                 return Ok(id);
             }
         }
-        // These come from the nodes of this block's spork, also past its end, where its last seals are.
+        // The later blocks are asked of this block's spork, also past its end, where its last seals are.
         for later in height + 1.. {
             let request = ByHeight { height: later, full_block: true };
             let block = self.ask(height, endpoint::BLOCK, request, check_block).await;
@@ -175,8 +176,9 @@ impl Nodes {
         Ok(first)
     }
 
-    /// There may be none yet, or no such call. Payloads bring them in the end.
-    pub async fn receipts(&self, height: u64, block_id: &Bytes) -> Result<Vec<Called>> {
+    /// A block may have no receipts yet, and a node may lack this call. Neither is an error, since later payloads
+    /// bring the receipts.
+    pub async fn receipts(&self, height: u64, block_id: &Bytes) -> Result<Vec<CalledReceipt>> {
         let check = |reply: Receipts| {
             let receipts = reply.receipts.into_iter().map(|receipt| {
                 let (stub, result) = receipt.stub.zip(receipt.result).context("it sent half a receipt")?;

@@ -1,4 +1,4 @@
-//! What a node's transactions and outcomes are held to.
+//! The checks that a node's transactions and outcomes must pass.
 
 use anyhow::{Context, Result, ensure};
 use itertools::Itertools;
@@ -38,15 +38,15 @@ pub fn check_outcomes(block: &Block, outcomes: &[Outcome], least_status: i32) ->
     Ok(sizes)
 }
 
-/// Error messages are not in it.
+/// Checks and unpacks a block's execution data, which has no error messages.
 pub fn read_execution_data(block: &Block, reply: ExecutionDataReply) -> Result<Contents> {
     let data = reply.data.filter(|data| data.block_id == block.id).context("it sent another block's data")?;
     ensure!(data.chunks.len() == block.guarantees.len() + 1, "it sent the wrong number of chunks");
     let (mut contents, mut events) = (Contents::default(), Vec::new());
-    for (place, chunk) in data.chunks.into_iter().enumerate() {
+    for (index, chunk) in data.chunks.into_iter().enumerate() {
         let transactions = chunk.collection.unwrap_or_default().transactions;
         ensure!(transactions.len() == chunk.outcomes.len(), "its transactions and outcomes do not pair up");
-        if let Some(guarantee) = block.guarantees.get(place) {
+        if let Some(guarantee) = block.guarantees.get(index) {
             let found = check_bodies(guarantee, &transactions)?;
             let are_theirs =
                 found.iter().zip(&chunk.outcomes).all(|(id, outcome)| id[..] == outcome.transaction_id);
@@ -82,7 +82,7 @@ pub fn check_same(executed: &[Outcome], told: &[Outcome]) -> Result<()> {
     Ok(())
 }
 
-/// A node says just this when no executor gives it the message.
+/// A node says only "failed" when no executor gives it the message.
 pub fn lacks_message(outcome: &Outcome) -> bool {
     outcome.error_message == "failed"
 }

@@ -33,12 +33,12 @@ pub struct Contents {
     pub outcomes: Vec<Outcome>,
 }
 
-/// A sealed block.
-pub struct Wanted {
+/// A sealed block whose contents are to be downloaded.
+pub struct ContentsRequest {
     pub block: Arc<Block>,
     pub evidence: Mutex<Evidence>,
     pub since: Instant,
-    /// Those that came ahead of the seal.
+    /// The collections that were downloaded ahead of the seal.
     pub held_collections: Vec<Option<Collection>>,
     /// Ask at once for all that may be needed, to save a round trip.
     pub is_urgent: bool,
@@ -52,7 +52,7 @@ impl Nodes {
         self.ask(height, endpoint::COLLECTION, ById { id: guarantee.collection_id.clone() }, check).await
     }
 
-    /// With the collections' sizes, from the first node whose outcomes pass `check`.
+    /// The block's outcomes and the sizes of its collections, from the first node whose outcomes pass `check`.
     pub async fn outcomes(
         &self,
         block: &Block,
@@ -88,11 +88,11 @@ impl Nodes {
     /// Three calls may be under way here at once, and each has a place in the queues of `Nodes::call`. Those queues
     /// are fair, so a call that is neither polled nor dropped holds up every call behind it, for ever. At each
     /// `await`, all unfinished calls must therefore be among those that are awaited.
-    pub async fn contents(&self, wanted: &Wanted) -> Result<Contents> {
-        let (block, height) = (&*wanted.block, wanted.block.height);
-        let count = |found| wanted.evidence.lock().check_count(found);
+    pub async fn contents(&self, request: &ContentsRequest) -> Result<Contents> {
+        let (block, height) = (&*request.block, request.block.height);
+        let count = |found| request.evidence.lock().check_count(found);
         let is_whole = |outcomes: &[Outcome]| {
-            let may_wait = wanted.since.elapsed() < WAIT_FOR_MESSAGES;
+            let may_wait = request.since.elapsed() < WAIT_FOR_MESSAGES;
             ensure!(!(may_wait && outcomes.iter().any(lacks_message)), "it lacks an error message");
             count(outcomes.len())
         };
@@ -107,7 +107,7 @@ impl Nodes {
         let data = tokio::select! {
             biased;
             data = &mut data => data,
-            _ = join(&mut told, &mut listed), if wanted.is_urgent => data.await,
+            _ = join(&mut told, &mut listed), if request.is_urgent => data.await,
         };
         let has_had_data = self.has_had_data.fetch_or(data.is_ok(), Ordering::Relaxed);
         let mut contents = match data {
@@ -129,15 +129,15 @@ impl Nodes {
                 let first = told.take_output().context("no outcomes")??;
                 // Outcomes without proof also make other rows than execution data does, so that is worth waiting for.
                 if has_had_data
-                    && wanted.since.elapsed() < WAIT_FOR_DATA
-                    && !wanted.evidence.lock().proves(&first.0)
+                    && request.since.elapsed() < WAIT_FOR_DATA
+                    && !request.evidence.lock().proves(&first.0)
                 {
                     return Err(error);
                 }
-                let (outcomes, collection_sizes) = self.vet(wanted, first).await?;
+                let (outcomes, collection_sizes) = self.check_against_receipts(request, first).await?;
                 let listed = listed.as_mut().take_output().and_then(Result::ok).unwrap_or_default();
                 let contents = Contents { collection_sizes, transactions: Vec::new(), outcomes };
-                self.add_transactions(block, contents, listed, &wanted.held_collections).await?
+                self.add_transactions(block, contents, listed, &request.held_collections).await?
             }
         };
         for outcome in &mut contents.outcomes {
@@ -150,13 +150,13 @@ impl Nodes {
         Ok(contents)
     }
 
-    /// A node may have receipts that are in no block.
-    async fn vet(
+    /// Checks outcomes that have no proof against the node's receipts, some of which may be in no block.
+    async fn check_against_receipts(
         &self,
-        wanted: &Wanted,
+        request: &ContentsRequest,
         first: (Vec<Outcome>, Vec<u64>),
     ) -> Result<(Vec<Outcome>, Vec<u64>)> {
-        let (block, mut evidence) = (&wanted.block, wanted.evidence.lock().clone());
+        let (block, mut evidence) = (&request.block, request.evidence.lock().clone());
         if evidence.proves(&first.0) {
             return Ok(first);
         }
@@ -184,15 +184,15 @@ impl Nodes {
         }
         let (mut start, mut collections) = (0, HashMap::new());
         let mut missing = Vec::new();
-        for (place, (guarantee, &size)) in block.guarantees.iter().zip(&contents.collection_sizes).enumerate()
+        for (index, (guarantee, &size)) in block.guarantees.iter().zip(&contents.collection_sizes).enumerate()
         {
             let members = listed.get(start..start + size as usize);
             let sound =
                 || members.filter(|members| check_bodies(guarantee, members).is_ok()).map(Collection::from);
-            match held.get(place).cloned().flatten().or_else(sound) {
-                Some(collection) => _ = collections.insert(place, collection),
+            match held.get(index).cloned().flatten().or_else(sound) {
+                Some(collection) => _ = collections.insert(index, collection),
                 None => missing.push(async move {
-                    anyhow::Ok((place, self.collection(block.height, guarantee).await?))
+                    anyhow::Ok((index, self.collection(block.height, guarantee).await?))
                 }),
             }
             start += size as usize;
@@ -200,7 +200,7 @@ impl Nodes {
         collections.extend(try_join_all(missing).await?);
         contents
             .transactions
-            .extend((0..collections.len()).flat_map(|place| collections[&place].iter().cloned()));
+            .extend((0..collections.len()).flat_map(|index| collections[&index].iter().cloned()));
         if !listed.is_empty() {
             contents.transactions.extend(listed.drain(start..));
         }

@@ -1,4 +1,9 @@
-//! Owns the forest: tells it what arrives, and starts the work that it asks for.
+//! The driver owns the forest: it tells the forest what arrives, and starts the work that the forest asks for.
+//!
+//! Over a hundred calls may be in flight, and they finish in any order. Each runs as a task that sends one
+//! [`Arrival`] back, and the driver takes those in turns. When a seal arrives, for example, the same turn starts
+//! the download of its result. Only the driver changes the forest, which therefore needs no lock, and `held` has an
+//! entry for exactly the forest's levels.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -12,8 +17,8 @@ use tokio::sync::mpsc::UnboundedReceiver;
 
 use super::Shared;
 use super::blocks::Finalized;
-use super::held::Held;
-use super::tasks::{Arrival, Task, Tasks};
+use super::held::LevelData;
+use super::tasks::{Arrival, TaskHandle, Tasks};
 use crate::forest::Forest;
 use crate::ids::Id;
 
@@ -21,34 +26,34 @@ const TICK: Duration = Duration::from_millis(100);
 const ARRIVALS_AT_ONCE: usize = 256;
 
 /// A sealed block for the engine, or why no more will come.
-pub type Delivery = Result<(Header, Vec<u8>)>;
+pub type SealedDelivery = Result<(Header, Vec<u8>)>;
 
 pub struct Driver {
     pub(super) shared: Arc<Shared>,
     pub(super) tasks: Tasks,
     pub(super) forest: Forest,
-    pub(super) held: BTreeMap<u64, Held>,
-    /// Of the blocks that are held, and of the root's.
+    pub(super) held: BTreeMap<u64, LevelData>,
+    /// The height of each held block, and of the root's block, by id.
     pub(super) heights: HashMap<Id, u64>,
     /// The root's block. `None` in an empty database.
     pub(super) root: Option<Id>,
     /// The database's first block, if that is still to come.
     pub(super) starts_at: Option<u64>,
-    pub(super) loading: BTreeMap<u64, Task>,
+    pub(super) loading: BTreeMap<u64, TaskHandle>,
     /// Blocks that came before their parents, and when.
     pub(super) early: BTreeMap<u64, (Box<Finalized>, i64)>,
-    pub(super) stream: Option<Task>,
-    /// Only later blocks were seen as they were finalized.
+    pub(super) stream: Option<TaskHandle>,
+    /// Only blocks above this height were seen as they were finalized, and so have timings.
     pub(super) watched_from: u64,
     pub(super) downloads: Downloads,
-    /// See [`Held::early_bytes`].
+    /// See [`LevelData::early_bytes`].
     pub(super) early_bytes: usize,
     pub(super) troubles: BTreeMap<u64, Error>,
     /// The trouble that was last reported.
     pub(super) said_trouble: String,
     pub(super) waiting_since: Instant,
     pub(super) sporks: Vec<u64>,
-    pub(super) deliveries: Sender<Delivery>,
+    pub(super) deliveries: Sender<SealedDelivery>,
     sealed_head: Arc<AtomicU64>,
 }
 
@@ -56,7 +61,7 @@ pub struct Driver {
 pub struct Downloads {
     pub running: usize,
     pub held_bytes: usize,
-    /// The size of the largest of late.
+    /// The size of the largest recent download, which stands in for the size of those that are running.
     pub usual_bytes: usize,
 }
 
@@ -64,11 +69,11 @@ impl Driver {
     pub fn new(
         (shared, tasks): (Arc<Shared>, Tasks),
         (first, root): (u64, Option<Id>),
-        deliveries: Sender<Delivery>,
+        deliveries: Sender<SealedDelivery>,
         sealed_head: Arc<AtomicU64>,
     ) -> Self {
         let mut forest = Forest::new(first, shared.settings.forest_blocks, shared.settings.agreement.clone());
-        forest.hear(shared.nodes.heads());
+        forest.raise_heads(shared.nodes.heads());
         Self {
             held: BTreeMap::new(),
             heights: root.into_iter().map(|root| (root, first - 1)).collect(),
@@ -93,7 +98,7 @@ impl Driver {
     }
 
     pub async fn run(mut self, mut arrivals: UnboundedReceiver<Arrival>) {
-        let _watchers: Vec<Task> =
+        let _watchers: Vec<TaskHandle> =
             (0..self.tasks.nodes.access.len()).map(|node| self.tasks.watch(node)).collect();
         let (mut batch, mut ticked) = (Vec::new(), Instant::now());
         let error = loop {

@@ -53,20 +53,20 @@ pub const EXECUTION_DATA: Method = "/flow.executiondata.ExecutionDataAPI/GetExec
 
 /// A call that failed.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct CallError {
     method: Method,
     pub code: Code,
     message: String,
 }
 
-impl Refusal {
+impl CallError {
     pub fn new(method: Method, status: &Status) -> Self {
         let cause = std::iter::successors(std::error::Error::source(status), |error| error.source()).last();
         let message = cause.map_or_else(|| status.message().to_owned(), ToString::to_string);
         Self { method, code: status.code(), message: message.escape_debug().take(300).collect() }
     }
 
-    /// Our own limit, in the words of the library.
+    /// Whether the answer was over our own size limit. tonic says that only in its message.
     pub fn is_too_large(&self) -> bool {
         self.code == Code::OutOfRange && self.message.contains("decoded message length too large")
     }
@@ -80,11 +80,11 @@ impl Refusal {
 /// Whether the nodes just do not have what was asked for, or the call for it.
 pub fn is_absent(error: &anyhow::Error) -> bool {
     error
-        .downcast_ref::<Refusal>()
+        .downcast_ref::<CallError>()
         .is_some_and(|refusal| matches!(refusal.code, Code::NotFound | Code::Unimplemented))
 }
 
-impl Display for Refusal {
+impl Display for CallError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
             f,
@@ -96,10 +96,10 @@ impl Display for Refusal {
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for CallError {}
 
 pub struct Endpoint {
-    /// Without credentials.
+    /// The host and port, without credentials.
     name: String,
     channel: Channel,
     login: Option<AsciiMetadataValue>,
@@ -185,7 +185,7 @@ impl Endpoint {
         Ok((client, request))
     }
 
-    fn note(&self, method: Method, status: &Status) -> Refusal {
+    fn note(&self, method: Method, status: &Status) -> CallError {
         match status.code() {
             Code::Unimplemented => {
                 let mut lacking = self.lacking.lock();
@@ -195,7 +195,7 @@ impl Endpoint {
             Code::Unavailable | Code::DeadlineExceeded | Code::Unknown | Code::Cancelled => self.shun(),
             _ => {}
         }
-        Refusal::new(method, status)
+        CallError::new(method, status)
     }
 
     pub async fn call<Q: Message + 'static, A: Message + Default + 'static>(
@@ -204,7 +204,7 @@ impl Endpoint {
         message: Q,
         most_bytes: usize,
         patience: Duration,
-    ) -> Result<A, Refusal> {
+    ) -> Result<A, CallError> {
         let call = async {
             let (mut client, request) = self.begin(message, most_bytes).await?;
             client.unary(request, PathAndQuery::from_static(method), ProstCodec::default()).await
@@ -219,7 +219,7 @@ impl Endpoint {
         method: Method,
         message: Q,
         most_bytes: usize,
-    ) -> Result<Streaming<A>, Refusal> {
+    ) -> Result<Streaming<A>, CallError> {
         let open = async {
             let (mut client, request) = self.begin(message, most_bytes).await?;
             client.server_streaming(request, PathAndQuery::from_static(method), ProstCodec::default()).await

@@ -16,7 +16,7 @@ pub struct Evidence {
     /// There may be a rival that is not among the known ones.
     pub is_contested: bool,
     rivals: BTreeMap<Id, ExecutionResult>,
-    /// Each a result and an executor.
+    /// Each receipt as the id of its result and that of its executor.
     receipts: BTreeSet<(Id, Id)>,
 }
 
@@ -54,7 +54,8 @@ impl Evidence {
         Ok(())
     }
 
-    /// They fit the sealed result and no other. Not every node reports the computation that this takes.
+    /// Whether the outcomes fit the sealed result and no other. That needs their computation, which not every node
+    /// reports.
     pub fn proves(&self, outcomes: &[Outcome]) -> bool {
         fits(&self.sealed, outcomes) && !self.rivals.values().any(|rival| fits(rival, outcomes))
     }

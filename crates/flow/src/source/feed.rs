@@ -10,19 +10,19 @@ use chainsink_engine::{Feed, FeedEvent};
 use tokio::sync::mpsc::{UnboundedSender, unbounded_channel};
 
 use super::Shared;
-use super::driver::{Delivery, Driver};
-use super::tasks::{Arrival, Task, Tasks};
+use super::driver::{Driver, SealedDelivery};
+use super::tasks::{Arrival, TaskHandle, Tasks};
 use crate::ids::Id;
 
 pub struct SealedFeed {
-    deliveries: Receiver<Delivery>,
+    deliveries: Receiver<SealedDelivery>,
     arrivals: UnboundedSender<Arrival>,
     sealed_head: Arc<AtomicU64>,
     next_height: u64,
     /// The head at which we last said that there is no more.
     idle_at: Option<u64>,
     block: Vec<u8>,
-    _driver: Task,
+    _driver: TaskHandle,
 }
 
 impl SealedFeed {
@@ -32,7 +32,7 @@ impl SealedFeed {
         let sealed_head = Arc::new(AtomicU64::new(shared.nodes.heads().sealed));
         let tasks = Tasks { nodes: shared.nodes.clone(), arrivals: arrivals.clone() };
         let driver = Driver::new((shared, tasks), (first, root), deliver, sealed_head.clone());
-        let _driver = Task::spawn(driver.run(arriving));
+        let _driver = TaskHandle::spawn(driver.run(arriving));
         Self {
             deliveries,
             arrivals,

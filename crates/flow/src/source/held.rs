@@ -5,8 +5,8 @@ use std::time::{Instant, SystemTime};
 
 use prost::Message;
 
-use super::contents::{Collection, Wanted};
-use super::tasks::Task;
+use super::contents::{Collection, ContentsRequest};
+use super::tasks::TaskHandle;
 use crate::Metrics;
 use crate::ids::Id;
 use crate::sealed::Seen;
@@ -18,7 +18,7 @@ pub fn now() -> i64 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_micros() as i64)
 }
 
-pub struct Held {
+pub struct LevelData {
     pub block: Arc<Block>,
     pub id: Id,
     pub results: Vec<(Id, ExecutionResult)>,
@@ -30,22 +30,22 @@ pub struct Held {
     /// The encoded [`Sealed`](crate::sealed::Sealed), until it is handed over.
     pub download: Vec<u8>,
     pub download_bytes: usize,
-    /// While it is being downloaded, later results and receipts go into its evidence.
-    pub wanted: Weak<Wanted>,
-    /// Only for a block that was finalized while we watched.
+    /// The download that is under way. Results and receipts that arrive meanwhile are added to its evidence.
+    pub request: Weak<ContentsRequest>,
+    /// When each step was seen. `None` unless the block was finalized while we watched.
     pub seen: Option<Seen>,
     /// Which of the three timings have gone into the histograms.
     observed: [bool; 3],
     pub arrived: Instant,
     pub receipts_due: Instant,
     pub collections_asked: usize,
-    pub preview_task: Option<Task>,
-    pub receipts_task: Option<Task>,
-    pub collection_tasks: Vec<Task>,
-    pub tasks: Vec<Task>,
+    pub preview_task: Option<TaskHandle>,
+    pub receipts_task: Option<TaskHandle>,
+    pub collection_tasks: Vec<TaskHandle>,
+    pub tasks: Vec<TaskHandle>,
 }
 
-impl Held {
+impl LevelData {
     pub fn new(block: Block, id: Id, seen: Option<Seen>) -> Self {
         Self {
             id,
@@ -56,7 +56,7 @@ impl Held {
             provisional: None,
             download: Vec::new(),
             download_bytes: 0,
-            wanted: Weak::new(),
+            request: Weak::new(),
             seen,
             observed: [false; 3],
             arrived: Instant::now(),
@@ -91,7 +91,9 @@ impl Held {
         let instants = [Some(seen.finalized), seen.executed, seen.sealed];
         for (instant, observed, histogram) in itertools::izip!(instants, &mut self.observed, &metrics.timings)
         {
-            if let Some(instant) = instant.filter(|_| !*observed) {
+            if let Some(instant) = instant
+                && !*observed
+            {
                 let seconds = (instant - self.block.micros()).max(0) as f64 / 1e6;
                 (0..count).for_each(|_| histogram.observe(seconds));
                 *observed = true;

@@ -1,11 +1,15 @@
 //! How the driver takes in what has arrived.
+//!
+//! Answers come in any order and may repeat, since blocks are both streamed and asked for by height. Block 102
+//! waits in `early` until 101 has come, and a second copy of either is dropped. A block enters the forest only as
+//! the child of the one before, and its results, receipts and seals enter with it.
 
 use anyhow::{Result, anyhow};
 use chainsink_engine::{Remedy, Unusable, WithHint};
 
-use super::blocks::{Called, Finalized};
+use super::blocks::{CalledReceipt, Finalized};
 use super::driver::Driver;
-use super::held::{Held, now};
+use super::held::{LevelData, now};
 use super::tasks::Arrival;
 use crate::forest::Heads;
 use crate::ids::{self, Id};
@@ -18,7 +22,7 @@ impl Driver {
         match arrival {
             Arrival::Checked => {
                 self.check_nodes()?;
-                self.forest.hear(self.shared.nodes.heads());
+                self.forest.raise_heads(self.shared.nodes.heads());
             }
             Arrival::Block(finalized) => self.take_block(finalized)?,
             Arrival::SealedResult { height, id, result } => {
@@ -30,9 +34,9 @@ impl Driver {
                 self.take_called_receipts(height, receipts)?;
                 self.change(height, |held| held.receipts_task = None);
             }
-            Arrival::Collection { height, place, transactions } => self.change_early(height, |held| {
-                held.collection_sizes[place] = Some(transactions.len() as u64);
-                held.collections[place] = Some(transactions);
+            Arrival::Collection { height, index, transactions } => self.change_early(height, |held| {
+                held.collection_sizes[index] = Some(transactions.len() as u64);
+                held.collections[index] = Some(transactions);
             }),
             Arrival::Preview { height, ticket, outcomes, receipts } => {
                 self.take_called_receipts(height, receipts)?;
@@ -52,15 +56,15 @@ impl Driver {
         Ok(())
     }
 
-    fn change(&mut self, height: u64, change: impl FnOnce(&mut Held)) {
+    fn change(&mut self, height: u64, change: impl FnOnce(&mut LevelData)) {
         if let Some(held) = self.held.get_mut(&height) {
             change(held);
             held.observe(&self.shared.metrics);
         }
     }
 
-    pub(super) fn change_early(&mut self, height: u64, change: impl FnOnce(&mut Held)) {
-        let size = |driver: &Self| driver.held.get(&height).map_or(0, Held::early_bytes);
+    pub(super) fn change_early(&mut self, height: u64, change: impl FnOnce(&mut LevelData)) {
+        let size = |driver: &Self| driver.held.get(&height).map_or(0, LevelData::early_bytes);
         self.early_bytes -= size(self);
         self.change(height, change);
         self.early_bytes += size(self);
@@ -68,7 +72,7 @@ impl Driver {
 
     fn take_block(&mut self, finalized: Box<Finalized>) -> Result<()> {
         let height = finalized.block.height;
-        self.forest.hear(Heads { sealed: 0, finalized: height });
+        self.forest.raise_heads(Heads { sealed: 0, finalized: height });
         if (self.forest.end()..self.forest.horizon()).contains(&height) {
             self.loading.remove(&height);
             self.troubles.remove(&height);
@@ -93,7 +97,7 @@ impl Driver {
         }
         let seen =
             (height > self.watched_from).then_some(Seen { finalized: at, executed: None, sealed: None });
-        let mut held = Held::new(block, id, seen);
+        let mut held = LevelData::new(block, id, seen);
         held.observe(&self.shared.metrics);
         let block = held.block.clone();
         self.forest.add_block();
@@ -102,7 +106,7 @@ impl Driver {
         for (id, result) in results {
             match (self.heights.get(&result.block_id[..]), id) {
                 (Some(&executed), Some(id)) => self.take_result(executed, id, result)?,
-                (Some(&executed), None) => self.forest.doubt(executed),
+                (Some(&executed), None) => self.forest.mark_contested(executed),
                 (None, _) => {}
             }
         }
@@ -121,14 +125,16 @@ impl Driver {
     fn take_result(&mut self, height: u64, id: Id, result: ExecutionResult) -> Result<()> {
         if self.forest.add_result(height, id, ids::id(&result.previous_result_id)?) {
             self.change(height, |held| {
-                held.wanted.upgrade().inspect(|wanted| wanted.evidence.lock().add_result(id, &result));
+                if let Some(request) = held.request.upgrade() {
+                    request.evidence.lock().add_result(id, &result);
+                }
                 held.results.push((id, result));
             });
         }
         Ok(())
     }
 
-    fn take_called_receipts(&mut self, height: u64, receipts: Vec<Called>) -> Result<()> {
+    fn take_called_receipts(&mut self, height: u64, receipts: Vec<CalledReceipt>) -> Result<()> {
         for (id, executor, result) in receipts {
             self.take_result(height, id, result)?;
             self.take_receipt(SeenReceipt { result: id, executor, source: "call" }, now());
@@ -139,21 +145,22 @@ impl Driver {
     fn take_receipt(&mut self, receipt: SeenReceipt, at: i64) {
         if let Some(height) = self.forest.add_receipt(receipt.result, receipt.executor) {
             self.change(height, |held| {
-                held.wanted
-                    .upgrade()
-                    .inspect(|wanted| wanted.evidence.lock().add_receipt(receipt.result, receipt.executor));
+                if let Some(request) = held.request.upgrade() {
+                    request.evidence.lock().add_receipt(receipt.result, receipt.executor);
+                }
                 held.receipts.push(receipt);
-                held.seen.as_mut().map(|seen| seen.executed.get_or_insert(at.max(seen.finalized)));
+                if let Some(seen) = &mut held.seen {
+                    seen.executed.get_or_insert(at.max(seen.finalized));
+                }
             });
         }
     }
 
     fn take_seal(&mut self, height: u64, id: Id, at: i64) -> Result<()> {
         self.change(height, |held| {
-            _ = held
-                .seen
-                .as_mut()
-                .map(|seen| seen.sealed.get_or_insert(at.max(seen.executed.unwrap_or(seen.finalized))));
+            if let Some(seen) = &mut held.seen {
+                seen.sealed.get_or_insert(at.max(seen.executed.unwrap_or(seen.finalized)));
+            }
         });
         self.forest.add_seal(height, id)
     }
@@ -178,7 +185,9 @@ impl Driver {
         self.forest.persisted();
         self.downloads.held_bytes -= held.download_bytes;
         self.early_bytes -= held.early_bytes();
-        self.root.replace(held.id).and_then(|former| self.heights.remove(&former));
+        if let Some(former) = self.root.replace(held.id) {
+            self.heights.remove(&former);
+        }
         self.waiting_since = std::time::Instant::now();
     }
 }

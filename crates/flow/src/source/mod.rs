@@ -35,16 +35,17 @@ use tracing::{info, warn};
 
 use self::endpoint::Endpoint;
 use self::feed::SealedFeed;
-use self::node::AccessNode;
+use self::node::{AccessNode, Check};
 use self::nodes::Nodes;
 use crate::{Agreement, Board, Metrics};
 
 const USUAL_ANSWER_BYTES: (usize, usize) = (256 << 10, 4 << 20);
 const LARGE_CALLS: usize = 2;
-/// A forest that is just full changes its mode with every block.
+/// The least time between log lines about the forest's mode. A forest that is just full changes its mode with every
+/// block.
 const BETWEEN_MODE_LINES: Duration = Duration::from_secs(1);
 
-pub struct Settings {
+pub struct AccessSettings {
     pub access: Vec<String>,
     pub execution_data: Vec<String>,
     pub from_height: Option<u64>,
@@ -58,10 +59,11 @@ pub struct Settings {
 }
 
 struct Shared {
-    settings: Settings,
+    settings: AccessSettings,
     nodes: Arc<Nodes>,
     chain_id: OnceLock<String>,
-    /// For sealed results that wait their turn. What is read ahead of the seals has half as much again.
+    /// The memory for sealed results that wait their turn. What is read ahead of the seals may take half as much
+    /// again.
     room_bytes: usize,
     board: Arc<Board>,
     metrics: Arc<Metrics>,
@@ -86,12 +88,14 @@ impl Shared {
     }
 
     /// Whether a line about the forest's mode is due.
-    fn is_news(&self, is_live: bool) -> bool {
+    fn is_mode_line_due(&self, reaches_tip: bool) -> bool {
         let mut said = self.said_mode.lock();
-        let is_news =
-            said.is_none_or(|(was_live, at)| was_live != is_live && at.elapsed() > BETWEEN_MODE_LINES);
-        *said = if is_news { Some((is_live, Instant::now())) } else { *said };
-        is_news
+        let is_due = said
+            .is_none_or(|(reached_tip, at)| reached_tip != reaches_tip && at.elapsed() > BETWEEN_MODE_LINES);
+        if is_due {
+            *said = Some((reaches_tip, Instant::now()));
+        }
+        is_due
     }
 }
 
@@ -103,7 +107,7 @@ pub struct AccessNodes {
 }
 
 impl AccessNodes {
-    pub fn new(settings: Settings, budget: &Budget, progress: Arc<Progress>) -> Result<Self> {
+    pub fn new(settings: AccessSettings, budget: &Budget, progress: Arc<Progress>) -> Result<Self> {
         let runtime =
             tokio::runtime::Builder::new_multi_thread().worker_threads(budget.jobs).enable_all().build()?;
         let (entered, metrics) = (runtime.enter(), Arc::<Metrics>::default());
@@ -150,7 +154,7 @@ impl AccessNodes {
 
     /// Fails unless a node answers. Returns the errors of those that do not.
     fn check(&self, stop: &Stop) -> Result<Vec<Error>> {
-        let checks = join_all(self.shared.nodes.access.iter().map(|node| node.check(true)));
+        let checks = join_all(self.shared.nodes.access.iter().map(|node| node.check(Check::HeadsAndFacts)));
         let checks = self.runtime.block_on(stop.run_until_cancelled(checks)).ok_or(Stopped)?;
         let mut errors = checks.into_iter().filter_map(Result::err).collect_vec();
         if errors.len() == self.shared.nodes.access.len() {
@@ -167,7 +171,7 @@ impl AccessNodes {
         Ok(self.shared.chain_id.get().context("no node names its network")?)
     }
 
-    pub fn live(self) -> NodeSet {
+    pub fn node_set(self) -> NodeSet {
         let once = self.shared.settings.once;
         NodeSet { nodes: vec![Box::new(self)], finality: 0, tip_rule: TipRule::NewestBlocks(0), once }
     }
@@ -216,7 +220,8 @@ impl AccessNodes {
                     info!("no --from-height is given: starting at the node's root, block {root}");
                 } else {
                     info!(
-                        "no --from-height is given: starting at block {first}, since the node lacks collections just after its root, block {root}"
+                        "no --from-height is given: starting at block {first}, since the node lacks \
+                         collections just after its root, block {root}"
                     );
                 }
                 Ok(first)

@@ -7,7 +7,7 @@ use parking_lot::Mutex;
 use prost::Message;
 use tonic::Code;
 
-use super::endpoint::{self, Endpoint, Method, Refusal};
+use super::endpoint::{self, CallError, Endpoint, Method};
 use crate::forest::Heads;
 use crate::wire::{ByHeight, Empty, HeaderReply, Latest, NetworkReply, VersionReply};
 
@@ -16,9 +16,18 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const SLOW: Duration = Duration::from_secs(2);
 const RATE_LIMIT_PAUSE: Duration = Duration::from_millis(50);
 const SMALL_ANSWER_BYTES: usize = 1 << 20;
+const SEALED: Latest = Latest { is_sealed: true };
+const FINALIZED: Latest = Latest { is_sealed: false };
+
+/// What a check asks a node for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Check {
+    Heads,
+    HeadsAndFacts,
+}
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Facts {
+pub struct NodeFacts {
     pub chain_id: String,
     pub spork_root: u64,
     /// Its first block, which may be later than its spork's.
@@ -26,8 +35,8 @@ pub struct Facts {
 }
 
 #[derive(Clone, Default)]
-pub struct Known {
-    pub facts: Option<Facts>,
+pub struct NodeStatus {
+    pub facts: Option<NodeFacts>,
     pub heads: Heads,
     /// How many checks in a row it has failed, and why the last did.
     pub failures: (u32, String),
@@ -37,7 +46,7 @@ pub struct Known {
 
 pub struct AccessNode {
     pub endpoint: Endpoint,
-    pub known: Mutex<Known>,
+    pub known: Mutex<NodeStatus>,
 }
 
 impl AccessNode {
@@ -52,7 +61,7 @@ impl AccessNode {
         &self,
         method: Method,
         message: Q,
-    ) -> Result<A, Refusal> {
+    ) -> Result<A, CallError> {
         let began = Instant::now();
         loop {
             match self.endpoint.call(method, message.clone(), SMALL_ANSWER_BYTES, PATIENCE).await {
@@ -65,19 +74,19 @@ impl AccessNode {
         }
     }
 
-    async fn head(&self, is_sealed: bool) -> Result<u64> {
-        let reply: HeaderReply = self.call(endpoint::LATEST_HEADER, Latest { is_sealed }).await?;
+    async fn head(&self, latest: Latest) -> Result<u64> {
+        let reply: HeaderReply = self.call(endpoint::LATEST_HEADER, latest).await?;
         let height = reply.header.context("it has no latest block")?.height;
         ensure!(i64::try_from(height).is_ok(), "it claims the height {height}");
         Ok(height)
     }
 
-    async fn facts(&self) -> Result<Facts> {
+    async fn facts(&self) -> Result<NodeFacts> {
         let NetworkReply { chain_id } = self.call(endpoint::NETWORK, Empty {}).await?;
         let is_plain = chain_id.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         ensure!(is_plain && (1..=40).contains(&chain_id.len()), "it does not name a Flow network");
         let info = match self.call::<_, VersionReply>(endpoint::VERSION, Empty {}).await {
-            Err(Refusal { code: Code::Unimplemented, .. }) => None,
+            Err(CallError { code: Code::Unimplemented, .. }) => None,
             reply => reply?.info,
         };
         let earlier = self.known.lock().facts.clone();
@@ -86,19 +95,19 @@ impl AccessNode {
             _ if let Some(earlier) = earlier => (earlier.spork_root, earlier.root),
             _ => self.find_root().await.map(|root| (root, root))?,
         };
-        Ok(Facts { chain_id, spork_root, root })
+        Ok(NodeFacts { chain_id, spork_root, root })
     }
 
     /// The nodes of old sporks do not say where they start.
     async fn find_root(&self) -> Result<u64> {
-        let (mut low, mut high, mut height) = (0, self.head(true).await?, 0);
+        let (mut low, mut high, mut height) = (0, self.head(SEALED).await?, 0);
         while low < high {
             match self.call::<_, HeaderReply>(endpoint::HEADER, ByHeight { height, full_block: false }).await
             {
                 Ok(_) => high = height,
-                Err(Refusal { code: Code::NotFound | Code::OutOfRange | Code::InvalidArgument, .. }) => {
-                    low = height + 1
-                }
+                Err(CallError {
+                    code: Code::NotFound | Code::OutOfRange | Code::InvalidArgument, ..
+                }) => low = height + 1,
                 Err(refusal) => return Err(refusal.into()),
             }
             height = low.midpoint(high);
@@ -106,13 +115,14 @@ impl AccessNode {
         Ok(low)
     }
 
-    /// Asks for its heads, and `with_facts` for the rest too: after a spork, the same address has another node.
-    pub async fn check(&self, with_facts: bool) -> Result<()> {
+    /// Updates what is known of the node. Even its facts can change: after a spork, the same address has another
+    /// node.
+    pub async fn check(&self, check: Check) -> Result<()> {
         let asked = async {
-            let facts = if with_facts { Some(self.facts().await?) } else { None };
+            let facts = if check == Check::HeadsAndFacts { Some(self.facts().await?) } else { None };
             let began = Instant::now();
             // In this order, the block with the last seal is among the finalized ones.
-            let heads = Heads { sealed: self.head(true).await?, finalized: self.head(false).await? };
+            let heads = Heads { sealed: self.head(SEALED).await?, finalized: self.head(FINALIZED).await? };
             anyhow::Ok((facts, heads, began.elapsed()))
         };
         let answer = asked.await.with_context(|| self.endpoint.to_string());
@@ -120,7 +130,7 @@ impl AccessNode {
         let (facts, heads, took) =
             answer.inspect_err(|error| known.failures = (known.failures.0 + 1, format!("{error:#}")))?;
         if facts.is_some() && facts != known.facts {
-            *known = Known { facts, ..Known::default() };
+            *known = NodeStatus { facts, ..NodeStatus::default() };
         }
         known.failures.0 = 0;
         known.is_slow = took > SLOW;

@@ -13,8 +13,8 @@ use tokio::sync::Semaphore;
 use tonic::Status;
 use tracing::warn;
 
-use super::endpoint::{EXECUTION_DATA, Endpoint, Method, Refusal};
-use super::node::{AccessNode, Facts};
+use super::endpoint::{CallError, EXECUTION_DATA, Endpoint, Method};
+use super::node::{AccessNode, NodeFacts};
 use crate::Metrics;
 use crate::forest::Heads;
 
@@ -28,7 +28,8 @@ const FAR_BEHIND: u64 = 16;
 
 pub struct Nodes {
     pub access: Vec<AccessNode>,
-    /// They are asked first for the newest spork, and last for the others.
+    /// The servers of execution data. They are asked before the access nodes for the newest spork, and after them
+    /// for the others.
     pub data: Vec<Endpoint>,
     pub has_had_data: AtomicBool,
     pub data_warning: Once,
@@ -43,7 +44,7 @@ pub struct Nodes {
 
 impl Nodes {
     /// What each node last said, of those that have answered.
-    pub fn facts(&self) -> Vec<Facts> {
+    pub fn facts(&self) -> Vec<NodeFacts> {
         self.access.iter().filter_map(|node| node.known.lock().facts.clone()).collect()
     }
 
@@ -58,7 +59,7 @@ impl Nodes {
     /// An old spork's node may have finalized blocks past the next root, which are no part of the chain.
     pub fn serving(&self, height: u64) -> Vec<&AccessNode> {
         let spork = self.sporks().into_iter().rfind(|&root| root <= height);
-        let serves = |facts: &Facts| Some(facts.spork_root) == spork && facts.root <= height;
+        let serves = |facts: &NodeFacts| Some(facts.spork_root) == spork && facts.root <= height;
         let nodes = self.access.iter().filter(|node| node.known.lock().facts.as_ref().is_some_and(serves));
         let is_behind =
             |node: &AccessNode| node.known.lock().heads.finalized.saturating_add(FAR_BEHIND) < height;
@@ -126,7 +127,7 @@ impl Nodes {
             }
         }
         let unoffered =
-            || Refusal::new(method, &Status::unimplemented("no node of that spork offers it")).into();
+            || CallError::new(method, &Status::unimplemented("no node of that spork offers it")).into();
         Err(first_error.unwrap_or_else(unoffered))
     }
 
@@ -165,7 +166,7 @@ impl Nodes {
         }
     }
 
-    fn too_large(&self, refusal: Refusal) -> Error {
+    fn too_large(&self, refusal: CallError) -> Error {
         let limit = ByteSize(self.most_bytes as u64).display().si();
         let hint = Hint(format!("raise --memory: an answer may take an eighth of it, which is now {limit}"));
         Error::new(refusal).context(Unusable).context(hint)

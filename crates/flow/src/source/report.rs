@@ -8,11 +8,11 @@ use itertools::Itertools;
 use tracing::{info, warn};
 
 use super::driver::Driver;
-use super::held::Held;
+use super::held::LevelData;
 use crate::ids;
 use crate::unsealed::Unsealed;
 
-/// More are too many to describe after every arrival.
+/// A forest with more blocks than this is described only at ticks, and not after every arrival.
 const FEW_BLOCKS: usize = 64;
 /// How long the next block may be missing before that is trouble.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -33,10 +33,10 @@ impl Driver {
         metrics.finalized_height.set(heads.finalized as i64);
         metrics.forest_blocks.set(self.held.len() as i64);
         metrics.forest_results.set(forest.result_count() as i64);
-        metrics.live.set(forest.is_live().into());
-        if self.shared.is_news(forest.is_live()) {
+        metrics.live.set(forest.reaches_tip().into());
+        if self.shared.is_mode_line_due(forest.reaches_tip()) {
             let behind = (heads.finalized + 1).saturating_sub(forest.first());
-            if forest.is_live() {
+            if forest.reaches_tip() {
                 info!("the forest reaches the newest block: taking live results");
             } else {
                 info!("{behind} blocks are more than the forest holds: loading sealed results by height");
@@ -44,7 +44,7 @@ impl Driver {
         }
     }
 
-    fn describe(&self, held: &Held) -> Unsealed {
+    fn describe(&self, held: &LevelData) -> Unsealed {
         let (block, id) = (&held.block, |bytes| ids::id(bytes).unwrap_or_default());
         let collection_ids = block.guarantees.iter().map(|guarantee| id(&guarantee.collection_id));
         Unsealed {
@@ -83,7 +83,7 @@ impl Driver {
             return Ok(());
         }
         self.shared.nodes.check_served(first)?;
-        // Mere silence is the engine's to report.
+        // If no call has failed, the node is only silent, and the engine reports that.
         let Some(trouble) = self.troubles.first_entry() else { return Ok(()) };
         let context = format!("waiting for block {}", trouble.key());
         if trouble.get().is::<Unusable>() {
@@ -93,7 +93,8 @@ impl Driver {
             return Err(trouble.remove().context(context).context(Unusable)).hint(hint);
         }
         let said = format!("{context}: {}", describe(trouble.get()));
-        // After a while the engine calls the node stalled. Saying this again would start an endless exchange in the log.
+        // After a while the engine reports the node as stalled. If we then repeated our trouble, the two messages
+        // would alternate in the log for ever.
         let is_said = said == self.said_trouble && self.shared.progress.report().trouble.is_some();
         if !is_said && self.shared.progress.set_trouble(Some(said.clone())) {
             warn!("{said}");

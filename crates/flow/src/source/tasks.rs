@@ -9,10 +9,10 @@ use tokio::sync::mpsc::UnboundedSender;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 
-use super::blocks::{Called, Finalized};
+use super::blocks::{CalledReceipt, Finalized};
 use super::contents::Collection;
 use super::endpoint::BLOCK_STREAM;
-use super::node::AccessNode;
+use super::node::{AccessNode, Check};
 use super::nodes::Nodes;
 use crate::ids::Id;
 use crate::wire::{self, ExecutionResult, Outcome, Subscription};
@@ -35,19 +35,19 @@ pub enum Arrival {
     },
     Receipts {
         height: u64,
-        receipts: Vec<Called>,
+        receipts: Vec<CalledReceipt>,
     },
     Collection {
         height: u64,
-        place: usize,
+        index: usize,
         transactions: Collection,
     },
     Preview {
         height: u64,
         ticket: u64,
         outcomes: Vec<Outcome>,
-        /// Asked for afterwards, in case the node has just heard of a rival.
-        receipts: Vec<Called>,
+        /// These are asked for after the outcomes, in case the node has just heard of a rival.
+        receipts: Vec<CalledReceipt>,
     },
     Download {
         height: u64,
@@ -64,15 +64,15 @@ pub enum Arrival {
 }
 
 /// Dropping it ends the work.
-pub struct Task(AbortHandle);
+pub struct TaskHandle(AbortHandle);
 
-impl Task {
+impl TaskHandle {
     pub fn spawn(work: impl Future<Output = ()> + Send + 'static) -> Self {
         Self(tokio::spawn(work).abort_handle())
     }
 }
 
-impl Drop for Task {
+impl Drop for TaskHandle {
     fn drop(&mut self) {
         self.0.abort();
     }
@@ -90,14 +90,14 @@ impl Tasks {
     }
 
     /// Tries until it works, with growing pauses. Failures are reported if the work is `needed_for` a height.
-    pub fn insist<T: Clone + Send + 'static, F: Future<Output = Result<Arrival>> + Send>(
+    pub fn spawn_retrying<T: Clone + Send + 'static, F: Future<Output = Result<Arrival>> + Send>(
         &self,
         needed_for: Option<u64>,
         input: T,
         attempt: impl Fn(Arc<Nodes>, T) -> F + Send + 'static,
-    ) -> Task {
+    ) -> TaskHandle {
         let tasks = self.clone();
-        Task::spawn(async move {
+        TaskHandle::spawn(async move {
             let mut backoff = BACKOFF;
             loop {
                 let error = match attempt(tasks.nodes.clone(), input.clone()).await {
@@ -114,16 +114,17 @@ impl Tasks {
     }
 
     /// Keeps what is known of a node up to date.
-    pub fn watch(&self, place: usize) -> Task {
+    pub fn watch(&self, index: usize) -> TaskHandle {
         let tasks = self.clone();
-        Task::spawn(async move {
-            let (node, mut asked) = (&tasks.nodes.access[place], Instant::now());
+        TaskHandle::spawn(async move {
+            let (node, mut asked) = (&tasks.nodes.access[index], Instant::now());
             loop {
                 let is_newest =
                     tasks.nodes.serving(u64::MAX).iter().any(|newest| std::ptr::eq(*newest, node));
                 sleep(if is_newest { POLL_PERIOD } else { LONGEST_PAUSE }).await;
                 let with_facts = node.known.lock().failures.0 > 0 || asked.elapsed() > FACTS_PERIOD;
-                if node.check(with_facts).await.is_ok() && with_facts {
+                let check = if with_facts { Check::HeadsAndFacts } else { Check::Heads };
+                if node.check(check).await.is_ok() && with_facts {
                     asked = Instant::now();
                 }
                 tasks.send(Arrival::Checked);
@@ -133,9 +134,9 @@ impl Tasks {
 
     /// Brings new blocks sooner than polling does. Nothing depends on it: what it skips is asked for by height, and
     /// what it repeats is dropped.
-    pub fn subscribe(&self) -> Task {
+    pub fn subscribe(&self) -> TaskHandle {
         let tasks = self.clone();
-        Task::spawn(async move {
+        TaskHandle::spawn(async move {
             let mut backoff = BACKOFF;
             loop {
                 let nodes = tasks.nodes.serving(u64::MAX);

@@ -9,7 +9,7 @@ use itertools::Itertools;
 use prost::Message;
 
 use super::blocks::starts_spork;
-use super::contents::{Contents, Wanted};
+use super::contents::{Contents, ContentsRequest};
 use super::driver::Driver;
 use super::evidence::Evidence;
 use super::tasks::Arrival;
@@ -46,7 +46,7 @@ impl Driver {
         for height in self.forest.seals_to_load() {
             let (held, seal) =
                 (self.held.get_mut(&height).context("a level has no block")?, self.forest.seal_of(height));
-            held.tasks.push(self.tasks.insist(
+            held.tasks.push(self.tasks.spawn_retrying(
                 Some(height),
                 held.block.clone(),
                 move |nodes, block| async move {
@@ -60,7 +60,7 @@ impl Driver {
             && let Some(height) = self.forest.block_to_load()
         {
             if !self.early.contains_key(&height) {
-                let task = self.tasks.insist(Some(height), height, |nodes, height| async move {
+                let task = self.tasks.spawn_retrying(Some(height), height, |nodes, height| async move {
                     Ok(Arrival::Block(nodes.block(height).await?.into()))
                 });
                 self.loading.insert(height, task);
@@ -78,19 +78,20 @@ impl Driver {
         held.receipts.iter().for_each(|receipt| evidence.add_receipt(receipt.result, receipt.executor));
         let (block, held_collections) = (held.block.clone(), held.collections.clone());
         let (evidence, is_urgent) = (evidence.into(), held.seen.is_some());
-        let wanted = Arc::new(Wanted { block, evidence, held_collections, is_urgent, since: Instant::now() });
-        held.wanted = Arc::downgrade(&wanted);
+        let request =
+            Arc::new(ContentsRequest { block, evidence, held_collections, is_urgent, since: Instant::now() });
+        held.request = Arc::downgrade(&request);
         self.downloads.running += 1;
-        held.tasks.push(self.tasks.insist(Some(height), wanted, move |nodes, wanted| async move {
-            let result = wanted.evidence.lock().sealed.clone();
-            let starts_spork = starts_spork(&result) && wanted.block.guarantees.is_empty();
+        held.tasks.push(self.tasks.spawn_retrying(Some(height), request, move |nodes, request| async move {
+            let result = request.evidence.lock().sealed.clone();
+            let starts_spork = starts_spork(&result) && request.block.guarantees.is_empty();
             let Contents { collection_sizes, transactions, outcomes } = if starts_spork {
                 Contents::default()
             } else {
-                nodes.contents(&wanted).await.context("cannot get its transactions")?
+                nodes.contents(&request).await.context("cannot get its transactions")?
             };
             let sealed = Sealed {
-                block: Some(Block::clone(&wanted.block)),
+                block: Some(Block::clone(&request.block)),
                 result_id: Bytes::copy_from_slice(&id),
                 result: Some(result),
                 collection_sizes,
@@ -99,7 +100,7 @@ impl Driver {
                 starts_spork,
                 ..Sealed::default()
             };
-            // With room for what is added as it is handed over.
+            // The spare bytes are for the fields that are appended when the block is handed over.
             let mut bytes = Vec::with_capacity(sealed.encoded_len() + 64);
             sealed.encode(&mut bytes)?;
             Ok(Arrival::Download { height, bytes, collection_sizes: sealed.collection_sizes })
@@ -109,7 +110,7 @@ impl Driver {
 
     pub(super) fn work_ahead_of_seals(&mut self, is_tick: bool) {
         let (heads, has_room) = (self.forest.heads(), self.early_bytes < self.shared.room_bytes / 2);
-        if self.forest.is_live() {
+        if self.forest.reaches_tip() {
             self.stream.get_or_insert_with(|| self.tasks.subscribe());
         } else {
             (self.stream, self.watched_from) = (None, heads.finalized);
@@ -128,7 +129,7 @@ impl Driver {
         if has_room {
             self.ask_for_collections(heads.sealed + 1);
         }
-        if is_tick && self.forest.is_live() {
+        if is_tick && self.forest.reaches_tip() {
             self.ask_for_receipts(heads.sealed + 1);
         }
     }
@@ -136,7 +137,7 @@ impl Driver {
     fn preview(&mut self, height: u64, ticket: u64) {
         let Some(held) = self.held.get_mut(&height) else { return };
         held.preview_task =
-            Some(self.tasks.insist(None, held.block.clone(), move |nodes, block| async move {
+            Some(self.tasks.spawn_retrying(None, held.block.clone(), move |nodes, block| async move {
                 let (outcomes, _) = nodes.outcomes(&block, wire::TRANSACTION_EXECUTED, |_| Ok(())).await?;
                 Ok(Arrival::Preview {
                     height,
@@ -152,15 +153,16 @@ impl Driver {
         for (&height, held) in self.held.range_mut(unsealed..) {
             missing +=
                 held.collection_sizes[..held.collections_asked].iter().filter(|size| size.is_none()).count();
-            for place in held.collections_asked..held.collections.len() {
+            for index in held.collections_asked..held.collections.len() {
                 if missing >= MOST_MISSING_COLLECTIONS || asked == COLLECTIONS_IN_A_TURN {
                     return;
                 }
-                (missing, asked, held.collections_asked) = (missing + 1, asked + 1, place + 1);
-                let task = self.tasks.insist(None, held.block.clone(), move |nodes, block| async move {
-                    let transactions = nodes.collection(height, &block.guarantees[place]).await?;
-                    Ok(Arrival::Collection { height, place, transactions })
-                });
+                (missing, asked, held.collections_asked) = (missing + 1, asked + 1, index + 1);
+                let task =
+                    self.tasks.spawn_retrying(None, held.block.clone(), move |nodes, block| async move {
+                        let transactions = nodes.collection(height, &block.guarantees[index]).await?;
+                        Ok(Arrival::Collection { height, index, transactions })
+                    });
                 held.collection_tasks.push(task);
             }
         }
@@ -176,7 +178,7 @@ impl Driver {
         for (&height, held) in due.k_smallest_by_key(RECEIPT_CALLS_IN_A_TICK, |(_, held)| held.receipts_due) {
             held.receipts_due =
                 now + (held.arrived.elapsed() / 4).clamp(RECEIPT_PERIODS.0, RECEIPT_PERIODS.1);
-            let task = self.tasks.insist(None, held.block.clone(), move |nodes, block| async move {
+            let task = self.tasks.spawn_retrying(None, held.block.clone(), move |nodes, block| async move {
                 Ok(Arrival::Receipts { height, receipts: nodes.receipts(height, &block.id).await? })
             });
             held.receipts_task = Some(task);

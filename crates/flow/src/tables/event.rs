@@ -12,7 +12,7 @@ use crate::ids::Address;
 use crate::wire::Outcome;
 use crate::{EventFilter, wire};
 
-/// A longer one would not fit in a B-tree entry.
+/// A longer type name would not fit in a B-tree entry.
 const LONGEST_TYPE: usize = 2000;
 
 table! {
@@ -41,7 +41,7 @@ table! {
     indexes { event_account_address: Tree(address, event_id) }
 }
 
-/// An event that is kept, with its places in a [`Json`].
+/// An event that is kept, with its ranges in a [`Json`].
 pub struct Converted {
     pub tx: usize,
     event: usize,
@@ -65,11 +65,11 @@ pub fn type_of(event: &wire::Event) -> Cow<'_, str> {
 pub fn convert(outcomes: &[Outcome], filter: &EventFilter, json: &mut Json) -> Vec<Converted> {
     let mut converted = Vec::new();
     for (tx, outcome) in outcomes.iter().enumerate() {
-        for (place, event) in
+        for (index, event) in
             outcome.events.iter().enumerate().filter(|(_, event)| filter.keeps(&type_of(event)))
         {
             let (payload, addresses) = json.add_event(&event.payload);
-            converted.push(Converted { tx, event: place, payload, addresses });
+            converted.push(Converted { tx, event: index, payload, addresses });
         }
     }
     converted

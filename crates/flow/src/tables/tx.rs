@@ -77,20 +77,26 @@ table! {
     indexes { tx_timing_tx_id: Tree(tx_id) }
 }
 
-pub struct Place {
+pub struct TxPosition {
     pub height: u64,
     pub index: u64,
     pub collection_id: Option<u64>,
 }
 
-pub fn write(place: &Place, tx: &Transaction, arguments: &[u8], outcome: &Outcome, rows: &mut Rows) -> u64 {
+pub fn write(
+    position: &TxPosition,
+    tx: &Transaction,
+    arguments: &[u8],
+    outcome: &Outcome,
+    rows: &mut Rows,
+) -> u64 {
     let key = tx.proposal_key.as_ref();
     let (proposer, payer) = (key.map_or([0; 8], |key| address(&key.address)), address(&tx.payer));
     let tx_id = rows.push(Tx {
-        height: place.height,
-        index: place.index,
+        height: position.height,
+        index: position.index,
         hash: &outcome.transaction_id,
-        collection_id: place.collection_id,
+        collection_id: position.collection_id,
         script: &text(&tx.script),
         arguments,
         reference_block_hash: &tx.reference_block_id,
@@ -118,7 +124,10 @@ pub fn write(place: &Place, tx: &Transaction, arguments: &[u8], outcome: &Outcom
                 address: &address(&signed.address),
                 key_index: signed.key_id.into(),
                 signature: &signed.signature,
-                extension_data: Some(&*signed.extension_data).filter(|data| !matches!(data, [] | [0])),
+                extension_data: match &*signed.extension_data {
+                    [] | [0] => None,
+                    data => Some(data),
+                },
             });
         }
     }

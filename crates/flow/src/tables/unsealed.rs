@@ -146,7 +146,8 @@ pub static VIEWS: [View; 7] = [
     },
     View {
         name: "provisional_result",
-        about: "The results forest: `height`, `hash`, `previous_hash`, `executors` and `pipeline` of each unsealed result",
+        about: "The results forest: `height`, `hash`, `previous_hash`, `executors` and `pipeline` \
+                of each unsealed result",
         query: with_unsealed!(
             "SELECT height, r.hash, previous_hash, executors, pipeline
              FROM chainsink.unsealed_result AS r JOIN unsealed USING (height)"

@@ -59,7 +59,7 @@ impl Symbol {
 
     pub fn bytes_as_fee(self, form: Form) -> &'static [u8] {
         match form {
-            Form::Misspelt(place) if self == Self::Hive => &MISSPELT[place],
+            Form::Misspelt(index) if self == Self::Hive => &MISSPELT[index],
             _ => self.bytes(form),
         }
     }

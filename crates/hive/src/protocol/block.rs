@@ -55,7 +55,7 @@ pub struct Transaction<'a> {
     pub ref_block_num: u16,
     pub ref_block_prefix: u32,
     pub expiration: u32,
-    /// Places in [`Block::operations`].
+    /// A range of [`Block::operations`].
     pub operations: Range<usize>,
     pub signatures: &'a [[u8; SIGNATURE_BYTES]],
     unsigned: &'a [u8],
@@ -132,11 +132,11 @@ impl<'a> Block<'a> {
     pub fn read(reader: &mut Reader<'a>) -> Result<Self> {
         let mut block =
             Self { header: Header::read(reader)?, transactions: Vec::new(), operations: Vec::new() };
-        for place in 0..reader.varint()? {
+        for index in 0..reader.varint()? {
             let number = block.header.number;
             block
                 .read_transaction(reader)
-                .with_context(|| format!("transaction {place} of block {number}"))?;
+                .with_context(|| format!("transaction {index} of block {number}"))?;
         }
         Ok(block)
     }
@@ -198,9 +198,9 @@ pub fn pack(json: Json<'_>, out: &mut Vec<u8>) -> Result<()> {
     );
     let (transactions, mut ids) = (json.get("transactions")?.items()?, json.get("transaction_ids")?.items()?);
     write_varint(transactions.clone().count(), out);
-    for (place, transaction) in transactions.enumerate() {
+    for (index, transaction) in transactions.enumerate() {
         pack_transaction(transaction, ids.next(), out)
-            .with_context(|| format!("transaction {place} of block {number}"))?;
+            .with_context(|| format!("transaction {index} of block {number}"))?;
     }
     Ok(())
 }

@@ -26,7 +26,7 @@ pub struct Document {
 #[derive(Clone, Copy)]
 pub struct Json<'a> {
     document: &'a Document,
-    place: u32,
+    index: u32,
 }
 
 impl Document {
@@ -39,14 +39,14 @@ impl Document {
     }
 
     pub fn root(&self) -> Json<'_> {
-        Json { document: self, place: 0 }
+        Json { document: self, index: 0 }
     }
 
     pub fn bytes(&self) -> usize {
         self.text.len()
     }
 
-    /// The next byte that is no space, and its place.
+    /// The next byte that is not white space, and its offset.
     fn peek(&self, at: usize) -> Option<(u8, usize)> {
         let rest = self.text.get(at..)?.trim_ascii_start();
         Some((*rest.first()?, self.text.len() - rest.len()))
@@ -54,19 +54,20 @@ impl Document {
 
     /// Returns where the value ends.
     fn value(&mut self, at: usize, depth: usize) -> Option<usize> {
-        let ((first, start), place) = (self.peek(at)?, self.tokens.len());
+        let ((first, start), index) = (self.peek(at)?, self.tokens.len());
         self.tokens.push(Token { start: 0, end: 0, next: 0 });
         let end = match first {
             b'"' => self.string(start + 1)?,
             b'[' | b'{' if depth < MAX_DEPTH => self.members(start + 1, first == b'{', depth + 1)?,
             _ => {
                 let is_plain = |byte: &&u8| byte.is_ascii_alphanumeric() || b"+-.".contains(byte);
-                start
-                    + Some(self.text[start..].iter().take_while(is_plain).count())
-                        .filter(|&count| count > 0)?
+                match self.text[start..].iter().take_while(is_plain).count() {
+                    0 => return None,
+                    length => start + length,
+                }
             }
         };
-        self.tokens[place] = Token { start: start as u32, end: end as u32, next: self.tokens.len() as u32 };
+        self.tokens[index] = Token { start: start as u32, end: end as u32, next: self.tokens.len() as u32 };
         Some(end)
     }
 
@@ -102,7 +103,7 @@ impl Document {
 
 impl<'a> Json<'a> {
     fn token(self) -> Token {
-        self.document.tokens[self.place as usize]
+        self.document.tokens[self.index as usize]
     }
 
     pub fn raw(self) -> &'a [u8] {
@@ -118,8 +119,8 @@ impl<'a> Json<'a> {
     }
 
     fn children(self) -> impl Iterator<Item = Self> + Clone {
-        let at = move |place: u32| (place < self.token().next).then_some(Self { place, ..self });
-        std::iter::successors(at(self.place + 1), move |child| at(child.token().next))
+        let at = move |index: u32| (index < self.token().next).then_some(Self { index, ..self });
+        std::iter::successors(at(self.index + 1), move |child| at(child.token().next))
     }
 
     pub fn items(self) -> Result<impl Iterator<Item = Self> + Clone> {
@@ -127,14 +128,14 @@ impl<'a> Json<'a> {
         Ok(self.children())
     }
 
-    /// None, unless this is an object.
+    /// An object's keys and values. Any other value has none.
     pub fn entries(self) -> impl Iterator<Item = (Self, Self)> {
-        let (mut place, end) = (self.place + 1, if self.raw()[0] == b'{' { self.token().next } else { 0 });
+        let (mut index, end) = (self.index + 1, if self.raw()[0] == b'{' { self.token().next } else { 0 });
         std::iter::from_fn(move || {
             // A key is one token.
             let (key, value) =
-                (place < end).then_some((Self { place, ..self }, Self { place: place + 1, ..self }))?;
-            place = value.token().next;
+                (index < end).then_some((Self { index, ..self }, Self { index: index + 1, ..self }))?;
+            index = value.token().next;
             Some((key, value))
         })
     }
@@ -142,7 +143,7 @@ impl<'a> Json<'a> {
     /// `null` counts as absent.
     #[inline]
     pub fn find(self, name: &str) -> Option<Self> {
-        // Most keys can be told from it without reading their text.
+        // Most keys differ from `name` in length, so their text need not be read.
         let quoted_length = name.len() as u32 + 2;
         let is_it = |key: Self| {
             key.token().end - key.token().start == quoted_length && key.plain() == name.as_bytes()
@@ -165,7 +166,7 @@ impl<'a> Json<'a> {
         const_hex::decode_to_array(self.plain()).with_context(|| format!("it is not {N} bytes in hex"))
     }
 
-    /// For a message.
+    /// The start of the value, short enough for a message.
     pub fn excerpt(self) -> Cow<'a, str> {
         String::from_utf8_lossy(&self.plain()[..self.plain().len().min(300)])
     }
@@ -192,8 +193,8 @@ impl<'a> Json<'a> {
             [b'"', ..] => append_text(&self.text()?, out),
             [open @ (b'[' | b'{'), .., close] => {
                 out.push(char::from(*open));
-                for (place, child) in self.children().enumerate() {
-                    out.extend((place > 0).then_some(if *open == b'{' && place % 2 == 1 {
+                for (index, child) in self.children().enumerate() {
+                    out.extend((index > 0).then_some(if *open == b'{' && index % 2 == 1 {
                         ':'
                     } else {
                         ','
@@ -231,7 +232,10 @@ fn unescape<'a>(escape: &'a [u8], text: &mut Vec<u8>) -> Option<&'a [u8]> {
     let units = std::iter::once(first).chain(second.map(|(second, _)| second));
     let letter = char::decode_utf16(units).next()?.unwrap_or(char::REPLACEMENT_CHARACTER);
     text.extend_from_slice(letter.encode_utf8(&mut [0; 4]).as_bytes());
-    Some(second.filter(|_| letter.len_utf16() == 2).map_or(rest, |(_, rest)| rest))
+    match second {
+        Some((_, after_pair)) if letter.len_utf16() == 2 => Some(after_pair),
+        _ => Some(rest),
+    }
 }
 
 #[cfg(test)]

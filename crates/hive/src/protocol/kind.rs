@@ -1,9 +1,9 @@
-//! The terms in which layouts are written.
+//! The terms in which the binary form of each value is declared.
 
 use anyhow::{Context, Result};
 
 use super::asset::Symbol;
-use super::{Reader, Role};
+use super::{AccountRole, Reader};
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -13,7 +13,7 @@ pub enum Kind {
     Bool,
     /// Any bytes, which JSON shows as text.
     Text,
-    Account(Role),
+    Account(AccountRole),
     Bytes,
     /// So many bytes.
     Hex(usize),
@@ -29,8 +29,8 @@ pub enum Kind {
     List(&'static Kind),
     Pair(&'static Kind, &'static Kind),
     Record(&'static [Field]),
-    /// The tag is the layout's place.
-    Variant(&'static [Layout]),
+    /// One of several alternatives. The binary form starts with its index.
+    Variant(&'static [Alternative]),
 }
 
 pub struct Field {
@@ -39,18 +39,18 @@ pub struct Field {
 }
 
 /// One alternative of a variant, such as a type of operation.
-pub struct Layout {
+pub struct Alternative {
     pub name: &'static str,
     pub kind: Kind,
     /// Accounts that it impacts without naming them. The first acts.
     pub implied: &'static [&'static str],
 }
 
-impl Layout {
+impl Alternative {
     #[inline]
-    pub fn read(layouts: &'static [Self], reader: &mut Reader<'_>) -> Result<&'static Self> {
+    pub fn read(alternatives: &'static [Self], reader: &mut Reader<'_>) -> Result<&'static Self> {
         let tag = reader.varint()?;
-        layouts
+        alternatives
             .get(tag)
             .with_context(|| format!("it has an operation or extension of the unknown type {tag}"))
     }
@@ -62,15 +62,15 @@ macro_rules! record {
     };
 }
 
-macro_rules! layouts {
+macro_rules! alternatives {
     ($suffix:literal; $($name:ident { $($fields:tt)* } $(impacts $implied:expr)?,)*) => {
-        [$(Layout {
+        [$(Alternative {
             name: concat!(stringify!($name), $suffix),
             kind: record!($($fields)*),
-            implied: layouts!(@or $(&$implied,)? &[]),
+            implied: alternatives!(@or $(&$implied,)? &[]),
         }),*]
     };
     (@or $value:expr $(, $default:expr)?) => { $value };
 }
 
-pub(super) use {layouts, record};
+pub(super) use {alternatives, record};

@@ -1,4 +1,4 @@
-//! Hive's binary and JSON forms. One table of layouts drives both directions.
+//! Hive's binary and JSON forms. One table of declarations drives both directions.
 
 pub mod asset;
 pub mod block;
@@ -11,8 +11,8 @@ mod render;
 mod wire;
 
 pub use json::{Document, Json};
-pub use kind::{Field, Kind, Layout};
+pub use kind::{Alternative, Field, Kind};
 pub use operations::*;
 pub use pack::Packer;
-pub use render::{Mention, Renderer, Role, append_text};
+pub use render::{AccountRole, Mention, Renderer, append_text};
 pub use wire::Reader;

@@ -2,8 +2,8 @@
 
 use super::Kind::*;
 use super::asset::Symbol;
-use super::kind::{layouts, record};
-use super::{Field, Kind, Layout, Role};
+use super::kind::{alternatives, record};
+use super::{AccountRole, Alternative, Field, Kind};
 
 const U8: Kind = Unsigned(1);
 const U16: Kind = Unsigned(2);
@@ -14,33 +14,41 @@ const HBD: Kind = Amount(Symbol::Hbd);
 const VESTS: Kind = Amount(Symbol::Vests);
 /// An account that is only named.
 const NAME: Kind = Text;
-const ACTOR: Kind = Account(Role::Actor);
-const PARTY: Kind = Account(Role::Party);
-const SIGNER: Kind = Account(Role::Signer);
+const ACTOR: Kind = Account(AccountRole::Actor);
+const PARTY: Kind = Account(AccountRole::Party);
+const SIGNER: Kind = Account(AccountRole::Signer);
 
-const AUTHORITY: Kind = record!(weight_threshold: U32, account_auths: List(&Pair(&NAME, &U16)), key_auths: List(&Pair(&Key, &U16)));
+const AUTHORITY: Kind = record!(
+    weight_threshold: U32,
+    account_auths: List(&Pair(&NAME, &U16)),
+    key_auths: List(&Pair(&Key, &U16)),
+);
 const PRICE: Kind = record!(base: Asset, quote: Asset);
 const PROPERTIES: Kind = record!(account_creation_fee: Fee, maximum_block_size: U32, hbd_interest_rate: U16);
 const POW: Kind = record!(worker: Key, input: Hex(32), signature: Hex(65), work: Hex(32));
 const POW2_INPUT: Kind = record!(worker_account: ACTOR, prev_block: Hex(20), nonce: U64);
 const PROOF: Kind = record!(n: U32, k: U32, seed: Hex(32), inputs: List(&U32));
-const POW2: Kind = Variant(&layouts! { "";
+const POW2: Kind = Variant(&alternatives! { "";
     pow2 { input: POW2_INPUT, pow_summary: U32 },
     equihash_pow { input: POW2_INPUT, proof: PROOF, prev_block: Hex(20), pow_summary: U32 },
 });
 
-pub const EXTENSIONS: Kind = List(&Variant(&layouts! { ""; void_t {}, }));
-const COMMENT_EXTENSIONS: Kind = List(&Variant(&layouts! { "";
+pub const EXTENSIONS: Kind = List(&Variant(&alternatives! { ""; void_t {}, }));
+const COMMENT_EXTENSIONS: Kind = List(&Variant(&alternatives! { "";
     comment_payout_beneficiaries { beneficiaries: List(&record!(account: PARTY, weight: U16)) },
 }));
 const PROPOSAL_EXTENSIONS: Kind =
-    List(&Variant(&layouts! { ""; void_t {}, update_proposal_end_date { end_date: Time }, }));
+    List(&Variant(&alternatives! { ""; void_t {}, update_proposal_end_date { end_date: Time }, }));
 const TRANSFER_EXTENSIONS: Kind =
-    List(&Variant(&layouts! { ""; void_t {}, recurrent_transfer_pair_id { pair_id: U8 }, }));
+    List(&Variant(&alternatives! { ""; void_t {}, recurrent_transfer_pair_id { pair_id: U8 }, }));
 pub const BLOCK_EXTENSIONS: Kind = List(&Variant(&[
-    Layout { name: "void_t", kind: record!(), implied: &[] },
-    Layout { name: "version", kind: Version, implied: &[] },
-    Layout { name: "hardfork_version_vote", kind: record!(hf_version: Version, hf_time: Time), implied: &[] },
+    Alternative { name: "void_t", kind: record!(), implied: &[] },
+    Alternative { name: "version", kind: Version, implied: &[] },
+    Alternative {
+        name: "hardfork_version_vote",
+        kind: record!(hf_version: Version, hf_time: Time),
+        implied: &[],
+    },
 ]));
 
 pub static OPERATION: Kind = Variant(&OPERATIONS);
@@ -67,8 +75,8 @@ pub mod type_id {
     pub const ACCOUNT_CREATED: u8 = 80;
 }
 
-/// An operation's type id is its place here.
-pub static OPERATIONS: [Layout; 93] = layouts! { "_operation";
+/// An operation's type id is its index here.
+pub static OPERATIONS: [Alternative; 93] = alternatives! { "_operation";
     vote { voter: ACTOR, author: PARTY, permlink: Text, weight: Signed(2) },
     comment {
         parent_author: PARTY, parent_permlink: Text, author: ACTOR, permlink: Text, title: Text, body: Text,

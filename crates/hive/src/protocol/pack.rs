@@ -63,12 +63,13 @@ impl Packer<'_> {
             Kind::Record(fields) => {
                 fields.iter().try_for_each(|field| self.field(field.name, &field.kind, json))?
             }
-            Kind::Variant(layouts) => {
+            Kind::Variant(alternatives) => {
                 let name = json.get("type")?;
-                let tag = layouts.iter().position(|layout| layout.name.as_bytes() == name.plain());
+                let tag =
+                    alternatives.iter().position(|alternative| alternative.name.as_bytes() == name.plain());
                 let tag = tag.with_context(|| format!("it has the unknown type {:?}", name.excerpt()))?;
                 write_varint(tag, self.out);
-                self.pack(&layouts[tag].kind, json.get("value")?).context(layouts[tag].name)?;
+                self.pack(&alternatives[tag].kind, json.get("value")?).context(alternatives[tag].name)?;
             }
         }
         Ok(())

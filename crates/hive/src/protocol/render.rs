@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use chrono::DateTime;
 
 use super::asset::Symbol;
-use super::{Kind, Layout, Reader, keys};
+use super::{Alternative, Kind, Reader, keys};
 use crate::Network;
 
 /// hived writes integers beyond this as strings, since JavaScript would round them.
@@ -14,7 +14,7 @@ const LARGEST_NUMBER: u128 = (1 << 53) - 1;
 const NAME_BYTES: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Role {
+pub enum AccountRole {
     /// Impacted, and the one who acts.
     Actor,
     /// Only impacted.
@@ -26,14 +26,14 @@ pub enum Role {
 #[derive(Clone, Copy)]
 pub struct Mention<'a> {
     pub name: &'a [u8],
-    pub role: Role,
+    pub role: AccountRole,
 }
 
 /// Each value is appended to the buffers.
 pub struct Renderer<'a> {
     network: Network,
     pub json: String,
-    /// With legacy symbols.
+    /// The binary form as HAF stores it, with legacy symbols.
     pub binary: Vec<u8>,
     pub mentions: Vec<Mention<'a>>,
     /// The input from here on is not yet in `binary`.
@@ -61,8 +61,8 @@ impl<'a> Renderer<'a> {
 
     fn value(&mut self, kind: &Kind, reader: &mut Reader<'a>) -> Result<()> {
         match *kind {
-            Kind::Unsigned(width) => self.integer(reader.integer(width, false)?),
-            Kind::Signed(width) => self.integer(reader.integer(width, true)?),
+            Kind::Unsigned(width) => self.integer(reader.unsigned(width)?.into()),
+            Kind::Signed(width) => self.integer(reader.signed(width)?.into()),
             Kind::Bool => self.write([if reader.flag()? { "true" } else { "false" }]),
             Kind::Text => append_text(reader.sized()?, &mut self.json),
             Kind::Account(role) => self.account(reader.sized()?, role),
@@ -93,12 +93,12 @@ impl<'a> Renderer<'a> {
                 self.asset(amount, symbol);
             }
             Kind::Amount(symbol) => self.asset(reader.array()?, symbol),
-            // Its record has read the flag.
+            // The enclosing record has read the flag that says that the value is present.
             Kind::Optional(inner) => self.value(inner, reader)?,
             Kind::List(item) => {
                 self.json.push('[');
-                for place in 0..reader.varint()? {
-                    self.write([if place == 0 { "" } else { "," }]);
+                for index in 0..reader.varint()? {
+                    self.write([if index == 0 { "" } else { "," }]);
                     self.value(item, reader)?;
                 }
                 self.json.push(']');
@@ -120,13 +120,13 @@ impl<'a> Renderer<'a> {
                 }
                 self.json.push('}');
             }
-            Kind::Variant(layouts) => {
-                let layout = Layout::read(layouts, reader)?;
-                self.write(["{\"type\":\"", layout.name, "\",\"value\":"]);
-                self.value(&layout.kind, reader)?;
+            Kind::Variant(alternatives) => {
+                let alternative = Alternative::read(alternatives, reader)?;
+                self.write(["{\"type\":\"", alternative.name, "\",\"value\":"]);
+                self.value(&alternative.kind, reader)?;
                 self.json.push('}');
-                for (place, name) in layout.implied.iter().enumerate() {
-                    let role = if place == 0 { Role::Actor } else { Role::Party };
+                for (index, name) in alternative.implied.iter().enumerate() {
+                    let role = if index == 0 { AccountRole::Actor } else { AccountRole::Party };
                     self.mentions.push(Mention { name: name.as_bytes(), role });
                 }
             }
@@ -144,7 +144,7 @@ impl<'a> Renderer<'a> {
         self.write([quote, digits, quote]);
     }
 
-    fn account(&mut self, text: &'a [u8], role: Role) {
+    fn account(&mut self, text: &'a [u8], role: AccountRole) {
         append_text(text, &mut self.json);
         // hived keeps a name in 16 bytes, padded with zeros.
         let end = text.iter().take(NAME_BYTES).rposition(|&byte| byte != 0);

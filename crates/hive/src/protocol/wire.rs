@@ -32,10 +32,14 @@ impl<'a> Reader<'a> {
 
     /// A little-endian integer of up to 8 bytes.
     #[inline]
-    pub fn integer(&mut self, width: usize, is_signed: bool) -> Result<i128> {
-        let value = self.take(width)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte));
+    pub fn unsigned(&mut self, width: usize) -> Result<u64> {
+        Ok(self.take(width)?.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte)))
+    }
+
+    #[inline]
+    pub fn signed(&mut self, width: usize) -> Result<i64> {
         let spare = 64 - 8 * width;
-        Ok(if is_signed { ((value << spare).cast_signed() >> spare).into() } else { value.into() })
+        Ok((self.unsigned(width)? << spare).cast_signed() >> spare)
     }
 
     #[inline]
@@ -80,13 +84,17 @@ impl<'a> Reader<'a> {
             Kind::Amount(_) => _ = self.take(8)?,
             Kind::Text | Kind::Bytes | Kind::Account(_) => _ = self.sized()?,
             Kind::Asset | Kind::Fee => _ = self.take(8).and_then(|_| Symbol::read(self))?,
-            Kind::Optional(inner) => _ = self.flag()?.then(|| self.skip(inner)).transpose()?,
+            Kind::Optional(inner) => {
+                if self.flag()? {
+                    self.skip(inner)?;
+                }
+            }
             Kind::List(item) => (0..self.varint()?).try_for_each(|_| self.skip(item).map(drop))?,
             Kind::Pair(first, second) => _ = self.skip(first).and_then(|_| self.skip(second))?,
             Kind::Record(fields) => fields.iter().try_for_each(|field| self.skip(&field.kind).map(drop))?,
-            Kind::Variant(layouts) => {
-                let layout = super::Layout::read(layouts, self)?;
-                self.skip(&layout.kind)?;
+            Kind::Variant(alternatives) => {
+                let alternative = super::Alternative::read(alternatives, self)?;
+                self.skip(&alternative.kind)?;
             }
         }
         Ok(self.since(start))

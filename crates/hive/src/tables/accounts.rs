@@ -6,7 +6,7 @@ use chainsink_engine::schema::{BigInt, Integer, Varchar};
 use chainsink_engine::{Rows, table};
 
 use super::{CORE, tally};
-use crate::decode::{Decoded, Effect, Name, Operation};
+use crate::decode::{Decoded, Effect, NameIndex, Operation};
 use crate::{Hive, Profile};
 
 table! {
@@ -57,7 +57,7 @@ pub(super) fn keys(profile: &Profile) -> &'static KeySpace {
 }
 
 #[derive(Clone, Copy)]
-struct Standing {
+struct AccountState {
     id: u64,
     operations: u64,
     has_changed: bool,
@@ -67,10 +67,10 @@ struct Standing {
 pub(super) struct Accounts<'a> {
     hive: &'a Hive,
     block: &'a Decoded<'a>,
-    /// By [`Name`]. `None` for one that does not exist.
-    standings: Vec<Option<Standing>>,
+    /// By [`NameIndex`]. `None` for one that does not exist.
+    states: Vec<Option<AccountState>>,
     /// An account that is about to be created, and the operation that does it.
-    coming: Option<(Name, &'a Operation)>,
+    coming: Option<(NameIndex, &'a Operation)>,
     /// An id for each sequence number given out, if the rows do not show them all.
     counted: Option<Vec<u64>>,
 }
@@ -79,18 +79,22 @@ impl<'a> Accounts<'a> {
     pub fn look_up(hive: &'a Hive, block: &'a Decoded<'a>, rows: &mut Rows) -> Self {
         let keys = keys(&hive.profile);
         let find = |name: &&[u8]| {
-            rows.get(keys, name).map(|[id, operations, ..]| Standing { id, operations, has_changed: false })
+            rows.get(keys, name).map(|[id, operations, ..]| AccountState {
+                id,
+                operations,
+                has_changed: false,
+            })
         };
-        let (standings, counted) =
+        let (states, counted) =
             (block.names.iter().map(find).collect(), hive.profile.hides_sequence_numbers().then(Vec::new));
-        Self { hive, block, standings, coming: None, counted }
+        Self { hive, block, states, coming: None, counted }
     }
 
-    fn id(&self, name: Name) -> Option<u64> {
-        self.standings[name as usize].map(|standing| standing.id)
+    fn id(&self, name: NameIndex) -> Option<u64> {
+        self.states[name as usize].map(|state| state.id)
     }
 
-    fn text(&self, name: Name) -> std::borrow::Cow<'a, str> {
+    fn text(&self, name: NameIndex) -> std::borrow::Cow<'a, str> {
         String::from_utf8_lossy(self.block.names[name as usize])
     }
 
@@ -100,14 +104,14 @@ impl<'a> Accounts<'a> {
             .with_context(|| format!("no operation has created its witness {:?}", self.text(producer)))
     }
 
-    fn create(&mut self, name: Name, rows: &mut Rows) -> Result<()> {
+    fn create(&mut self, name: NameIndex, rows: &mut Rows) -> Result<()> {
         let text = self.text(name);
         ensure!(self.id(name).is_none(), "it creates the account {text:?}, which exists");
         let is_plain = text.bytes().all(|byte| byte.is_ascii_graphic() && byte != b'\\');
         ensure!(is_plain, "it creates an account named {text:?}");
         let id = rows.next_id::<Account>() - 1;
         rows.push(Account { id, name: &text, block_num: self.block.header.number.into() });
-        self.standings[name as usize] = Some(Standing { id, operations: 0, has_changed: true });
+        self.states[name as usize] = Some(AccountState { id, operations: 0, has_changed: true });
         Ok(())
     }
 
@@ -130,8 +134,9 @@ impl<'a> Accounts<'a> {
                 self.create(name, rows)?;
                 // Its history opens with the operation that created it.
                 let is_tracked = self.hive.filter.tracks(self.block.names[name as usize]);
-                if let Some((_, creating)) =
-                    self.coming.take().filter(|(coming, _)| *coming == name && is_tracked)
+                if let Some((coming, creating)) = self.coming.take()
+                    && coming == name
+                    && is_tracked
                 {
                     self.add(name, creator, creating, rows);
                 }
@@ -146,26 +151,29 @@ impl<'a> Accounts<'a> {
 
     /// An operation that a filter drops still takes a sequence number.
     #[inline]
-    fn add(&mut self, name: Name, actor: Name, operation: &Operation, rows: &mut Rows) {
-        let actor = self.id(actor);
-        let Some(standing) = self.standings[name as usize].as_mut().filter(|_| self.block.is_kept) else {
+    fn add(&mut self, name: NameIndex, actor: NameIndex, operation: &Operation, rows: &mut Rows) {
+        if !self.block.is_kept {
             return;
-        };
+        }
+        let actor = self.id(actor);
+        let Some(state) = &mut self.states[name as usize] else { return };
         if operation.is_kept {
             rows.push(AccountOperation {
-                account_id: standing.id,
-                transacting_account_id: actor.unwrap_or(standing.id),
-                account_op_seq_no: standing.operations,
+                account_id: state.id,
+                transacting_account_id: actor.unwrap_or(state.id),
+                account_op_seq_no: state.operations,
                 operation_id: operation.id,
             });
         }
-        (standing.operations, standing.has_changed) = (standing.operations + 1, true);
-        self.counted.iter_mut().for_each(|counted| counted.push(standing.id));
+        (state.operations, state.has_changed) = (state.operations + 1, true);
+        if let Some(counted) = &mut self.counted {
+            counted.push(state.id);
+        }
     }
 
     pub fn finish(self, rows: &mut Rows) {
-        for (name, standing) in self.block.names.iter().zip(self.standings) {
-            if let Some(Standing { id, operations, has_changed: true }) = standing {
+        for (name, state) in self.block.names.iter().zip(self.states) {
+            if let Some(AccountState { id, operations, has_changed: true }) = state {
                 rows.put(keys(&self.hive.profile), name, [id, operations, 0, 0]);
             }
         }

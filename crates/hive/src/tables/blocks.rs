@@ -86,11 +86,11 @@ pub(super) fn write(block: &Decoded<'_>, producer_account_id: u64, rows: &mut Ro
         current_hbd_supply: None,
         dhf_interval_ledger: None,
     });
-    for (place, trx_hash, transaction) in &block.transactions {
+    for (index, trx_hash, transaction) in &block.transactions {
         let mut signatures = transaction.signatures.iter();
         rows.push(Transaction {
             block_num: num,
-            trx_in_block: *place as u64,
+            trx_in_block: *index as u64,
             trx_hash,
             ref_block_num: transaction.ref_block_num.into(),
             ref_block_prefix: transaction.ref_block_prefix.into(),

@@ -22,14 +22,14 @@ const PRUNE: &str = "
 /// New rows fill the room of pruned ones, so ranges of pages no longer tell their age.
 const INDEX_FOR_PRUNING: &str =
     "CREATE INDEX account_operations_operation ON account_operations (operation_id);";
-/// Statistics on it tell the planner nothing, and are slow to gather.
-const SPARE_THE_BODY: &str = "ALTER TABLE operations ALTER body SET STATISTICS 0;";
+/// Statistics on `body` tell the planner nothing, and are slow to gather.
+const NO_BODY_STATISTICS: &str = "ALTER TABLE operations ALTER body SET STATISTICS 0;";
 
 pub(super) fn sql_at(profile: &Profile, event: &Event<'_>) -> Vec<String> {
     let has_tally = profile.hides_sequence_numbers();
     match event {
         Event::Created => {
-            let mut statements = vec![SPARE_THE_BODY, views::DEFINITIONS];
+            let mut statements = vec![NO_BODY_STATISTICS, views::DEFINITIONS];
             statements.extend((!has_tally).then_some(lengths::DEFINITIONS));
             statements.extend(profile.prune_blocks.map(|_| INDEX_FOR_PRUNING));
             vec![statements.concat()]

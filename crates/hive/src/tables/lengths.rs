@@ -1,7 +1,11 @@
-//! The length of each account's history, noted as a first load goes, so that a resume need not read it all.
+//! The length of each account's history, noted as a first load goes.
 //!
-//! Without indexes, only its page tells that a row is new. A vacuum or a restore can make that untrue, but a
-//! noted length is never too great. So if they add up to the number of rows, each is right.
+//! A resume needs each account's next sequence number. During a first load `account_operations` has no index, so
+//! finding those would scan billions of rows. Instead, a side task notes the lengths from the pages that were added
+//! since it last looked, and a resume reads only the pages after those.
+//!
+//! A vacuum or a restore can move new rows into old pages, where they are missed, but a noted length is never too
+//! great. So if the lengths add up to the number of rows, each is right. Otherwise the whole table is read again.
 
 use std::time::Duration;
 

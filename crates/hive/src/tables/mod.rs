@@ -38,7 +38,9 @@ pub fn schema(profile: &Profile) -> Schema {
         accounts::AccountOperation::table(),
     ];
     let hides = profile.hides_sequence_numbers();
-    tables.extend(tally::tables().into_iter().filter(|_| hides));
+    if hides {
+        tables.extend(tally::tables());
+    }
     let layout = serde_json::Value::Object(profile.settings()).to_string();
     // Accounts are never pruned.
     let pruned =

@@ -1,4 +1,9 @@
 //! Each account's next sequence number, for a database whose filters or pruning leave gaps in its history.
+//!
+//! Usually the next number follows from an account's last row. But if only transfers are kept, a vote takes a
+//! number and leaves no row. So each block lists the numbers that it gave out in `account_counts`. A commit adds
+//! those to `account_tally` and a rollback subtracts them, in the same transaction as the blocks, so the tally
+//! always matches the stored tip.
 
 use chainsink_engine::schema::{Integer, Row, Table, Text};
 use chainsink_engine::{Rows, table};

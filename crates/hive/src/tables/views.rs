@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use chainsink_engine::schema::View;
 use itertools::Itertools;
 
-use crate::protocol::{Layout, OPERATIONS, type_id};
+use crate::protocol::{Alternative, OPERATIONS, type_id};
 
 /// The planner inlines the functions on ids, so that they match the indexes.
 pub(super) const DEFINITIONS: &str = "
@@ -145,9 +145,9 @@ fn pair(name: &'static str, about: &'static str, query: &str, block: &str) -> [V
     [View { name, about, query: query.to_owned().leak() }, twin]
 }
 
-fn day_stats(types: &[Layout]) -> String {
+fn day_stats(types: &[Alternative]) -> String {
     let by_name = types.iter().enumerate().sorted_by_key(|(_, layout)| layout.name);
-    let columns = by_name.map(|(id, Layout { name, .. })| {
+    let columns = by_name.map(|(id, Alternative { name, .. })| {
         format!("coalesce(sum(count) FILTER (WHERE op_type_id = {id}), 0)::integer AS {name}")
     });
     format!(

@@ -14,13 +14,13 @@ use crate::shape::{Field, Kind};
 
 /// A column's values that are not NULL, and the levels that put them in their rows.
 #[derive(Default)]
-pub struct Column<'a> {
+pub struct ColumnValues<'a> {
     values: Vec<&'a [u8]>,
     definitions: Vec<i16>,
     repetitions: Vec<i16>,
 }
 
-impl<'a> Column<'a> {
+impl<'a> ColumnValues<'a> {
     pub fn gather(&mut self, field: &Field, cells: impl Iterator<Item = Cell<'a>>) -> Result<()> {
         self.values.clear();
         self.definitions.clear();
@@ -100,8 +100,8 @@ impl<'a> Column<'a> {
     }
 
     fn put<T: DataType>(&self, values: Vec<T::T>, to: &mut ColumnWriter<'_>) -> Result<()> {
-        let [definitions, repetitions] = [&self.definitions, &self.repetitions]
-            .map(|levels| Some(&levels[..]).filter(|_| !levels.is_empty()));
+        let [definitions, repetitions] =
+            [&self.definitions, &self.repetitions].map(|levels| (!levels.is_empty()).then_some(&levels[..]));
         get_typed_column_writer_mut::<T>(to).write_batch(&values, definitions, repetitions)?;
         Ok(())
     }

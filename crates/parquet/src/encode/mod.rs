@@ -12,7 +12,7 @@ use parquet::column::writer::{ColumnCloseResult, ColumnWriter, get_column_writer
 use parquet::data_type::Int64Type;
 use parquet::file::writer::{SerializedPageWriter, TrackedWrite};
 
-use self::column::Column;
+use self::column::ColumnValues;
 use crate::shape::{Field, Shape};
 
 const SAMPLED_PIECES: usize = 4;
@@ -29,23 +29,23 @@ pub fn row_group(shape: &Shape, pieces: Vec<Vec<u8>>) -> Result<RowGroup> {
     }
     let mut buffers: Vec<_> = shape.fields.iter().map(|_| TrackedWrite::new(Vec::new())).collect();
     let mut writers = Vec::new();
-    for (place, (field, buffer)) in shape.fields.iter().zip(&mut buffers).enumerate() {
-        let sample = sample.chunks(width).filter_map(|row| row.get(place).copied());
+    for (index, (field, buffer)) in shape.fields.iter().zip(&mut buffers).enumerate() {
+        let sample = sample.chunks(width).filter_map(|row| row.get(index).copied());
         let properties = Arc::new(choice::properties(field, sample));
         let pages = Box::new(SerializedPageWriter::new(buffer));
-        writers.push(get_column_writer(shape.descriptor.column(place), properties, pages));
+        writers.push(get_column_writer(shape.descriptor.column(index), properties, pages));
     }
     for piece in pieces.into_iter().map(Bytes::from) {
-        let (mut cells, mut column) = (Vec::with_capacity(piece.len() / 8), Column::default());
+        let (mut cells, mut column) = (Vec::with_capacity(piece.len() / 8), ColumnValues::default());
         split_rows(&piece, width, &mut cells)?;
-        for (place, (field, writer)) in shape.fields.iter().zip(&mut writers).enumerate() {
+        for (index, (field, writer)) in shape.fields.iter().zip(&mut writers).enumerate() {
             let rows = cells.chunks_exact(width);
             let written = match field.generate {
                 Some(generate) => {
                     write_generated(rows.map(|row| generate(&by_name(&shape.fields, row))), writer)
                 }
                 None => column
-                    .gather(field, rows.map(|row| row[place]))
+                    .gather(field, rows.map(|row| row[index]))
                     .and_then(|()| column.write(field.kind, &piece, writer)),
             };
             written.with_context(|| format!("cannot write {}.{}", shape.name, field.name))?;

@@ -12,13 +12,13 @@ use chainsink_postgres::Target;
 use tracing::info;
 use url::Url;
 
-use crate::Settings;
+use crate::TeranodeSettings;
 
 /// Parameters of a URL that choose a server, a database or a schema for us, and that Teranode ignores.
 const IGNORED_BY_TERANODE: [&str; 6] = ["host", "hostaddr", "port", "dbname", "user", "options"];
 
 /// `database` is the value of `--database`.
-pub fn target_of(setting: &str, database: Option<&str>, settings: &Settings) -> Result<Target> {
+pub fn target_of(setting: &str, database: Option<&str>, settings: &TeranodeSettings) -> Result<Target> {
     let given = database.map(Target::from_url).transpose()?;
     let Some(url) = settings.sql_store(setting)? else {
         let Some(given) = given else {

@@ -12,8 +12,8 @@ use tracing::{info, warn};
 use super::Seed;
 use crate::Headers;
 
-pub struct Paths {
-    /// Also under `-skipHeaders`, if the file is there: it has the coinbases.
+pub struct ExportPaths {
+    /// The headers file is read even under `-skipHeaders`, if it is there, since it has the coinbases.
     headers: Option<PathBuf>,
     set: Option<PathBuf>,
     hash: String,
@@ -24,7 +24,7 @@ pub struct Export {
     pub set: Option<Snapshot>,
 }
 
-impl Paths {
+impl ExportPaths {
     pub fn find(options: &Seed) -> Result<Self> {
         let (Some(folder), Some(hash)) = (&options.input_dir, &options.hash) else {
             refuse!("-inputDir and -hash are both needed"; "run chainsink seed -inputDir DIR -hash HASH");
@@ -53,7 +53,9 @@ impl Paths {
         let check = |path: &PathBuf| Headers::check(path, checksum, network, run.resources());
         let headers = run.show(|| self.headers.as_ref().map(check).transpose())?;
         if let Some(headers) = &headers {
-            set.as_ref().map_or(Ok(()), |set| headers.check_belongs_with(&set.base))?;
+            if let Some(set) = &set {
+                headers.check_belongs_with(&set.base)?;
+            }
             info!("the headers are of {}, up to block {}", headers.network.name, headers.height);
         }
         let tip = set.as_ref().map(|set| set.base.hash).or(headers.as_ref().map(|headers| headers.tip.hash));
@@ -72,7 +74,10 @@ fn is_there(path: &Path) -> bool {
 fn open_set(path: &Path, checksum: Checksum, run: &Run<'_>) -> Result<Snapshot> {
     let set = Snapshot::open(path, checksum, run.budget.item_bytes)?;
     if set.base.height.is_none() {
-        refuse!("{} is a dumptxoutset file, not a Teranode set", path.display(); "load it with chainsink sync bitcoin --snapshot");
+        refuse!(
+            "{} is a dumptxoutset file, not a Teranode set", path.display();
+            "load it with chainsink sync bitcoin --snapshot"
+        );
     }
     Ok(set)
 }

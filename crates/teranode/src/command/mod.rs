@@ -13,19 +13,19 @@ use chainsink_bitcoin::snapshot::{Checksum, Cursor, Piece, Snapshot};
 use chainsink_cli::{Behaviour, Command, Environment, FirstConnection, LocationArgs, Run};
 use chainsink_engine::{Phase, RawBlocks, check_stop};
 use chainsink_postgres::Attempt;
-use files::Paths;
+use files::ExportPaths;
 use seeding::Seeding;
 use stores::{SetStores, SqlStore};
 use tracing::{info, warn};
 
-use crate::Settings;
+use crate::TeranodeSettings;
 pub use flags::Seed;
 
 impl Command for Seed {
     fn run(&self, environment: &Environment<'_>) -> Result<()> {
         let Environment { location, stop, .. } = *environment;
         let began = Instant::now();
-        let paths = Paths::find(self)?;
+        let paths = ExportPaths::find(self)?;
         if self.skip_headers && self.skip_utxos {
             info!("-skipHeaders and -skipUTXOs leave nothing to do");
             return Ok(());
@@ -39,7 +39,9 @@ impl Command for Seed {
         let open_export = || paths.open(checksum, settings.get("network")?.as_deref(), &run);
 
         if settings.is_on("skipStore")? {
-            open_export()?.set.map_or(Ok(()), |set| run.show(|| decode_only(&set, &run)))?;
+            if let Some(set) = open_export()?.set {
+                run.show(|| decode_only(&set, &run))?;
+            }
             info!("done in {:.1?}: skipStore is on, so nothing was written", began.elapsed());
             return Ok(());
         }
@@ -81,8 +83,8 @@ impl Command for Seed {
     }
 }
 
-fn read_settings() -> Result<Settings> {
-    let settings = Settings::load()?;
+fn read_settings() -> Result<TeranodeSettings> {
+    let settings = TeranodeSettings::load()?;
     let files: Vec<_> = settings.files.iter().map(|path| path.display().to_string()).collect();
     if !files.is_empty() {
         info!("settings for the context {} come from {}", settings.context(), files.join(", "));

@@ -1,6 +1,9 @@
-//! The steps of a seeding. Each can be done again, so a run that is killed between any two resumes.
+//! The steps of a seeding: publish the UTXO set, publish the headers, then write the marker file and the state of
+//! block assembly.
 //!
-//! The set goes first: it alone can turn out bad while it loads, and then nothing else has been written.
+//! These may go to two databases and a folder, so no transaction covers them. Instead each step can be done again:
+//! a run that is killed after the set is published finds a note of that, and goes on with the headers. The set goes
+//! first, since it alone can turn out bad while it loads, and then nothing else has been written.
 
 use anyhow::Result;
 use chainsink_bitcoin::hash::to_hex;
@@ -32,8 +35,10 @@ impl Seeding<'_> {
 
     pub fn try_once(&mut self) -> Result<()> {
         self.is_recorded = self.is_recorded || self.load()?;
-        let noted = self.set_stores.filter(|_| self.is_recorded);
-        noted.map_or(Ok(()), |stores| stores.utxos.open(self.run)?.forget_published_set())
+        match self.set_stores {
+            Some(stores) if self.is_recorded => stores.utxos.open(self.run)?.forget_published_set(),
+            _ => Ok(()),
+        }
     }
 
     /// Says whether a set was recorded.
@@ -45,14 +50,14 @@ impl Seeding<'_> {
         {
             published = Some((&set.base, stores));
         }
-        if let Some(headers) = self.headers_to_load() {
+        if let Some(headers) = &self.export.headers
+            && !self.options.skip_headers
+        {
             self.publish_headers(headers)?;
         }
-        published.map_or(Ok(false), |(base, stores)| self.record_set(base, stores).map(|()| true))
-    }
-
-    fn headers_to_load(&self) -> Option<&Headers> {
-        self.export.headers.as_ref().filter(|_| !self.options.skip_headers)
+        let Some((base, stores)) = published else { return Ok(false) };
+        self.record_set(base, stores)?;
+        Ok(true)
     }
 
     /// Refuses now what would otherwise show only after the set's load. Returns where block assembly stands.
@@ -67,7 +72,9 @@ impl Seeding<'_> {
                 "use that network's files, or seed an empty database"
             );
         }
-        if let Some(set) = self.export.set.as_ref().filter(|_| self.options.skip_headers) {
+        if let Some(set) = &self.export.set
+            && self.options.skip_headers
+        {
             self.block_of(&set.base, &store)?;
         }
         store.assembler_height()
@@ -78,12 +85,14 @@ impl Seeding<'_> {
         match store.block(&set.hash)? {
             Some(block) if block.height == height => Ok(block),
             Some(block) => refuse!(
-                "the UTXO set and the stored headers do not belong together: they put {hash} at the heights {height} and {}",
+                "the UTXO set and the stored headers do not belong together: they put {hash} \
+                 at the heights {height} and {}",
                 block.height;
                 "use the two files of one export"
             ),
             None => refuse!(
-                "the UTXO set is at block {height} ({hash}), which is not among the headers in {}", self.blockchain.target;
+                "the UTXO set is at block {height} ({hash}), which is not among the headers in {}",
+                self.blockchain.target;
                 "run without -skipHeaders, with the headers file of the same export"
             ),
         }
@@ -160,7 +169,8 @@ fn passes_guards(store: &TeranodeStore, stores: &SetStores, assembler_height: Op
     }
     if let Some(height) = assembler_height {
         refuse!(
-            "the blockchain store has a BlockAssembler state, at block {height}: it is seeded already, or a node has used it";
+            "the blockchain store has a BlockAssembler state, at block {height}: it is seeded already, \
+             or a node has used it";
             "seed empty stores, or pass -force to add the set to these"
         );
     }

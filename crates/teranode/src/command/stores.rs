@@ -10,12 +10,12 @@ use chainsink_postgres::{Attempt, Target};
 use tracing::{info, warn};
 
 use super::address::target_of;
-use crate::store::{BLOCKS, Layout, TeranodeStore, UTXOS};
-use crate::{Marker, Settings};
+use crate::store::{BLOCKS, StoreLayout, TeranodeStore, UTXOS};
+use crate::{Marker, TeranodeSettings};
 
 pub struct SqlStore {
     setting: &'static str,
-    layout: &'static Layout,
+    layout: &'static StoreLayout,
     pub target: Target,
     /// Shared by two stores in one database.
     has_opened: Rc<Cell<bool>>,
@@ -29,15 +29,15 @@ pub struct SetStores {
 }
 
 impl SqlStore {
-    pub fn blockchain(database: Option<&str>, settings: &Settings) -> Result<Self> {
+    pub fn blockchain(database: Option<&str>, settings: &TeranodeSettings) -> Result<Self> {
         Self::named("blockchain_store", &BLOCKS, database, settings)
     }
 
     fn named(
         setting: &'static str,
-        layout: &'static Layout,
+        layout: &'static StoreLayout,
         database: Option<&str>,
-        settings: &Settings,
+        settings: &TeranodeSettings,
     ) -> Result<Self> {
         let target = target_of(setting, database, settings)?;
         info!("{setting} is {target}");
@@ -74,7 +74,7 @@ impl SqlStore {
 }
 
 impl SetStores {
-    pub fn new(database: Option<&str>, settings: &Settings, blockchain: &SqlStore) -> Result<Self> {
+    pub fn new(database: Option<&str>, settings: &TeranodeSettings, blockchain: &SqlStore) -> Result<Self> {
         let mut utxos = SqlStore::named("utxostore", &UTXOS, database, settings)?;
         if utxos.target.to_string() == blockchain.target.to_string() {
             utxos.has_opened = Rc::clone(&blockchain.has_opened);

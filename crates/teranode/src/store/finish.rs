@@ -1,4 +1,8 @@
-//! Runs a layout's steps on loaded tables. Each is noted as it commits, so an interrupted run resumes.
+//! Runs a layout's steps on the loaded tables.
+//!
+//! Rows load fastest into bare tables, so Teranode's other columns, indexes and constraints are added afterwards,
+//! which can take hours. Each step, such as building `outputs_pkey`, commits together with its row in `steps_done`.
+//! An interrupted run thus repeats only the steps that had not finished.
 
 use std::collections::HashMap;
 use std::time::Instant;
@@ -8,10 +12,10 @@ use chainsink_engine::{Phase, Progress, refuse};
 use chainsink_postgres::{Connection, Pool, UNIQUE_VIOLATION, args};
 use tracing::{debug, info, warn};
 
-use super::layout::{Layout, OnRepeat, Step};
+use super::layout::{FinishStep, OnRepeat, StoreLayout};
 
-/// For statements that read whole tables.
-const IN_BULK: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;
+/// Allows the plans that suit statements which read whole tables.
+const WHOLE_TABLE_PLANS: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on;
     SET LOCAL enable_mergejoin = on";
 
 /// Context for rows that no further run can index.
@@ -19,7 +23,7 @@ const IN_BULK: &str = "SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin 
 #[error("bad snapshot")]
 pub struct RepeatedKey;
 
-pub fn run(pool: &Pool, layout: &Layout, progress: &Progress) -> Result<()> {
+pub fn run(pool: &Pool, layout: &StoreLayout, progress: &Progress) -> Result<()> {
     let began = Instant::now();
     let mut connection = pool.lease()?;
     connection.run("CREATE TABLE IF NOT EXISTS steps_done (name text PRIMARY KEY)")?;
@@ -29,8 +33,8 @@ pub fn run(pool: &Pool, layout: &Layout, progress: &Progress) -> Result<()> {
     let bytes: HashMap<String, i64> = connection.all(sizes, args![layout.staging])?.into_iter().collect();
     drop(connection);
 
-    let cost = |step: &Step| bytes.get(step.cost.0).map_or(0, |&bytes| bytes as u64) * step.cost.1;
-    let is_left = |step: &&Step| !done.iter().any(|name| name == step.name);
+    let cost = |step: &FinishStep| bytes.get(step.cost.0).map_or(0, |&bytes| bytes as u64) * step.cost.1;
+    let is_left = |step: &&FinishStep| !done.iter().any(|name| name == step.name);
     progress.begin(Phase::Indexing, layout.rounds.iter().copied().flatten().filter(is_left).map(cost).sum());
     for round in layout.rounds {
         let steps = round.iter().filter(is_left).collect();
@@ -45,19 +49,19 @@ pub fn run(pool: &Pool, layout: &Layout, progress: &Progress) -> Result<()> {
     Ok(())
 }
 
-fn run_step(connection: &mut Connection, step: &Step) -> Result<()> {
+fn run_step(connection: &mut Connection, step: &FinishStep) -> Result<()> {
     let began = Instant::now();
-    let Step { name, sql, cost: (table, _), on_repeat } = step;
-    // A lost step is done again, and publishing waits for the disk.
+    let FinishStep { name, sql, cost: (table, _), on_repeat } = step;
+    // A step need not wait for the disk: one that is lost is done again, and publishing does wait.
     let sql = format!(
-        "{IN_BULK}; SET LOCAL synchronous_commit = off; {sql}; INSERT INTO steps_done VALUES ('{name}')"
+        "{WHOLE_TABLE_PLANS}; SET LOCAL synchronous_commit = off; {sql}; INSERT INTO steps_done VALUES ('{name}')"
     );
     let ran = connection.run_expecting(&sql, UNIQUE_VIOLATION);
     match (ran.with_context(|| format!("cannot index the table {table}"))?, on_repeat) {
         (None, _) => {}
         (Some(detail), OnRepeat::Mend(mend)) => {
             warn!("the set repeats a txid, so only its first record is kept: {detail}");
-            connection.run(&format!("{IN_BULK}; {mend}"))?;
+            connection.run(&format!("{WHOLE_TABLE_PLANS}; {mend}"))?;
             connection.run(&sql)?;
         }
         (Some(detail), OnRepeat::Refuse) => return refuse_repeat(&detail).context(RepeatedKey),

@@ -2,16 +2,16 @@
 //!
 //! A column that is the same in every row is added with that value as its default, which writes no row.
 
-pub struct Layout {
+pub struct StoreLayout {
     /// The SQL schema in which the tables grow.
     pub staging: &'static str,
-    /// Each with a column that shows it to be Teranode's. The others refer to the first.
+    /// The tables, each with a column that shows it to be Teranode's. The others refer to the first.
     pub tables: &'static [(&'static str, &'static str)],
     /// The steps of a round run at once.
-    pub rounds: &'static [&'static [Step]],
+    pub rounds: &'static [&'static [FinishStep]],
 }
 
-pub struct Step {
+pub struct FinishStep {
     pub name: &'static str,
     /// The table that it reads, and about how many passes over it the work is worth.
     pub cost: (&'static str, u64),
@@ -27,8 +27,8 @@ pub enum OnRepeat {
     Mend(&'static str),
 }
 
-const fn step(name: &'static str, cost: (&'static str, u64), sql: &'static str) -> Step {
-    Step { name, cost, sql, on_repeat: OnRepeat::Refuse }
+const fn step(name: &'static str, cost: (&'static str, u64), sql: &'static str) -> FinishStep {
+    FinishStep { name, cost, sql, on_repeat: OnRepeat::Refuse }
 }
 
 pub const STATE_TABLE: &str = "state (
@@ -36,7 +36,7 @@ pub const STATE_TABLE: &str = "state (
     inserted_at timestamptz NOT NULL DEFAULT CURRENT_TIMESTAMP, updated_at timestamptz)";
 
 /// As after Teranode's seeder, the indexes for browsing blocks are left to Teranode's first start.
-pub static BLOCKS: Layout = Layout {
+pub static BLOCKS: StoreLayout = StoreLayout {
     staging: "chainsink_seed_blocks",
     tables: &[("blocks", "chain_work")],
     rounds: &[
@@ -71,7 +71,7 @@ const BLOCK_CONSTRAINTS: &str = "
     ALTER TABLE blocks ADD CONSTRAINT blocks_parent_id_fkey FOREIGN KEY (parent_id) REFERENCES blocks (id);
     SELECT setval('blocks_id_seq', max(id) + 1, false) FROM blocks";
 
-pub static UTXOS: Layout = Layout {
+pub static UTXOS: StoreLayout = StoreLayout {
     staging: "chainsink_seed_utxos",
     tables: &[
         ("transactions", "size_in_bytes"),
@@ -127,8 +127,8 @@ const UTXO_COLUMNS: &str = "
     ALTER TABLE block_ids ADD block_id bigint NOT NULL DEFAULT 0, ADD subtree_idx bigint NOT NULL DEFAULT 0;
     ALTER TABLE block_ids ALTER block_id DROP DEFAULT, ALTER subtree_idx DROP DEFAULT";
 
-const UTXO_INDEXES: &[Step] = &[
-    Step {
+const UTXO_INDEXES: &[FinishStep] = &[
+    FinishStep {
         on_repeat: OnRepeat::Mend(KEEP_FIRST_OF_A_TXID),
         ..step("hash", ("transactions", 8), "CREATE UNIQUE INDEX ux_transactions_hash ON transactions (hash)")
     },

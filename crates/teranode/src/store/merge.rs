@@ -5,7 +5,7 @@ use chainsink_engine::{Phase, Progress};
 use chainsink_postgres::{Connection, args};
 use itertools::Itertools;
 
-use super::layout::Layout;
+use super::layout::StoreLayout;
 
 /// The server keeps a statement's foreign key checks in memory until it ends.
 const IDS_IN_A_STATEMENT: i64 = 50_000;
@@ -16,7 +16,7 @@ const SHARED_COLUMNS: &str = "
                  WHERE new.attrelid = $1::regclass AND old.attrelid = $2::regclass AND new.attnum > 0)";
 
 /// Staged tables go by their bare names, and `home` is quoted.
-pub fn run(connection: &mut Connection, layout: &Layout, home: &str, progress: &Progress) -> Result<()> {
+pub fn run(connection: &mut Connection, layout: &StoreLayout, home: &str, progress: &Progress) -> Result<()> {
     let (main, _) = layout.tables[0];
     let is_absent = format!("NOT EXISTS (SELECT FROM {home}.{main} AS old WHERE old.hash = new.hash)");
     let (first_new, last, next_free): (Option<i64>, Option<i64>, i64) = connection.one(

@@ -13,9 +13,9 @@ use layout::STATE_TABLE;
 use tracing::{info, warn};
 
 pub use finish::RepeatedKey;
-pub use layout::{BLOCKS, Layout, UTXOS};
+pub use layout::{BLOCKS, StoreLayout, UTXOS};
 
-/// Stands from the UTXO tables' publishing to the end of the seeding, and names the set's block.
+/// This schema exists from the publishing of the UTXO tables to the end of the seeding, and names the set's block.
 const NOTE_SCHEMA: &str = "chainsink_seed_note";
 
 /// Statements that detach other schemas' tables from those in the schema `$1` that they inherit from.
@@ -30,11 +30,11 @@ pub struct StoredBlock {
     pub header: Vec<u8>,
 }
 
-/// It holds the database's writer's lock, so have only one open at a time.
+/// One of Teranode's stores. It holds the database's writer lock, so only one may be open at a time.
 pub struct TeranodeStore {
     pool: Pool,
     target: Target,
-    layout: &'static Layout,
+    layout: &'static StoreLayout,
     /// Where Teranode's unqualified names lead, quoted.
     home: String,
     /// Those of the layout's tables that were there when the store was opened.
@@ -44,7 +44,7 @@ pub struct TeranodeStore {
 impl TeranodeStore {
     pub fn open(
         target: &Target,
-        layout: &'static Layout,
+        layout: &'static StoreLayout,
         connections: usize,
         attempt: Attempt,
         stop: &Stop,
@@ -56,7 +56,7 @@ impl TeranodeStore {
                 "SELECT quote_ident(current_schema()), has_schema_privilege(current_schema(), 'CREATE')";
             connection.one(sql, args![])
         })?;
-        let Some(home) = home.filter(|_| may_create == Some(true)) else {
+        let (Some(home), Some(true)) = (home, may_create) else {
             refuse!(
                 "this user may not create tables in the default schema of {target}";
                 "connect as the database's owner, or GRANT CREATE ON SCHEMA public to Teranode's user"

@@ -4,7 +4,7 @@ use anyhow::Result;
 use chainsink_postgres::{Connection, HAS_DEPENDENTS, args};
 use itertools::Itertools;
 
-use super::layout::Layout;
+use super::layout::StoreLayout;
 
 /// Whether one of the tables `$2` in the schema `$1` is in a publication.
 const IS_PUBLISHED: &str = "
@@ -38,7 +38,7 @@ const KEEP_RIGHTS: &str = "
     ) AS statements (turn, sql) ORDER BY turn";
 
 /// `false`, with nothing changed, if the `existing` tables must stay. `home` is quoted.
-pub fn run(connection: &mut Connection, layout: &Layout, home: &str, existing: &[&str]) -> Result<bool> {
+pub fn run(connection: &mut Connection, layout: &StoreLayout, home: &str, existing: &[&str]) -> Result<bool> {
     let names = layout.tables.iter().map(|(name, _)| *name).collect_vec();
     let rights = statements(connection.all(KEEP_RIGHTS, args![layout.staging, home, &names])?);
     if !existing.is_empty() {

@@ -20,9 +20,9 @@ const LONG_LENGTH: u32 = u32::MAX;
 const LONGEST_HEAD: u64 = 16 + HEADER_BYTES as u64;
 const SEARCH_BYTES: u64 = 64 << 10;
 
-/// A stretch of a file.
+/// A range of a file's bytes, which are read without the XOR key.
 #[derive(Clone)]
-pub struct Stretch {
+pub struct FileSlice {
     file: Arc<File>,
     key: XorKey,
     pub start: u64,
@@ -31,8 +31,8 @@ pub struct Stretch {
 
 pub struct Frame {
     pub header: Header,
-    pub block: Stretch,
-    /// It is known to be damaged, and counts only if there is no other copy.
+    pub block: FileSlice,
+    /// The block is known to be damaged, and is used only if the files have no other copy.
     pub is_damaged: bool,
 }
 
@@ -43,7 +43,7 @@ pub struct Skipped {
     pub without_work: u64,
 }
 
-impl Read for Stretch {
+impl Read for FileSlice {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let wanted = (self.end - self.start).min(buffer.len() as u64) as usize;
         let count = self.file.read_at(&mut buffer[..wanted], self.start)?;
@@ -58,7 +58,7 @@ impl Read for Stretch {
     }
 }
 
-impl Stretch {
+impl FileSlice {
     pub fn whole(path: &Path, key: XorKey) -> io::Result<Self> {
         let file = File::open(path)?;
         Ok(Self { end: file.metadata()?.len(), file: Arc::new(file), key, start: 0 })
@@ -83,7 +83,7 @@ impl Stretch {
         Ok(self.bytes(start, 4)? == self.key_at(start)[..4])
     }
 
-    /// Where the magic next stands.
+    /// The offset of the next magic, or the end of the file.
     fn search(&self, magic: [u8; 4], from: u64) -> io::Result<u64> {
         for start in (from..self.end).step_by(SEARCH_BYTES as usize) {
             if let Some(at) = memchr::memmem::find(&self.bytes(start, SEARCH_BYTES + 3)?, &magic) {
@@ -93,7 +93,7 @@ impl Stretch {
         Ok(self.end)
     }
 
-    /// Lists the blocks by their headers. One is read only if what follows it casts doubt on it.
+    /// Lists the blocks by their headers. A block's body is checked only if what follows it suggests a torn write.
     pub fn scan(
         &self,
         network: &Network,
@@ -127,8 +127,10 @@ impl Stretch {
                     }
                 }
             }
-            at = next.map_or_else(|| self.search(network.magic, at + 1), Ok)?;
-            if next.is_none() {
+            if let Some(next) = next {
+                at = next;
+            } else {
+                at = self.search(network.magic, at + 1)?;
                 head = self.bytes(at, LONGEST_HEAD)?;
             }
         }
@@ -143,7 +145,10 @@ impl Stretch {
             length => length.into(),
         };
         let block = self.part(at + (head.len() - reader.0.len()) as u64, length);
-        let header = Header::new(reader.array().ok().filter(|_| length > HEADER_BYTES as u64)?);
-        Some((header, Some(block).filter(|block| block.end - block.start == length)))
+        if length <= HEADER_BYTES as u64 {
+            return None;
+        }
+        let is_whole = block.end - block.start == length;
+        Some((Header::new(reader.array().ok()?), is_whole.then_some(block)))
     }
 }

@@ -1,21 +1,21 @@
-//! Puts blocks that lie in arrival order into chains, and picks the best.
+//! Links the blocks of the files to their parents, and picks the best chain from each root.
 
 use std::collections::HashMap;
 
 use crate::hash::Hash;
 use crate::header;
 
-/// Half of a hash, from the end that proof of work leaves random. Genesis's parent is 0.
-pub type Name = u128;
+/// Half of a hash, from the end that proof of work leaves random. That of genesis's parent is 0.
+pub type ShortHash = u128;
 
-pub fn name_of(hash: &Hash) -> Name {
+pub fn name_of(hash: &Hash) -> ShortHash {
     u128::from_le_bytes(hash.as_chunks().0[0])
 }
 
 #[derive(Clone, Copy)]
-pub struct Entry {
-    pub name: Name,
-    pub parent: Name,
+pub struct IndexEntry {
+    pub name: ShortHash,
+    pub parent: ShortHash,
     pub bits: u32,
     pub is_damaged: bool,
     pub file: u32,
@@ -24,86 +24,90 @@ pub struct Entry {
 }
 
 /// The best of the chains that grow from a block that the files lack.
-pub struct Chain {
-    pub root: Name,
+pub struct BestChain {
+    pub root: ShortHash,
     pub blocks: Vec<u32>,
 }
 
 #[derive(Clone, Copy)]
-struct Standing {
+struct ChainPosition {
     chain: u32,
-    /// Its place in a chain.
+    /// How many blocks lie between this one and the root.
     depth: u32,
     work: u128,
 }
 
-pub struct Index {
-    /// By name.
-    pub entries: Vec<Entry>,
-    standings: Vec<Standing>,
-    pub chains: Vec<Chain>,
+pub struct BlockIndex {
+    /// Sorted by `name`.
+    pub entries: Vec<IndexEntry>,
+    positions: Vec<ChainPosition>,
+    pub chains: Vec<BestChain>,
 }
 
 pub enum After<'a> {
     Blocks(&'a [u32]),
-    /// It is on a chain that is no worse than the best.
+    /// The block is off the best chain, but has as much work as its tip.
     Nothing,
     Outdone,
 }
 
-impl Index {
-    /// The chain with the most work is best, or the one that came first; but `chosen` is a node's own tip.
-    pub fn new(mut entries: Vec<Entry>, chosen: Option<Name>) -> Self {
+impl BlockIndex {
+    /// The best chain is the one that ends at `chosen`, a node's own tip. Failing that, it is the one with the most
+    /// work, and of equals the one that arrived first.
+    pub fn new(mut entries: Vec<IndexEntry>, chosen: Option<ShortHash>) -> Self {
         entries.sort_unstable_by_key(|entry| (entry.name, entry.is_damaged, entry.file, entry.start));
         entries.dedup_by_key(|entry| entry.name);
-        let mut index = Self { entries, standings: Vec::new(), chains: Vec::new() };
-        index.stand();
+        let mut index = Self { entries, positions: Vec::new(), chains: Vec::new() };
+        index.find_positions();
         let mut tips: Vec<Option<usize>> = vec![None; index.chains.len()];
-        let rank = |place: usize| {
-            let Entry { name, file, start, .. } = index.entries[place];
-            (Some(name) == chosen, index.standings[place].work, std::cmp::Reverse((file, start)))
+        let rank = |ordinal: usize| {
+            let IndexEntry { name, file, start, .. } = index.entries[ordinal];
+            (Some(name) == chosen, index.positions[ordinal].work, std::cmp::Reverse((file, start)))
         };
-        for (place, standing) in index.standings.iter().enumerate() {
-            let tip = &mut tips[standing.chain as usize];
-            *tip = tip.filter(|&tip| rank(tip) > rank(place)).or(Some(place));
+        for (ordinal, position) in index.positions.iter().enumerate() {
+            let tip = &mut tips[position.chain as usize];
+            if tip.is_none_or(|tip| rank(ordinal) >= rank(tip)) {
+                *tip = Some(ordinal);
+            }
         }
         for (chain, tip) in tips.into_iter().enumerate() {
-            let back = std::iter::successors(tip, |&place| index.find(index.entries[place].parent));
-            let mut blocks: Vec<u32> = back.map(|place| place as u32).collect();
+            let back = std::iter::successors(tip, |&ordinal| index.find(index.entries[ordinal].parent));
+            let mut blocks: Vec<u32> = back.map(|ordinal| ordinal as u32).collect();
             blocks.reverse();
             index.chains[chain].blocks = blocks;
         }
         index
     }
 
-    fn find(&self, name: Name) -> Option<usize> {
+    fn find(&self, name: ShortHash) -> Option<usize> {
         self.entries.binary_search_by_key(&name, |entry| entry.name).ok()
     }
 
-    /// Works out each block's standing, after its parent's.
-    fn stand(&mut self) {
-        const UNKNOWN: Standing = Standing { chain: u32::MAX, depth: 0, work: 0 };
-        self.standings = vec![UNKNOWN; self.entries.len()];
+    /// Works out each block's position, after its parent's.
+    fn find_positions(&mut self) {
+        const UNKNOWN: ChainPosition = ChainPosition { chain: u32::MAX, depth: 0, work: 0 };
+        self.positions = vec![UNKNOWN; self.entries.len()];
         let (mut roots, mut last_work) = (HashMap::new(), (0, 0));
-        for place in 0..self.entries.len() {
-            let back = std::iter::successors(Some(place), |&place| self.find(self.entries[place].parent));
+        for ordinal in 0..self.entries.len() {
+            let back =
+                std::iter::successors(Some(ordinal), |&ordinal| self.find(self.entries[ordinal].parent));
             let waiting: Vec<usize> =
-                back.take_while(|&place| self.standings[place].chain == UNKNOWN.chain).collect();
-            for place in waiting.into_iter().rev() {
-                let Entry { parent, bits, .. } = self.entries[place];
+                back.take_while(|&ordinal| self.positions[ordinal].chain == UNKNOWN.chain).collect();
+            for ordinal in waiting.into_iter().rev() {
+                let IndexEntry { parent, bits, .. } = self.entries[ordinal];
                 if last_work.0 != bits {
                     last_work = (bits, header::work(bits).try_into().unwrap_or(u128::MAX));
                 }
-                self.standings[place] = match self.find(parent).map(|parent| self.standings[parent]) {
-                    Some(Standing { chain, depth, work }) => {
-                        Standing { chain, depth: depth + 1, work: work.saturating_add(last_work.1) }
+                self.positions[ordinal] = match self.find(parent).map(|parent| self.positions[parent]) {
+                    Some(ChainPosition { chain, depth, work }) => {
+                        ChainPosition { chain, depth: depth + 1, work: work.saturating_add(last_work.1) }
                     }
                     None => {
                         let chain = *roots.entry(parent).or_insert_with(|| {
-                            self.chains.push(Chain { root: parent, blocks: Vec::new() });
+                            self.chains.push(BestChain { root: parent, blocks: Vec::new() });
                             self.chains.len() as u32 - 1
                         });
-                        Standing { chain, depth: 0, work: last_work.1 }
+                        ChainPosition { chain, depth: 0, work: last_work.1 }
                     }
                 };
             }
@@ -111,19 +115,19 @@ impl Index {
     }
 
     /// `None` if the files have neither that block nor a child of it.
-    pub fn after(&self, name: Name) -> Option<After<'_>> {
-        let Some(place) = self.find(name) else {
+    pub fn after(&self, name: ShortHash) -> Option<After<'_>> {
+        let Some(ordinal) = self.find(name) else {
             return self
                 .chains
                 .iter()
                 .find(|chain| chain.root == name)
                 .map(|chain| After::Blocks(&chain.blocks));
         };
-        let Standing { chain, depth, work } = self.standings[place];
+        let ChainPosition { chain, depth, work } = self.positions[ordinal];
         let best = &self.chains[chain as usize].blocks;
         Some(match best.get(depth as usize..) {
-            Some([first, rest @ ..]) if *first as usize == place => After::Blocks(rest),
-            _ if work >= self.standings[*best.last()? as usize].work => After::Nothing,
+            Some([first, rest @ ..]) if *first as usize == ordinal => After::Blocks(rest),
+            _ if work >= self.positions[*best.last()? as usize].work => After::Nothing,
             _ => After::Outdone,
         })
     }

@@ -1,4 +1,9 @@
 //! The `blocks` folder of Bitcoin Core or SV Node.
+//!
+//! A node writes blocks as they arrive, so the files may hold block 102 before 101, blocks that lost a fork, and a
+//! torn block from a crash. The node's own index is locked while it runs. Opening the folder therefore reads every
+//! header, and links each to its parent. Blocks are then given in the order of the best chain, each as a child of
+//! the one before.
 
 mod file;
 mod index;
@@ -15,8 +20,8 @@ use chainsink_engine::{
 use itertools::Itertools;
 use tracing::{info, warn};
 
-use self::file::{Frame, Skipped, Stretch, XorKey};
-use self::index::{After, Entry, Index, name_of};
+use self::file::{FileSlice, Frame, Skipped, XorKey};
+use self::index::{After, BlockIndex, IndexEntry, name_of};
 use super::Whereabouts;
 use super::node::DEEPEST_FORK;
 use crate::hash::{Hash, reversed, to_hex};
@@ -27,19 +32,19 @@ use crate::piece::Cutter;
 /// The blocks that were in the folder when it was opened.
 #[derive(Clone)]
 pub struct BlockFiles {
-    folder: Arc<Folder>,
-    index: Arc<Index>,
+    folder: Arc<BlocksFolder>,
+    index: Arc<BlockIndex>,
 }
 
-struct Folder {
-    /// With their numbers, in order.
+struct BlocksFolder {
+    /// The block files with their numbers, in order.
     files: Vec<(u64, PathBuf)>,
     key: XorKey,
     max_tx_bytes: usize,
 }
 
-impl Folder {
-    /// Also takes the node's data folder.
+impl BlocksFolder {
+    /// `named` is the blocks folder, or the node's data folder.
     fn find(named: &Path, network: &Network, max_tx_bytes: usize) -> Result<Self> {
         for path in [named.to_owned(), named.join(network.folder).join("blocks"), named.join("blocks")] {
             let names = match std::fs::read_dir(&path) {
@@ -60,21 +65,21 @@ impl Folder {
         anyhow::bail!("it has no blk00000.dat or the like")
     }
 
-    fn open(&self, file: u32) -> Result<Stretch> {
+    fn open(&self, file: u32) -> Result<FileSlice> {
         let path = self.path(file);
-        Stretch::whole(path, self.key).with_context(|| format!("cannot read {}", path.display()))
+        FileSlice::whole(path, self.key).with_context(|| format!("cannot read {}", path.display()))
     }
 
     fn path(&self, file: u32) -> &Path {
         &self.files[file as usize].1
     }
 
-    fn header(&self, entry: &Entry) -> Result<Header> {
+    fn header(&self, entry: &IndexEntry) -> Result<Header> {
         let bytes = self.open(entry.file)?.bytes(entry.start, HEADER_BYTES as u64)?;
         Ok(Header::new(bytes.first_chunk().context("a block file has shrunk")?))
     }
 
-    /// Says at once what would otherwise show after a search of every file.
+    /// Refuses another network's files by their first bytes, so that the user need not wait for a scan of them all.
     fn check_magic(&self, network: &Network) -> Result<()> {
         let start = self.open(0)?.bytes(0, 4)?;
         let others =
@@ -86,7 +91,12 @@ impl Folder {
         Ok(())
     }
 
-    fn scan(&self, network: &Network, threads: usize, stop: &Stop) -> Result<(Vec<Entry>, Vec<Skipped>)> {
+    fn scan(
+        &self,
+        network: &Network,
+        threads: usize,
+        stop: &Stop,
+    ) -> Result<(Vec<IndexEntry>, Vec<Skipped>)> {
         let next_file = AtomicU32::new(0);
         let scanned = on_threads(threads, || {
             let (mut entries, mut skipped) = (Vec::new(), Vec::new());
@@ -97,7 +107,7 @@ impl Folder {
                     let (name, parent, bits) =
                         (name_of(&header.hash), name_of(&header.parent()), header.bits());
                     let (start, length) = (block.start, block.end - block.start);
-                    entries.push(Entry { name, parent, bits, is_damaged, file, start, length });
+                    entries.push(IndexEntry { name, parent, bits, is_damaged, file, start, length });
                 };
                 let scanned = self.open(file)?.scan(network, self.max_tx_bytes, list);
                 skipped.push(scanned.with_context(|| format!("cannot read {}", self.path(file).display()))?);
@@ -118,7 +128,7 @@ fn read_key(path: &Path) -> Result<XorKey> {
 }
 
 impl BlockFiles {
-    /// Reads every header. `node_tip` settles which chain is best, since the files also hold rejected blocks.
+    /// Reads every header. `node_tip` decides which chain is best, since the files also hold rejected blocks.
     pub fn open(
         named: &Path,
         network: &Network,
@@ -126,7 +136,7 @@ impl BlockFiles {
         budget: &Budget,
         stop: &Stop,
     ) -> Result<Self> {
-        let folder = Folder::find(named, network, budget.item_bytes)
+        let folder = BlocksFolder::find(named, network, budget.item_bytes)
             .with_context(|| format!("cannot read blocks from {}", named.display()))
             .hint("give --blocks-dir the node's blocks folder, as a user who may read it")?;
         folder.check_magic(network)?;
@@ -138,11 +148,15 @@ impl BlockFiles {
                 "check --network, and that the node's xor.dat, if it has one, is beside the block files"
             );
         }
-        let index = Index::new(entries, node_tip.as_ref().map(name_of));
+        let index = BlockIndex::new(entries, node_tip.as_ref().map(name_of));
         let files = Self { folder: Arc::new(folder), index: Arc::new(index) };
         files.check_network(network)?;
         files.report(&skipped)?;
         Ok(files)
+    }
+
+    fn blocks_after(&self, tip: Option<&Point>) -> Option<After<'_>> {
+        self.index.after(tip.map_or(0, |tip| name_of(&reversed(&tip.hash))))
     }
 
     fn rooted_at_genesis(&self) -> Option<&[u32]> {
@@ -151,9 +165,9 @@ impl BlockFiles {
 
     fn check_network(&self, network: &Network) -> Result<()> {
         for height in network.landmarks() {
-            if let Some(&place) = self.rooted_at_genesis().and_then(|blocks| blocks.get(height as usize)) {
+            if let Some(&ordinal) = self.rooted_at_genesis().and_then(|blocks| blocks.get(height as usize)) {
                 network
-                    .check_block(height, &self.folder.header(&self.index.entries[place as usize])?.hash)?;
+                    .check_block(height, &self.folder.header(&self.index.entries[ordinal as usize])?.hash)?;
             }
         }
         Ok(())
@@ -169,28 +183,31 @@ impl BlockFiles {
             count => warn!("passed over {count} blocks that lack their proof of work"),
         }
         let loose = self.index.chains.iter().filter(|chain| chain.root != 0);
-        let Some(longest) =
-            loose.max_by_key(|chain| chain.blocks.len()).filter(|_| self.index.chains.len() > 1)
-        else {
+        let Some(longest) = loose.max_by_key(|chain| chain.blocks.len()) else { return Ok(()) };
+        if self.index.chains.len() == 1 {
             return Ok(());
-        };
+        }
         let gap = self.folder.files.iter().tuple_windows().find(|(one, next)| one.0 + 1 < next.0);
         if let (Some(((before, _), _)), Some(_)) = (gap, self.rooted_at_genesis()) {
-            refuse!("blk{:05}.dat is missing, and later blocks need it", before + 1; "restore it, or use --rpc alone");
+            refuse!(
+                "blk{:05}.dat is missing, and later blocks need it", before + 1;
+                "restore it, or use --rpc alone"
+            );
         }
         let parent = self.folder.header(&self.index.entries[longest.blocks[0] as usize])?.parent();
         warn!(
-            "the files lack the block {}, which {} others follow; the node is still syncing, is pruned, or has a damaged file",
+            "the files lack the block {}, which {} others follow; \
+             the node is still syncing, is pruned, or has a damaged file",
             to_hex(&parent),
             longest.blocks.len()
         );
         Ok(())
     }
 
-    /// Looks on the best chain from genesis.
+    /// Looks for the block on the best chain from genesis.
     pub fn locate(&self, hash: &Hash) -> Whereabouts {
         let blocks = self.rooted_at_genesis().unwrap_or_default();
-        let is_it = |&place: &u32| self.index.entries[place as usize].name == name_of(hash);
+        let is_it = |&ordinal: &u32| self.index.entries[ordinal as usize].name == name_of(hash);
         Whereabouts {
             height: blocks.iter().position(is_it).map(|height| height as u64),
             reach: (blocks.len() as u64).checked_sub(1),
@@ -206,7 +223,7 @@ impl BlockFiles {
 impl History for BlockFiles {
     fn after(&self, tip: Option<&Point>) -> Result<Located> {
         let height = tip.map_or(0, |tip| tip.height + 1);
-        let blocks = match self.index.after(tip.map_or(0, |tip| name_of(&reversed(&tip.hash)))) {
+        let blocks = match self.blocks_after(tip) {
             Some(After::Blocks(blocks)) => blocks.to_vec(),
             Some(After::Outdone) => return Ok(Located::Forked),
             None if tip.is_none() => refuse!(
@@ -218,14 +235,15 @@ impl History for BlockFiles {
             }
             Some(After::Nothing) | None => return Ok(Located::Behind),
         };
-        let bytes = blocks.iter().map(|&place| self.index.entries[place as usize].length).sum();
-        let source = Blocks { files: self.clone(), left: (height..).zip(blocks), open: None, block: None };
+        let bytes = blocks.iter().map(|&ordinal| self.index.entries[ordinal as usize].length).sum();
+        let source =
+            BlockReader { files: self.clone(), left: (height..).zip(blocks), open: None, block: None };
         Ok(Located::Found { source: Box::new(source), bytes })
     }
 
     fn is_stored(&self, sink: &dyn LiveSink, tip: &Point) -> Result<Option<bool>> {
         // The files may have the database's tip on a branch that is as good as their best.
-        if self.index.after(name_of(&reversed(&tip.hash))).is_some() {
+        if self.blocks_after(Some(tip)).is_some() {
             return Ok(None);
         }
         let mut is_stored = None;
@@ -250,28 +268,30 @@ impl History for BlockFiles {
     }
 
     fn count_after(&self, tip: Option<&Point>) -> Option<u64> {
-        match self.index.after(tip.map_or(0, |tip| name_of(&reversed(&tip.hash)))) {
+        match self.blocks_after(tip) {
             Some(After::Blocks(blocks)) => Some(blocks.len() as u64),
             _ => Some(0),
         }
     }
 }
 
-struct Blocks<I> {
+struct BlockReader<I> {
     files: BlockFiles,
-    /// Heights, and places in the index.
+    /// The blocks still to read, each as its height and its ordinal in the index.
     left: I,
-    open: Option<(u32, Stretch)>,
-    block: Option<(u64, Entry, Option<Cutter<Stretch>>)>,
+    open: Option<(u32, FileSlice)>,
+    block: Option<(u64, IndexEntry, Option<Cutter<FileSlice>>)>,
 }
 
-impl<I: Iterator<Item = (u64, u32)> + Send> Source for Blocks<I> {
+impl<I: Iterator<Item = (u64, u32)> + Send> Source for BlockReader<I> {
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, _: &Stop) -> Result<()> {
         let BlockFiles { folder, index } = &self.files;
         while blocks.bytes.len() < bytes {
-            self.block = self.block.take().or_else(|| {
-                self.left.next().map(|(height, place)| (height, index.entries[place as usize], None))
-            });
+            if self.block.is_none()
+                && let Some((height, ordinal)) = self.left.next()
+            {
+                self.block = Some((height, index.entries[ordinal as usize], None));
+            }
             let Some((height, entry, cutter)) = &mut self.block else { break };
             let file = match self.open.take() {
                 Some((number, file)) if number == entry.file => file,

@@ -13,11 +13,12 @@ use serde_json::{Value, json};
 use ureq::http::Response;
 use ureq::{Agent, Body};
 
-/// For the whole of a call that brings no block.
+/// The time limit for the whole of a call that brings no block.
 const CALL_TIMEOUT: Duration = Duration::from_secs(30);
-/// For a silence before or within a block. A block may take any time in all, if it comes at the engine's least rate.
+/// The longest silence before or within a block. A block may take any time in all, if it comes at the engine's
+/// least rate.
 const SILENCE_TIMEOUT: Duration = Duration::from_secs(300);
-/// No such block, and no such height.
+/// The error codes for an unknown block and for an unknown height.
 const NOT_FOUND: [i64; 2] = [-5, -8];
 
 /// An HTTP server, shown without its password.
@@ -63,28 +64,29 @@ pub struct Client {
 
 pub enum Cookie {
     Named(PathBuf),
-    /// In the first of these that exists. A node that is down has none.
+    /// The cookie is the first of these files that exists. A node that is down has none.
     Sought(Vec<PathBuf>),
 }
 
 #[derive(Deserialize)]
 struct Reply<T> {
     result: Option<T>,
-    error: Option<Refusal>,
+    error: Option<RpcError>,
 }
 
 #[derive(Deserialize)]
-pub struct Refusal {
+pub struct RpcError {
     code: i64,
     message: String,
 }
 
-impl Refusal {
+impl RpcError {
     /// `None` if the node only lacks what was asked for.
     pub fn into_error(self, method: &str) -> Option<Error> {
         let error = anyhow!("it refuses {method}: {:?} (code {})", self.message, self.code);
         if self.message.contains("pruned") {
-            let hint = "start from a --snapshot that the node has the later blocks of, or use a node that is not pruned";
+            let hint = "start from a --snapshot that the node has the later blocks of, \
+                        or use a node that is not pruned";
             return Some(error.context(Unusable).context(Hint(hint.to_owned())));
         }
         (!NOT_FOUND.contains(&self.code)).then_some(error)

@@ -13,7 +13,7 @@ use tempfile::SpooledTempFile;
 use ureq::Body;
 use ureq::http::Response;
 
-use super::client::{Client, Refusal, Server};
+use super::client::{Client, RpcError, Server};
 use crate::hash::{Hash, double_sha256, to_hex};
 use crate::header::HEADER_BYTES;
 use crate::tx::Tx;
@@ -26,7 +26,7 @@ const FRAME_BYTES: usize = 8;
 const ASSET_PORT: u16 = 8090;
 
 #[derive(Clone, Copy)]
-enum Way {
+enum Transport {
     Rest,
     Rpc,
     Asset,
@@ -36,45 +36,48 @@ pub struct Downloader<'a> {
     pub client: &'a Client,
     pub asset: Option<&'a Server>,
     pub spill_folder: &'a PathBuf,
-    pub session: &'a Session,
+    pub session: &'a DownloadState,
     pub stop: &'a Stop,
 }
 
 /// What the downloads of one feed share.
 #[derive(Default)]
-pub struct Session {
-    /// The way that has worked.
-    way: OnceLock<Way>,
+pub struct DownloadState {
+    /// The first transport that worked. Later downloads try no other.
+    transport: OnceLock<Transport>,
     pub received: ByteCount,
 }
 
 impl Downloader<'_> {
-    /// The block has the right header, and may still be cut short or damaged.
+    /// Downloads a block and checks its header. The rest may still be cut short or damaged.
     pub fn block(&self, hash: &Hash, height: u64) -> Result<SpooledTempFile> {
-        if let Some(way) = self.asset.map(|_| Way::Asset).or(self.session.way.get().copied()) {
-            return self.by(way, hash);
+        if self.asset.is_some() {
+            return self.by(Transport::Asset, hash);
         }
-        let (way, mut block) = match self.by(Way::Rest, hash) {
-            Ok(block) => (Way::Rest, block),
-            Err(_) => (Way::Rpc, self.by(Way::Rpc, hash)?),
+        if let Some(&transport) = self.session.transport.get() {
+            return self.by(transport, hash);
+        }
+        let (transport, mut block) = match self.by(Transport::Rest, hash) {
+            Ok(block) => (Transport::Rest, block),
+            Err(_) => (Transport::Rpc, self.by(Transport::Rpc, hash)?),
         };
         if !is_teranodes_summary(&mut block, height)? {
-            _ = self.session.way.set(way);
+            _ = self.session.transport.set(transport);
             return Ok(block);
         }
-        self.by(Way::Asset, hash).inspect(|_| _ = self.session.way.set(Way::Asset))
+        self.by(Transport::Asset, hash).inspect(|_| _ = self.session.transport.set(Transport::Asset))
     }
 
-    fn by(&self, way: Way, hash: &Hash) -> Result<SpooledTempFile> {
+    fn by(&self, transport: Transport, hash: &Hash) -> Result<SpooledTempFile> {
         std::fs::create_dir_all(self.spill_folder)?;
         let (mut block, hex) =
             (tempfile::spooled_tempfile_in(BYTES_IN_MEMORY, self.spill_folder), to_hex(hash));
-        match way {
-            Way::Rpc => {
+        match transport {
+            Transport::Rpc => {
                 read_hex_result(self.body(self.client.post("getblock", json!([hex, 0]), None)?), &mut block)?
             }
-            Way::Rest => self.get(&self.client.server, &format!("rest/block/{hex}.bin"), &mut block)?,
-            Way::Asset => {
+            Transport::Rest => self.get(&self.client.server, &format!("rest/block/{hex}.bin"), &mut block)?,
+            Transport::Asset => {
                 let usual = self.client.server.at_port(ASSET_PORT);
                 let server = self.asset.unwrap_or(&usual);
                 let api = if server.url.0.path().trim_end_matches('/').ends_with("/api/v1") {
@@ -151,7 +154,7 @@ fn read_hex_result(reply: impl Read, block: &mut impl Write) -> Result<()> {
                 }
             }
             ("error", ValueType::Object) => {
-                let refusal: Refusal = json.deserialize_next()?;
+                let refusal: RpcError = json.deserialize_next()?;
                 return Err(refusal
                     .into_error("getblock")
                     .unwrap_or_else(|| anyhow!("it lacks a block of its chain")));

@@ -11,7 +11,7 @@ use chainsink_engine::{
 };
 use tempfile::SpooledTempFile;
 
-use super::download::{Downloader, Session};
+use super::download::{DownloadState, Downloader};
 use super::{BLOCKS_IN_FLIGHT, DEEPEST_FORK, RpcNode};
 use crate::chain::link;
 use crate::hash::{Hash, reversed};
@@ -21,7 +21,7 @@ const POLL_PERIOD: Duration = Duration::from_millis(100);
 
 pub struct PolledRpcNode {
     node: RpcNode,
-    session: Arc<Session>,
+    session: Arc<DownloadState>,
     head: NodeHead,
     /// The first height that has not been requested.
     unrequested: u64,

@@ -32,7 +32,7 @@ pub struct Access<'a> {
     pub cookie: Option<&'a Path>,
     /// Teranode's asset server.
     pub asset: Option<&'a str>,
-    /// The cookie may lie beside it.
+    /// The node's blocks folder, beside which its cookie may lie.
     pub blocks_dir: Option<&'a Path>,
 }
 
@@ -60,7 +60,7 @@ struct ChainTip {
     status: String,
 }
 
-/// A node's cookie is found by itself only for a node on this machine.
+/// Where to look for a cookie that was not named. Only a node on this machine can have one there.
 fn usual_cookies(server: &Server, blocks_dir: Option<&Path>, network: &Network) -> Vec<PathBuf> {
     if !server.url.is_local() || server.has_login() {
         return Vec::new();
@@ -89,7 +89,7 @@ impl RpcNode {
         Ok(Self(Arc::new(Shared { client, asset, network: network.clone(), budget: budget.clone() })))
     }
 
-    pub fn live(&self, once: bool) -> NodeSet {
+    pub fn node_set(&self, once: bool) -> NodeSet {
         NodeSet {
             nodes: vec![Box::new(self.clone())],
             finality: DEEPEST_FORK,

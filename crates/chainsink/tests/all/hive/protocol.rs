@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use chainsink_hive::Network;
 use chainsink_hive::protocol::asset::Form;
 use chainsink_hive::protocol::block::{self, Block};
-use chainsink_hive::protocol::{Document, OPERATION, Packer, Reader, Renderer, Role};
+use chainsink_hive::protocol::{AccountRole, Document, OPERATION, Packer, Reader, Renderer};
 use chainsink_testkit::hive::recorded;
 use serde_json::Value;
 
@@ -19,7 +19,7 @@ fn pack(operation: &Value, form: Form) -> Vec<u8> {
 fn render(bytes: &[u8]) -> (Value, Vec<u8>, BTreeSet<String>) {
     let mut renderer = Renderer::new(Network::Mainnet);
     renderer.render(&OPERATION, bytes).unwrap();
-    let impacted = renderer.mentions.iter().filter(|mention| mention.role != Role::Signer);
+    let impacted = renderer.mentions.iter().filter(|mention| mention.role != AccountRole::Signer);
     let impacted = impacted.map(|mention| String::from_utf8(mention.name.to_vec()).unwrap()).collect();
     (serde_json::from_str(&renderer.json).unwrap(), renderer.binary, impacted)
 }

@@ -21,7 +21,7 @@ use crate::protocol::{Document, Json, Reader};
 const CALL_TIMEOUT: Duration = Duration::from_secs(120);
 /// For the calls that following waits for: the head, and one block's id.
 const URGENT_CALL_TIMEOUT: Duration = Duration::from_secs(30);
-/// Enough for the largest block.
+/// This is enough for the largest block.
 pub const MAX_REPLY_BYTES: usize = 64 << 20;
 const UNKNOWN_METHOD: i64 = -32601;
 /// A busy node refuses valid calls, and one behind a proxy may be a moment behind.
@@ -39,7 +39,7 @@ pub struct Client {
     pub(super) received: ByteCount,
     /// See [`Self::ask_urgently`].
     is_urgent: bool,
-    /// It ends pauses and the reading of replies.
+    /// Ends this client's pauses, and its reading of replies.
     stop: Stop,
 }
 
@@ -126,7 +126,7 @@ impl Client {
         Duration::from_millis(if self.url.is_local() { 100 } else { 500 })
     }
 
-    /// Of the body, at most one byte too many is read.
+    /// Reads at most one byte more than `most_bytes`, which is enough to tell that a reply is too long.
     fn exchange(&self, call: &str, most_bytes: usize) -> Result<(Parts, Vec<u8>), ureq::Error> {
         let time_limit = if self.is_urgent { URGENT_CALL_TIMEOUT } else { CALL_TIMEOUT };
         let request = self.agent.post(self.url.0.as_str()).config().timeout_global(Some(time_limit)).build();
@@ -154,11 +154,11 @@ impl Client {
     fn post(&self, call: &str, most_bytes: usize) -> Result<Reply> {
         let mut pauses = Backoff::default().take(QUICK_RETRIES);
         let text = loop {
-            let turn = if self.is_urgent { self.window.jump_queue() } else { self.window.await_turn() };
+            let permit = if self.is_urgent { self.window.jump_queue() } else { self.window.await_permit() };
             self.await_pace()?;
             let (head, text) = match self.exchange(call, most_bytes) {
                 Err(error @ ureq::Error::Timeout(_)) => {
-                    turn.met_overload();
+                    permit.met_overload();
                     return Err(error.into());
                 }
                 exchanged => exchanged?,
@@ -166,7 +166,7 @@ impl Client {
             let refusal = || anyhow!("it answers with HTTP {}", head.status);
             match head.status.as_u16() {
                 200 => {
-                    turn.went_well();
+                    permit.went_well();
                     self.pace.accepted();
                     break text;
                 }
@@ -176,7 +176,7 @@ impl Client {
             }
             let asked = head.headers.get("retry-after").and_then(|value| retry_after(value.to_str().ok()?));
             self.pace.rest(asked.unwrap_or_default());
-            turn.met_overload();
+            permit.met_overload();
             if head.status == StatusCode::GATEWAY_TIMEOUT {
                 // The same call would take too long again.
                 return Err(refusal().context(Overloaded));

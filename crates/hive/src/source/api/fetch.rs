@@ -18,7 +18,7 @@ pub struct Fetcher<'a> {
     pub client: &'a Client,
     pub network: Network,
     pub with_virtual_ops: bool,
-    /// Of the blocks before it, only accounts are kept.
+    /// Of the blocks before this one, only accounts are kept.
     pub first_block: u32,
     /// About the most that a reply may take, unless it is for a single block.
     pub reply_bytes: usize,
@@ -69,7 +69,7 @@ impl Fetcher<'_> {
             true if last.id() != head.id => return Ok(true),
             // Virtual operations name no block id, so they count only if the node is still on this branch.
             true => self.with_virtual_ops && last.number > head.irreversible,
-            // Once stored as irreversible, they could not be undone.
+            // Blocks that are stored as irreversible cannot be undone, so recent ones are checked first.
             false => last.number + RECENT_BLOCKS > head.irreversible || blocks.len() < order.count as usize,
         };
         Ok(is_in_doubt && self.client.id_at(last.number)? != Some(last.id()))
@@ -92,7 +92,10 @@ impl Fetcher<'_> {
                 Err(_) if !blocks.is_empty() => break,
                 Err(error) => {
                     return Err(error.context(format!("cannot use its block {number}")).context(Unusable))
-                        .hint("run this again with a --block-log that has it; if the chain has changed, upgrade chainsink");
+                        .hint(
+                            "run this again with a --block-log that has it; \
+                               if the chain has changed, upgrade chainsink",
+                        );
                 }
             }
             let bytes = blocks.push_mut(Vec::new());

@@ -14,18 +14,18 @@ use tracing::{info, warn};
 use super::Api;
 use super::orders::{Delivery, Order, Orders};
 
-/// With the pauses between them, about a minute.
+/// How often `--once` tries all the nodes before it gives up. With the pauses, that takes about a minute.
 const ROUNDS_FOR_ONCE: u32 = 18;
-/// The same, while no node has ever answered.
+/// How often `--once` tries all the nodes if none has ever answered.
 const FIRST_ROUNDS_FOR_ONCE: u32 = 3;
 
 pub struct HistoryOrders {
     pub orders: Orders,
-    nodes: Arc<Nodes>,
+    nodes: Arc<HistoryNodes>,
     watchdog: Watchdog,
 }
 
-struct Nodes {
+struct HistoryNodes {
     api: Api,
     failover: Failover,
     /// For each node, whether it is known to have our chain.
@@ -33,7 +33,7 @@ struct Nodes {
     is_probing: AtomicBool,
 }
 
-impl Nodes {
+impl HistoryNodes {
     fn fill_from(&self, ordinal: usize, order: &Order, stop: &Stop) -> Result<Delivery> {
         let node = self.api.node(ordinal);
         if !self.is_checked[ordinal].load(Ordering::Relaxed) {
@@ -70,7 +70,7 @@ impl Nodes {
 impl HistoryOrders {
     pub fn new(api: &Api) -> Self {
         let count = api.0.clients.len();
-        let nodes = Arc::new(Nodes {
+        let nodes = Arc::new(HistoryNodes {
             api: api.clone(),
             failover: Failover::default(),
             is_checked: (0..count).map(|_| false.into()).collect(),
@@ -101,7 +101,7 @@ impl HistoryOrders {
     }
 
     fn on_slow_node(&mut self) -> Result<()> {
-        let Nodes { api, failover, .. } = &*self.nodes;
+        let HistoryNodes { api, failover, .. } = &*self.nodes;
         let ordinal = failover.node();
         let error = Watchdog::complaint().context(api.node(ordinal).to_string());
         // A failure that is on show explains the shortfall better.

@@ -25,7 +25,7 @@ use self::client::{Head, Overloaded, QUICK_RETRIES};
 use self::feed::PolledApiNode;
 use self::fetch::Fetcher;
 pub(super) use self::history_orders::HistoryOrders;
-use self::omissions::{Late, Unbelievable};
+use self::omissions::{Implausible, Late};
 use self::orders::Delivery;
 pub(super) use self::orders::Order;
 use self::window::IN_FLIGHT;
@@ -36,7 +36,7 @@ use crate::{Genesis, Profile};
 /// Larger replies would only keep the first rows waiting.
 const MAX_TARGET_BYTES: usize = 2 << 20;
 
-/// With the pauses between them, these outlast the three seconds for which a proxy may keep a reply.
+/// With their pauses, this many retries outlast the three seconds for which a proxy may keep a reply.
 const RETRIES_AT_THE_HEAD: usize = 7;
 
 /// The nodes, in the order in which they are tried.
@@ -95,7 +95,7 @@ impl Api {
         self.0.gives_virtual_ops.load(Ordering::Relaxed)
     }
 
-    pub fn live(&self, tip_rule: TipRule) -> NodeSet {
+    pub fn node_set(&self, tip_rule: TipRule) -> NodeSet {
         let nodes =
             (0..self.0.clients.len()).map(|ordinal| Box::new(self.node(ordinal)) as Box<dyn Node>).collect();
         NodeSet { nodes, finality: DEEPEST_FORK, tip_rule, once: self.0.once }
@@ -175,14 +175,14 @@ impl ApiNode {
         let (mut backoff, mut retries) = (Backoff::default(), 0);
         loop {
             let error = match fetcher.fetch(order) {
-                Err(error) if error.is::<Unbelievable>() || error.is::<Overloaded>() => error,
+                Err(error) if error.is::<Implausible>() || error.is::<Overloaded>() => error,
                 fetched => return fetched,
             };
             let most_retries = if error.is::<Late>() { RETRIES_AT_THE_HEAD } else { QUICK_RETRIES };
             if retries < most_retries {
                 retries += 1;
                 pause(backoff.next_pause(), stop)?;
-            } else if error.is::<Unbelievable>() {
+            } else if error.is::<Implausible>() {
                 // A service waits, in case the node is only rebuilding its history.
                 return Err(if once { error.context(Unusable) } else { error }).hint(
                     "use a node whose account history is whole and unfiltered, or pass --no-virtual-ops",

@@ -1,4 +1,9 @@
 //! Requests that overlap, and whose blocks still come out in order.
+//!
+//! One request at a time would spend most of its time waiting for the node. An [`Order`] asks for a run of blocks,
+//! and several are in flight, each sized by the replies before it. If the order for blocks 100 to 199 brings only
+//! 40, the rest is ordered again at the front of the queue. Blocks thus come out in the order of their numbers,
+//! without a gap.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -26,30 +31,30 @@ pub struct Order {
 pub struct Delivery {
     pub blocks: Vec<Vec<u8>>,
     pub reply_bytes: usize,
-    /// For an order, at the pace that the node can bear.
+    /// The most blocks that the node can bear in one order just now.
     pub most_blocks: u32,
 }
 
-type Fill = dyn Fn(&Order, &Stop) -> Result<Delivery> + Send + Sync;
+type FillOrder = dyn Fn(&Order, &Stop) -> Result<Delivery> + Send + Sync;
 
-struct Placed {
+struct PendingOrder {
     order: Arc<Order>,
     delivery: Request<Delivery>,
 }
 
 pub struct Orders {
-    fill: Arc<Fill>,
-    placed: VecDeque<Placed>,
+    fill: Arc<FillOrder>,
+    placed: VecDeque<PendingOrder>,
     delivered: VecDeque<(Vec<u8>, usize)>,
     /// How many blocks are likely to take `target_bytes` in replies.
     count: u32,
-    /// Fewer, if single blocks take more than that.
+    /// How many orders may be in flight. It falls if single blocks take more than `target_bytes`.
     in_flight: usize,
     target_bytes: usize,
 }
 
 impl Orders {
-    pub fn new(target_bytes: usize, fill: Arc<Fill>) -> Self {
+    pub fn new(target_bytes: usize, fill: Arc<FillOrder>) -> Self {
         let (placed, delivered) = Default::default();
         Self { fill, placed, delivered, count: FIRST_BLOCKS, in_flight: IN_FLIGHT, target_bytes }
     }
@@ -81,9 +86,9 @@ impl Orders {
         Ok(())
     }
 
-    fn start(&self, order: Arc<Order>) -> Result<Placed> {
+    fn start(&self, order: Arc<Order>) -> Result<PendingOrder> {
         let (fill, shared) = (self.fill.clone(), order.clone());
-        Ok(Placed { order, delivery: Request::start(move |stop| fill(&shared, stop))? })
+        Ok(PendingOrder { order, delivery: Request::start(move |stop| fill(&shared, stop))? })
     }
 
     /// The next block and its size in the log, if it comes in time. An order that brings nothing cancels all.

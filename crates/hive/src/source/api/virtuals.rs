@@ -5,9 +5,9 @@ use chainsink_engine::WithHint;
 use serde_json::json;
 
 use super::client::{Client, MAX_REPLY_BYTES};
-use super::omissions::Unbelievable;
+use super::omissions::Implausible;
 use super::orders::Delivery;
-use crate::execution::{self, AT_GENESIS, OUTSIDE_TRANSACTIONS, Placed};
+use crate::execution::{self, AT_GENESIS, OUTSIDE_TRANSACTIONS, PlacedOperation};
 use crate::protocol::asset::Form;
 use crate::protocol::block::{Block, Id};
 use crate::protocol::{Json, Kind, OPERATION, OPERATIONS, Packer, Reader, type_id};
@@ -18,12 +18,12 @@ const MAX_PAGE: usize = 150_000;
 const ENTRY_BYTES: usize = 500;
 
 /// What a block's virtual operations must agree with.
-struct Facts {
+struct BlockFacts {
     time: u32,
     transactions: Vec<Id>,
 }
 
-impl Facts {
+impl BlockFacts {
     fn of(bytes: &[u8]) -> Result<Self> {
         let block = Block::read(&mut execution::block_of(bytes)?)?;
         Ok(Self {
@@ -35,7 +35,8 @@ impl Facts {
 
 /// Appends to each block its virtual operations. If they outgrow `reply_bytes`, the later blocks are dropped.
 pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: usize) -> Result<()> {
-    let facts: Vec<Facts> = delivery.blocks.iter().map(|block| Facts::of(block)).collect::<Result<_>>()?;
+    let facts: Vec<BlockFacts> =
+        delivery.blocks.iter().map(|block| BlockFacts::of(block)).collect::<Result<_>>()?;
     let (end, limit) = (first + facts.len() as u32, (reply_bytes / ENTRY_BYTES).clamp(1, MAX_PAGE));
     let (mut cursor, mut packed, mut held) = ((first, 0u64), Vec::new(), 0);
     while (first..end).contains(&cursor.0) {
@@ -57,7 +58,7 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
         let opens_at = entries.clone().next().map(|entry| entry.get("block")?.parse()).transpose()?;
         if cursor != (first, 0) && opens_at != Some(cursor.0) {
             return Err(
-                anyhow!("the page that goes on in block {} is missing", cursor.0).context(Unbelievable)
+                anyhow!("the page that goes on in block {} is missing", cursor.0).context(Implausible)
             );
         }
         for entry in entries {
@@ -81,9 +82,10 @@ pub fn add(client: &Client, first: u32, delivery: &mut Delivery, reply_bytes: us
     Ok(())
 }
 
-/// The same for blocks of which only accounts are kept, from one page. Beside each `account_created` it has each
-/// `producer_reward`, which shows that the node has the block's history at all. They are numbered anew, as if all
-/// came at the block's end. False if the page cannot hold the first block's; only that block is then left.
+/// Like [`add`], for blocks of which only accounts are kept. It reads one page, with each `account_created` and
+/// each `producer_reward`; the rewards show that the node has the blocks' history at all. The operations are
+/// numbered anew, as if all came at the block's end. Returns `false`, and keeps only the first block, if the page
+/// cannot hold that block's operations.
 pub fn add_creations(
     client: &Client,
     first: u32,
@@ -99,11 +101,13 @@ pub fn add_creations(
     let reply = client.call(METHOD, params, MAX_REPLY_BYTES)?;
     let result = reply.result()?;
     // With a filter, a cut promises no further operation, so a next page could not be told from a stale one.
-    let cut = Some(result.get("next_block_range_begin")?.parse()?).filter(|next| (first..end).contains(next));
-    let whole = (cut.unwrap_or(end) - first) as usize;
+    let next: u32 = result.get("next_block_range_begin")?.parse()?;
+    let cut = if (first..end).contains(&next) { next } else { end };
+    let whole = (cut - first) as usize;
     delivery.blocks.truncate(whole.max(1));
     delivery.reply_bytes += reply.bytes();
-    let facts: Vec<Facts> = delivery.blocks.iter().map(|block| Facts::of(block)).collect::<Result<_>>()?;
+    let facts: Vec<BlockFacts> =
+        delivery.blocks.iter().map(|block| BlockFacts::of(block)).collect::<Result<_>>()?;
     let mut packed = Vec::new();
     for (entry, op_in_trx) in result.get("ops")?.items()?.zip(1..) {
         let number: u32 = entry.get("block")?.parse()?;
@@ -128,7 +132,7 @@ pub fn filter(type_ids: &[u8]) -> u64 {
 /// `moved` is a transaction and a number in it, in place of the entry's own.
 fn append(
     entry: Json<'_>,
-    facts: &Facts,
+    facts: &BlockFacts,
     moved: Option<(i16, u32)>,
     packed: &mut Vec<u8>,
     out: &mut Vec<u8>,
@@ -150,11 +154,11 @@ fn append(
         && (trx_in_block < 0
             || facts.transactions.get(trx_in_block as usize) == Some(&entry.get("trx_id")?.hex()?));
     if !is_of_block {
-        return Err(anyhow!("an operation has another time or transaction").context(Unbelievable));
+        return Err(anyhow!("an operation has another time or transaction").context(Implausible));
     }
     let extras = extras(packed[0], operation.get("value")?)?;
     let (trx_in_block, op_in_trx) = moved.unwrap_or((trx_in_block, entry.get("op_in_trx")?.parse()?));
-    let placed = Placed { trx_in_block, op_in_trx, bytes: packed, extras: extras.as_bytes() };
+    let placed = PlacedOperation { trx_in_block, op_in_trx, bytes: packed, extras: extras.as_bytes() };
     if !is_empty_withdrawal(&placed)? {
         placed.append(out);
     }
@@ -178,8 +182,8 @@ fn extras(type_id: u8, value: Json<'_>) -> Result<String> {
     Ok(extras)
 }
 
-/// HAF drops these, and gives them no position.
-fn is_empty_withdrawal(placed: &Placed<'_>) -> Result<bool> {
+/// HAF drops withdrawals of nothing, and gives them no position.
+fn is_empty_withdrawal(placed: &PlacedOperation<'_>) -> Result<bool> {
     let withdrawn = |mut fields: Reader<'_>| {
         fields.sized()?;
         fields.sized()?;
@@ -199,11 +203,11 @@ mod tests {
         const EMPTY_BLOCK_BYTES: usize = 20 + 4 + 1 + 20 + 1 + 65 + 1;
         let mut bytes = Vec::new();
         execution::begin(&[0; EMPTY_BLOCK_BYTES], &mut bytes);
-        let facts = Facts::of(&bytes).unwrap();
+        let facts = BlockFacts::of(&bytes).unwrap();
         let missed = json!({"type": "producer_missed_operation", "value": {"producer": "a"}});
         let hardfork = json!({"type": "hardfork_operation", "value": {"hardfork_id": 1}});
-        let places = [(-1, 1), (0, 2), (-1, 1)];
-        for ((trx_in_block, op_in_trx), op) in places.into_iter().zip([&missed, &hardfork, &missed]) {
+        let positions = [(-1, 1), (0, 2), (-1, 1)];
+        for ((trx_in_block, op_in_trx), op) in positions.into_iter().zip([&missed, &hardfork, &missed]) {
             let entry = json!({
                 "block": 1, "trx_in_block": trx_in_block, "op_in_trx": op_in_trx, "op": op,
                 "trx_id": "0".repeat(40), "timestamp": "1970-01-01T00:00:00",
@@ -212,6 +216,6 @@ mod tests {
             append(entry.root(), &facts, None, &mut Vec::new(), &mut bytes).unwrap();
         }
         let operations = Execution::read(&bytes).unwrap().operations;
-        assert!(operations.iter().map(|each| (each.trx_in_block, each.op_in_trx)).eq(places));
+        assert!(operations.iter().map(|each| (each.trx_in_block, each.op_in_trx)).eq(positions));
     }
 }

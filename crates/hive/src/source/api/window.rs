@@ -25,7 +25,7 @@ struct State {
 }
 
 /// The right to have one request open.
-pub struct Turn<'a> {
+pub struct Permit<'a> {
     window: &'a Window,
     setbacks: u64,
 }
@@ -42,24 +42,24 @@ impl Window {
         self.state.lock().most_blocks
     }
 
-    /// It needs no stop: the requests that are open end at their time limit, or when they are cancelled.
-    pub fn await_turn(&self) -> Turn<'_> {
+    /// The wait needs no `Stop`, since the open requests end at their time limit or when they are cancelled.
+    pub fn await_permit(&self) -> Permit<'_> {
         let mut state = self.state.lock();
         self.freed.wait_while(&mut state, |state| state.open >= state.most_open);
         self.open(&mut state)
     }
 
-    pub fn jump_queue(&self) -> Turn<'_> {
+    pub fn jump_queue(&self) -> Permit<'_> {
         self.open(&mut self.state.lock())
     }
 
-    fn open(&self, state: &mut State) -> Turn<'_> {
+    fn open(&self, state: &mut State) -> Permit<'_> {
         state.open += 1;
-        Turn { window: self, setbacks: state.setbacks }
+        Permit { window: self, setbacks: state.setbacks }
     }
 }
 
-impl Turn<'_> {
+impl Permit<'_> {
     pub fn went_well(self) {
         let mut state = self.window.state.lock();
         state.answers = (state.answers + 1) % ANSWERS_FOR_A_STEP;
@@ -80,7 +80,7 @@ impl Turn<'_> {
     }
 }
 
-impl Drop for Turn<'_> {
+impl Drop for Permit<'_> {
     fn drop(&mut self) {
         self.window.state.lock().open -= 1;
         self.window.freed.notify_all();
@@ -95,12 +95,12 @@ mod tests {
     fn requests_that_fail_together_shrink_the_limits_once_and_answers_grow_them_back() {
         let window = Window::default();
         let limits = || (window.most_blocks(), window.state.lock().most_open);
-        let turns = [(); IN_FLIGHT].map(|()| window.await_turn());
-        turns.into_iter().for_each(Turn::met_overload);
+        let permits = [(); IN_FLIGHT].map(|()| window.await_permit());
+        permits.into_iter().for_each(Permit::met_overload);
         assert_eq!(limits(), (250, 4));
-        (0..9).for_each(|_| window.await_turn().met_overload());
+        (0..9).for_each(|_| window.await_permit().met_overload());
         assert_eq!(limits(), (1, 1));
-        (0..20 * ANSWERS_FOR_A_STEP).for_each(|_| window.await_turn().went_well());
+        (0..20 * ANSWERS_FOR_A_STEP).for_each(|_| window.await_permit().went_well());
         assert_eq!(limits(), (MAX_BLOCKS, IN_FLIGHT));
     }
 }

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use tracing::warn;
 
 use super::BlockLog;
-use super::part::Part;
+use super::part::LogPart;
 use crate::execution;
 use crate::protocol::Reader;
 use crate::protocol::block::Header;
@@ -55,12 +55,12 @@ impl LogHistory {
         Ok(())
     }
 
-    fn starting(&self, place: usize, part: Part, next: u32) -> Result<Located> {
-        let later = self.log.files[place + 1..].iter().map(|(_, path)| Ok(path.metadata()?.len()));
+    fn starting(&self, ordinal: usize, part: LogPart, next: u32) -> Result<Located> {
+        let later = self.log.files[ordinal + 1..].iter().map(|(_, path)| Ok(path.metadata()?.len()));
         let bytes = part.end - part.at + later.sum::<Result<u64>>()?;
-        let blocks = Blocks { log: self.log.clone(), place, part, next };
+        let blocks = LogBlocks { log: self.log.clone(), ordinal, part, next };
         let source: Box<dyn Source> = match self.api.as_ref().filter(|api| api.gives_virtual_ops()) {
-            Some(api) => Box::new(Completed { blocks, nodes: HistoryOrders::new(api), failure: None }),
+            Some(api) => Box::new(WithVirtualOps { blocks, nodes: HistoryOrders::new(api), failure: None }),
             None => Box::new(blocks),
         };
         Ok(Located::Found { source, bytes })
@@ -71,8 +71,8 @@ impl History for LogHistory {
     fn after(&self, tip: Option<&Point>) -> Result<Located> {
         let (files, height) = (&self.log.files, tip.map_or(0, |tip| tip.height as u32));
         self.check_first_block(height)?;
-        let place = files.iter().rposition(|(first, _)| *first <= height);
-        let Some((place, tip)) = place.zip(tip) else {
+        let ordinal = files.iter().rposition(|(first, _)| *first <= height);
+        let Some((ordinal, tip)) = ordinal.zip(tip) else {
             return match files[0].0 {
                 first if first == height + 1 => self.starting(0, self.log.part(0)?, first),
                 _ if self.api.is_some() => Ok(Located::Behind),
@@ -81,25 +81,25 @@ impl History for LogHistory {
                 }
             };
         };
-        let mut part = self.log.part(place)?;
+        let mut part = self.log.part(ordinal)?;
         let last = part.last_number()?;
-        match files.get(place + 1) {
+        match files.get(ordinal + 1) {
             _ if height <= last => {}
             None => return Ok(Located::Behind),
-            Some((first, _)) if *first == height + 1 => return self.starting(place, part, *first),
+            Some((first, _)) if *first == height + 1 => return self.starting(ordinal, part, *first),
             Some((first, _)) => {
                 refuse!("the log lacks the blocks from {} to {}", last + 1, first - 1; "{MISSING}")
             }
         }
         match self.found.lock().filter(|(found, _)| found == tip) {
             Some((_, start)) => part.at = start,
-            None => part.seek(height, files[place].0, last)?,
+            None => part.seek(height, files[ordinal].0, last)?,
         }
         *self.found.lock() = Some((*tip, part.at));
         if part.next_header(|header| header.link())?.point != *tip {
             return Ok(Located::Forked);
         }
-        self.starting(place, part, height + 1)
+        self.starting(ordinal, part, height + 1)
     }
 
     fn is_stored(&self, sink: &dyn LiveSink, tip: &Point) -> Result<Option<bool>> {
@@ -130,24 +130,27 @@ impl History for LogHistory {
     }
 }
 
-struct Blocks {
+struct LogBlocks {
     log: Arc<BlockLog>,
-    place: usize,
-    part: Part,
+    ordinal: usize,
+    part: LogPart,
     /// The number of the block that is due.
     next: u32,
 }
 
-impl Blocks {
+impl LogBlocks {
     /// Appends the next block, and returns the size of its record. `None` at the end.
     fn append(&mut self, out: &mut Vec<u8>) -> Result<Option<usize>> {
         while self.part.at >= self.part.end {
-            let Some((first, path)) = self.log.files.get(self.place + 1) else { return Ok(None) };
+            let Some((first, path)) = self.log.files.get(self.ordinal + 1) else { return Ok(None) };
             if *first != self.next {
-                refuse!("block {} is due, but {} starts at block {first}", self.next, path.display(); "{MISSING}");
+                refuse!(
+                    "block {} is due, but {} starts at block {first}", self.next, path.display();
+                    "{MISSING}"
+                );
             }
-            self.place += 1;
-            self.part = self.log.part(self.place)?;
+            self.ordinal += 1;
+            self.part = self.log.part(self.ordinal)?;
         }
         let (start, due) = (self.part.at, self.next);
         self.part.next(|block| {
@@ -161,7 +164,7 @@ impl Blocks {
     }
 }
 
-impl Source for Blocks {
+impl Source for LogBlocks {
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, _: &Stop) -> Result<()> {
         while blocks.bytes.len() < bytes
             && let Some(stored) = self.append(&mut blocks.bytes)?
@@ -175,14 +178,14 @@ impl Source for Blocks {
 }
 
 /// The blocks, each with its virtual operations.
-struct Completed {
-    blocks: Blocks,
+struct WithVirtualOps {
+    blocks: LogBlocks,
     nodes: HistoryOrders,
     /// What is wrong with the log after the blocks that are on order.
     failure: Option<anyhow::Error>,
 }
 
-impl Completed {
+impl WithVirtualOps {
     fn place_orders(&mut self) -> Result<()> {
         while self.failure.is_none()
             && let Some((count, most_bytes)) = self.nodes.orders.room()
@@ -190,8 +193,14 @@ impl Completed {
             let (mut order, mut bytes) = (Order { first: self.blocks.next, ..Order::default() }, 0);
             while order.count < count && bytes < most_bytes {
                 let mut block = Vec::new();
-                let appended = self.blocks.append(&mut block).map_err(|error| self.failure = Some(error));
-                let Ok(Some(stored)) = appended else { break };
+                let stored = match self.blocks.append(&mut block) {
+                    Ok(Some(stored)) => stored,
+                    Ok(None) => break,
+                    Err(error) => {
+                        self.failure = Some(error);
+                        break;
+                    }
+                };
                 (order.count, bytes) = (order.count + 1, bytes + block.len());
                 order.blocks.push((block, stored));
             }
@@ -204,13 +213,14 @@ impl Completed {
     }
 }
 
-impl Source for Completed {
+impl Source for WithVirtualOps {
     fn read(&mut self, blocks: &mut RawBlocks, bytes: usize, stop: &Stop) -> Result<()> {
         while blocks.bytes.len() < bytes {
             check_stop(stop)?;
             self.place_orders()?;
             if self.nodes.orders.is_empty() {
-                return self.failure.take().map_or(Ok(()), Err);
+                let Some(error) = self.failure.take() else { break };
+                return Err(error);
             }
             let Some((block, stored)) = self.nodes.next(PATIENCE)? else {
                 blocks.flush = true;

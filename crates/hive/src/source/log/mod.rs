@@ -13,7 +13,7 @@ use itertools::Itertools;
 use tracing::info;
 
 pub use self::history::LogHistory;
-use self::part::Part;
+use self::part::LogPart;
 use crate::Genesis;
 
 const WAY_OUT: &str = "give --block-log the file block_log, or the folder with it or its parts";
@@ -50,7 +50,7 @@ impl BlockLog {
             .with_context(|| format!("cannot open {}", path.display()))
             .hint(WAY_OUT)?
             .is_dir();
-        let folder = path.parent().filter(|_| !is_folder).unwrap_or(&path);
+        let folder = if is_folder { &path } else { path.parent().unwrap_or(&path) };
         let paths = match files_in(folder) {
             _ if !is_folder && part_number(&path).is_none() => vec![path.clone()],
             paths if paths.is_empty() => files_in(&folder.join("blockchain")),
@@ -59,7 +59,7 @@ impl BlockLog {
         let dictionaries = dictionaries.or_else(|| paths.first()?.parent()).unwrap_or(folder).to_owned();
         let mut log = Self { files: Vec::new(), dictionaries, genesis: None };
         for (position, path) in paths.into_iter().with_position() {
-            let mut part = Part::open(&path, &log.dictionaries)?;
+            let mut part = LogPart::open(&path, &log.dictionaries)?;
             if matches!(position, itertools::Position::Last | itertools::Position::Only) {
                 match part.find_end()? {
                     0 => {}
@@ -81,8 +81,8 @@ impl BlockLog {
         Ok(log)
     }
 
-    fn part(&self, place: usize) -> Result<Part> {
-        let mut part = Part::open(&self.files[place].1, &self.dictionaries)?;
+    fn part(&self, ordinal: usize) -> Result<LogPart> {
+        let mut part = LogPart::open(&self.files[ordinal].1, &self.dictionaries)?;
         part.find_end()?;
         Ok(part)
     }

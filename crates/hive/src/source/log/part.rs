@@ -5,9 +5,9 @@ use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use chainsink_engine::WithHint;
+use chainsink_engine::{WithHint, refuse};
 
-use super::record::{MAX_RECORD_BYTES, Record, TRAILER_BYTES, Trailer};
+use super::record::{LogRecord, MAX_RECORD_BYTES, TRAILER_BYTES, Trailer};
 use super::unpack::Unpacker;
 use crate::protocol::Reader;
 use crate::protocol::block::Header;
@@ -17,7 +17,7 @@ const SMALL_READ: usize = 64 << 10;
 const NEAR_BYTES: u64 = 4 << 10;
 const ARTIFACT_BYTES: u64 = 24;
 
-pub struct Part {
+pub struct LogPart {
     path: PathBuf,
     file: File,
     /// Where the last whole record ends. hived may be writing another, or have died doing so.
@@ -29,7 +29,7 @@ pub struct Part {
     unpacker: Unpacker,
 }
 
-impl Part {
+impl LogPart {
     /// For reading from the start. [`find_end`](Self::find_end) leaves out a torn tail.
     pub fn open(path: &Path, dictionaries: &Path) -> Result<Self> {
         let file = File::open(path).with_context(|| format!("cannot open {}", path.display()))?;
@@ -45,8 +45,8 @@ impl Part {
             .with_context(|| format!("cannot read {}", self.path.display()))
     }
 
-    fn in_window((first, bytes): &(u64, Vec<u8>), start: u64) -> Option<Record<'_>> {
-        Record::at(bytes.get(start.checked_sub(*first)? as usize..)?, start)
+    fn in_window((first, bytes): &(u64, Vec<u8>), start: u64) -> Option<LogRecord<'_>> {
+        LogRecord::at(bytes.get(start.checked_sub(*first)? as usize..)?, start)
     }
 
     /// Returns how many bytes are torn.
@@ -71,10 +71,10 @@ impl Part {
             }
         }
         self.end = 0;
-        (length <= MAX_RECORD_BYTES as u64)
-            .then_some(length)
-            .with_context(|| format!("{} does not end as a block log does", self.path.display()))
-            .hint(RESTORE)
+        if length > MAX_RECORD_BYTES as u64 {
+            refuse!("{} does not end as a block log does", self.path.display(); "{RESTORE}");
+        }
+        Ok(length)
     }
 
     /// The length of the next record, and its block.
@@ -86,7 +86,7 @@ impl Part {
                     let stored = &self.window.1[(self.at - self.window.0) as usize..][..length];
                     return Ok((
                         (length + TRAILER_BYTES) as u64,
-                        self.unpacker.unpack(&Record { stored, trailer })?,
+                        self.unpacker.unpack(&LogRecord { stored, trailer })?,
                     ));
                 }
                 None => self.load(self.at, reach)?,
@@ -98,8 +98,8 @@ impl Part {
     /// Gives the next block to `take`, and moves past it.
     pub fn next<T>(&mut self, take: impl FnOnce(&[u8]) -> Result<T>) -> Result<T> {
         let taken = self.record().and_then(|(length, block)| Ok((length, take(block)?)));
-        let place = || format!("cannot read the block at byte {} of {}", self.at, self.path.display());
-        let (length, taken) = taken.with_context(place).hint(RESTORE)?;
+        let context = || format!("cannot read the block at byte {} of {}", self.at, self.path.display());
+        let (length, taken) = taken.with_context(context).hint(RESTORE)?;
         self.at += length;
         Ok(taken)
     }
@@ -170,12 +170,12 @@ impl Part {
     }
 
     /// Where hived's index says that a block starts. It may be missing, unfinished or stale.
-    fn artifact(&self, place: u32) -> Option<u64> {
+    fn artifact(&self, ordinal: u32) -> Option<u64> {
         const MINOR_VERSION: usize = 46;
         let (file, mut bytes) = (File::open(self.path.with_added_extension("artifacts")).ok()?, [0; 48]);
         file.read_exact_at(&mut bytes, 0).ok()?;
         let header_bytes = if bytes[MINOR_VERSION] == 0 { 48 } else { 56 };
-        file.read_exact_at(&mut bytes[..TRAILER_BYTES], header_bytes + u64::from(place) * ARTIFACT_BYTES)
+        file.read_exact_at(&mut bytes[..TRAILER_BYTES], header_bytes + u64::from(ordinal) * ARTIFACT_BYTES)
             .ok()?;
         Trailer::read(&bytes).map(Trailer::start)
     }

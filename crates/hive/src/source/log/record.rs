@@ -13,7 +13,8 @@ pub struct Trailer(u64);
 impl Trailer {
     /// `None` if it has bits that no trailer has.
     pub fn read(bytes: &[u8]) -> Option<Self> {
-        Some(Self(u64::from_le_bytes(*bytes.first_chunk()?))).filter(|trailer| trailer.0 >> 57 & 0x3f == 0)
+        let word = u64::from_le_bytes(*bytes.first_chunk()?);
+        (word >> 57 & 0x3f == 0).then_some(Self(word))
     }
 
     pub fn start(self) -> u64 {
@@ -29,25 +30,28 @@ impl Trailer {
     }
 }
 
-pub struct Record<'a> {
+pub struct LogRecord<'a> {
     pub stored: &'a [u8],
     pub trailer: Trailer,
 }
 
-impl<'a> Record<'a> {
+impl<'a> LogRecord<'a> {
     /// The whole record with which `bytes` begin, which are at `start` in their file. Nothing gives its length,
     /// but both a zstd frame and a block show where they end, and the trailer must be there.
     pub fn at(bytes: &'a [u8], start: u64) -> Option<Self> {
-        let ending = |length: usize, is_compressed: bool| {
+        let ending_at = |length: usize| {
             let (stored, rest) = bytes.split_at_checked(length)?;
             let trailer = Trailer::read(rest)?;
-            (trailer.start() == start && trailer.is_compressed() == is_compressed)
-                .then_some(Self { stored, trailer })
+            (trailer.start() == start).then_some(Self { stored, trailer })
         };
-        frame_length(bytes).and_then(|length| ending(length, true)).or_else(|| {
-            let mut reader = Reader::new(bytes);
-            Block::read(&mut reader).ok().and_then(|_| ending(bytes.len() - reader.rest.len(), false))
-        })
+        if let Some(record) = frame_length(bytes).and_then(ending_at)
+            && record.trailer.is_compressed()
+        {
+            return Some(record);
+        }
+        let mut reader = Reader::new(bytes);
+        Block::read(&mut reader).ok()?;
+        ending_at(bytes.len() - reader.rest.len()).filter(|record| !record.trailer.is_compressed())
     }
 
     pub fn end(&self) -> u64 {
@@ -55,7 +59,7 @@ impl<'a> Record<'a> {
     }
 }
 
-/// Of a zstd frame without its magic number.
+/// The length of a zstd frame that lacks its magic number.
 fn frame_length(bytes: &[u8]) -> Option<usize> {
     let flags = usize::from(*bytes.first()?);
     let is_one_segment = flags >> 5 & 1;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use chainsink_engine::{WithHint, refuse};
 use zstd::bulk::Decompressor;
 
-use super::record::{MAX_RECORD_BYTES, Record};
+use super::record::{LogRecord, MAX_RECORD_BYTES};
 
 const MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 const MAX_DICTIONARY_BYTES: usize = 4 << 20;
@@ -15,7 +15,7 @@ const WAY_OUT: &str = "get it from https://github.com/openhive-network/compressi
 
 pub struct Unpacker {
     dictionaries: PathBuf,
-    /// For the last record's dictionary.
+    /// The last record's dictionary, and a decompressor that has it loaded.
     decompressor: Option<(Option<u8>, Decompressor<'static>)>,
     frame: Vec<u8>,
     block: Vec<u8>,
@@ -26,14 +26,15 @@ impl Unpacker {
         Self { dictionaries, decompressor: None, frame: Vec::new(), block: Vec::new() }
     }
 
-    pub fn unpack<'a>(&'a mut self, record: &Record<'a>) -> Result<&'a [u8]> {
+    pub fn unpack<'a>(&'a mut self, record: &LogRecord<'a>) -> Result<&'a [u8]> {
         if !record.trailer.is_compressed() {
             return Ok(record.stored);
         }
         let number = record.trailer.dictionary();
-        let decompressor = match self.decompressor.take().filter(|(loaded, _)| *loaded == number) {
-            Some((_, decompressor)) => decompressor,
-            None => number.map_or_else(|| Ok(Decompressor::new()?), |number| self.load(number))?,
+        let decompressor = match (self.decompressor.take(), number) {
+            (Some((loaded, decompressor)), _) if loaded == number => decompressor,
+            (_, Some(number)) => self.load(number)?,
+            (_, None) => Decompressor::new()?,
         };
         let (_, decompressor) = self.decompressor.insert((number, decompressor));
         self.frame.clear();
@@ -51,7 +52,10 @@ impl Unpacker {
         let name = format!("{number:03}M.dict.zst");
         let path = self.dictionaries.join(&name);
         if !path.exists() {
-            refuse!("it needs the dictionary {name}, which is not in {}", self.dictionaries.display(); "{WAY_OUT}");
+            refuse!(
+                "it needs the dictionary {name}, which is not in {}", self.dictionaries.display();
+                "{WAY_OUT}"
+            );
         }
         std::fs::read(&path)
             .and_then(|packed| zstd::bulk::decompress(&packed, MAX_DICTIONARY_BYTES))

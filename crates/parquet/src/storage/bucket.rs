@@ -18,11 +18,11 @@ use tokio::runtime::Runtime;
 use super::{Draft, Storage, Version};
 use crate::names::MANIFEST;
 
-/// S3 takes no smaller parts, and no more than so many.
+/// S3 takes no part smaller than `PART_BYTES`, and no more than `MAX_PARTS` for one file.
 const PART_BYTES: u64 = 5 << 20;
 const MAX_PARTS: u64 = 10_000;
 const MOST_UPLOADS: usize = 16;
-/// Enough for so many parts on a slow line.
+/// The time limit of a request, which is enough for `MOST_UPLOADS` parts at once on a slow line.
 const REQUEST_TIME: &str = "5min";
 const SETTINGS: &str =
     "check the bucket's name, and AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and AWS_ENDPOINT_URL";
@@ -33,14 +33,14 @@ pub struct Bucket {
     store: AmazonS3,
     runtime: Runtime,
     spill_folder: PathBuf,
-    /// Each holds a part in memory.
+    /// How many uploads run at once. Each holds a part in memory.
     uploads: usize,
 }
 
 impl Bucket {
-    /// `place` is `BUCKET/PREFIX`.
-    pub fn new(place: &str, spill_folder: &std::path::Path, buffer_bytes: usize) -> Result<Self> {
-        let (name, prefix) = place.split_once('/').unwrap_or((place, ""));
+    /// `address` is `BUCKET/PREFIX`.
+    pub fn new(address: &str, spill_folder: &std::path::Path, buffer_bytes: usize) -> Result<Self> {
+        let (name, prefix) = address.split_once('/').unwrap_or((address, ""));
         let builder = AmazonS3Builder::from_env().with_bucket_name(name);
         let builder = builder.with_config(Key::Client(ClientConfigKey::Timeout), REQUEST_TIME);
         let endpoint = [Key::S3Endpoint, Key::Endpoint].iter().find_map(|key| builder.get_config_value(key));

@@ -26,14 +26,14 @@ pub trait Storage: fmt::Display + Send + Sync {
         Ok(())
     }
 
-    /// Elsewhere, proves that a stale [`replace_manifest`](Self::replace_manifest) would be refused.
+    /// Where there is no lock, proves that a stale [`replace_manifest`](Self::replace_manifest) would be refused.
     fn check_guard(&self, _manifest: &[u8]) -> Result<()> {
         Ok(())
     }
 
     fn read_manifest(&self) -> Result<Option<(Vec<u8>, Version)>>;
 
-    /// False if the manifest is not that version. `None` is no manifest.
+    /// Replaces the manifest if it is still that `version`, and says whether it did. `None` expects no manifest.
     fn replace_manifest(&self, bytes: &[u8], version: Option<&Version>) -> Result<bool>;
 
     fn draft(&self) -> Result<Draft>;
@@ -67,26 +67,26 @@ impl Write for Draft {
 
 #[derive(Clone)]
 pub struct Target {
-    pub(crate) place: Arc<dyn Storage>,
+    pub(crate) storage: Arc<dyn Storage>,
 }
 
 impl Target {
     /// A folder, or `s3://BUCKET/PREFIX`, whose files are first written in `spill_folder`, and uploaded through
     /// about `buffer_bytes` of memory.
     pub fn new(name: &Path, spill_folder: &Path, buffer_bytes: usize) -> Result<Self> {
-        let place: Arc<dyn Storage> = match name.to_str().and_then(|name| name.split_once("://")) {
+        let storage: Arc<dyn Storage> = match name.to_str().and_then(|name| name.split_once("://")) {
             Some(("s3", rest)) => Arc::new(Bucket::new(rest, spill_folder, buffer_bytes)?),
             Some((scheme, _)) => {
                 refuse!("--parquet cannot write to {scheme}://"; "name a folder, or s3://BUCKET/PREFIX")
             }
             None => Arc::new(Folder::new(name)),
         };
-        Ok(Self { place })
+        Ok(Self { storage })
     }
 }
 
 impl fmt::Display for Target {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.place.fmt(f)
+        self.storage.fmt(f)
     }
 }

@@ -32,6 +32,9 @@ const INDEXES: &str = "
     WHERE relnamespace = 'public'::regnamespace AND indisvalid
         AND (indpred IS NULL OR pg_get_expr(indpred, indrelid) = format('(%s IS NOT NULL)', columns))";
 
+/// The columns that cardano-db-sync lacks, each as a line of CSV from [`COLUMNS`].
+const ADDED_COLUMNS: &[&str] = &[];
+
 /// The lines that only the file has, and those that only the database has.
 fn differences(file: &Path, database: &TestDatabase, query: &str) -> [Vec<String>; 2] {
     let theirs: BTreeSet<_> =
@@ -44,7 +47,7 @@ fn differences(file: &Path, database: &TestDatabase, query: &str) -> [Vec<String
 fn columns_types_and_indexes_are_classics_but_for_the_documented_indexes() {
     let Some(schema) = shared("cardano/schema") else { return };
     let database = PAYMENTS.node().load();
-    assert_eq!(differences(&schema.join("columns.csv"), &database, COLUMNS), [[""; 0]; 2]);
+    assert_eq!(differences(&schema.join("columns.csv"), &database, COLUMNS), [&[], ADDED_COLUMNS]);
     assert_eq!(differences(&schema.join("types.csv"), &database, TYPES), [[""; 0]; 2]);
     let [left_out, added] = differences(&schema.join("indexes.csv"), &database, INDEXES);
     assert_eq!(left_out, ["tx_out,idx_tx_out_tx_id,btree,f,f,tx_id"]);

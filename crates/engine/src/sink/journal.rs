@@ -82,6 +82,8 @@ pub fn read(bytes: &[u8], blocks: u64) -> Result<Vec<JournalBlock>> {
         let position = Position { blocks: 0, tip: entry.tip, next_ids: next_ids.clone(), state: entry.state };
         entries.push(JournalBlock { position, marked: entry.marked, end: bytes.len() - rest.len() });
     }
+    // The count must leave room for a next block.
+    ensure!(blocks < u64::MAX, DAMAGED);
     let before_last = entries.len().checked_sub(1).context(DAMAGED)?;
     let first = blocks.checked_sub(before_last as u64).context(DAMAGED)?;
     for (journaled, blocks) in entries.iter_mut().zip(first..=blocks) {

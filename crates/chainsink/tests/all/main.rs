@@ -13,6 +13,7 @@ mod groups;
 mod history;
 mod hive;
 mod ledger;
+mod limits;
 mod off_chain;
 mod parquet;
 mod released;

@@ -1,4 +1,6 @@
-//! Every parser gets damaged copies of generated inputs, and the command gets inputs past its limits.
+//! Every parser gets damaged copies of generated inputs.
+//!
+//! This is a program of its own, because it limits the memory of its whole process.
 
 mod bitcoin;
 mod cardano;
@@ -6,7 +8,6 @@ mod cardano_messages;
 mod documents;
 mod flow;
 mod hive;
-mod limits;
 mod settings;
 mod stored;
 mod support;

@@ -62,7 +62,7 @@ fn a_rival_that_was_shown_is_hidden_then_abandoned_with_its_descendants_and_leav
     scene.await_answer(
         &mut running,
         FOREST,
-        &format!("{height}|3|pending\n{height}|1|pending\n{next}|3|pending"),
+        format!("{height}|3|pending\n{height}|1|pending\n{next}|3|pending"),
     );
     assert_eq!(
         scene.query("SELECT (SELECT count(*) FROM provisional_tx), count(*) FROM provisional_event"),

@@ -90,6 +90,6 @@ fn a_fork_does_not_wait_for_the_rows_and_leaves_no_trace() {
         scene.await_tip(&mut running, &node);
     }
     scene.database.query(RELEASE);
-    scene.await_answer(&mut running, NEW_ROWS, &format!("{}|t|t", DELEGATORS + 1));
+    scene.await_answer(&mut running, NEW_ROWS, format!("{}|t|t", DELEGATORS + 1));
     assert_same(&digests(&scene.database), &digests(&holding(&winner).database));
 }

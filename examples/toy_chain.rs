@@ -20,7 +20,7 @@ use chainsink::engine::{
     RawBlocks, Rows, Source, Stop, TipRule,
 };
 use chainsink::keys::{KeySpace, Part};
-use chainsink::schema::{BigInt, Bytea, Group, Id, Numeric64, Row, Schema, Text};
+use chainsink::schema::{BigInt, Bytea, FlagNames, Group, Id, Numeric64, Row, Schema, Text};
 use chainsink::{Result, clap, table};
 
 /// A fork can undo at most this many blocks.
@@ -61,7 +61,11 @@ static ACCOUNTS: KeySpace = KeySpace::ids("account", &[Part::Name("name")]);
 
 fn schema() -> Schema {
     let tables = vec![BlockRow::table(), Account::table(), Payment::table()];
-    Schema { key_spaces: vec![&ACCOUNTS], network_named_by: "--file", ..Schema::of_tables(tables) }
+    Schema {
+        key_spaces: vec![&ACCOUNTS],
+        flags: FlagNames { network: "--file", files: Some("--file") },
+        ..Schema::of_tables(tables)
+    }
 }
 
 // The chain, which says what a block's bytes mean.

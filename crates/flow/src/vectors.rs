@@ -1,17 +1,11 @@
 //! Reads the published test vectors, which are kept outside the project.
 
-use std::io::Write;
-
 use bytes::Bytes;
+use chainsink_testkit::outside::shared;
 use serde_json::Value;
 
 pub fn text(name: &str) -> Option<String> {
-    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../../shared/data/flow");
-    if !std::path::Path::new(folder).is_dir() {
-        _ = writeln!(std::io::stderr(), "{name}: skipped, since ../shared is absent");
-        return None;
-    }
-    Some(std::fs::read_to_string(format!("{folder}/{name}")).unwrap())
+    Some(std::fs::read_to_string(shared("data/flow")?.join(name)).unwrap())
 }
 
 pub fn json(name: &str) -> Option<Value> {

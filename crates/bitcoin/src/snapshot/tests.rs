@@ -131,10 +131,7 @@ fn a_packed_key_gets_its_y_back() {
 
 #[test]
 fn real_files_give_their_recorded_totals() {
-    let data = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../../shared/data/bitcoin");
-    if !data.is_dir() {
-        return eprintln!("skipped: ../shared is absent");
-    }
+    let Some(data) = chainsink_testkit::outside::shared("data/bitcoin") else { return };
     let seed =
         "teranode-seed-regtest/6d0e693024653c9dde15b731f09bf31aa3174302890ec751500250c2a4ea0984.utxo-set";
     let [old, new] = ["dumptxoutset/signet-100-core27.dat", "dumptxoutset/signet-100-core28.dat"];

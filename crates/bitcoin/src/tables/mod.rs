@@ -6,7 +6,7 @@ pub mod coins;
 pub(crate) mod set_hashes;
 pub mod tx;
 
-use chainsink_engine::schema::{Group, Row, Schema, Spends};
+use chainsink_engine::schema::{FlagNames, Group, Row, Schema, Spends};
 
 pub static CORE: Group = Group {
     name: "core",
@@ -23,6 +23,7 @@ pub fn schema() -> Schema {
         spends: Some(Spends { mark: coins::spent_by(), spenders: tx::Tx::table(), inputs }),
         checks: &checks::ALL,
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
+        flags: FlagNames { network: "--network", files: Some("--blocks-dir") },
         ..Schema::of_tables(vec![
             block::Block::table(),
             tx::Tx::table(),

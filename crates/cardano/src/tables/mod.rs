@@ -27,7 +27,9 @@ pub mod utxo;
 
 use std::sync::Arc;
 
-use chainsink_engine::schema::{ColumnType, JsonStorage, Migrations, Row, Schema, Spends, SqlType};
+use chainsink_engine::schema::{
+    ColumnType, FlagNames, JsonStorage, Migrations, Row, Schema, Spends, SqlType,
+};
 
 use self::output::OutputTables;
 use crate::block::Era;
@@ -132,7 +134,7 @@ pub fn schema_in(layout: &Layout, finality: u64) -> Schema {
         deferred: Some(ledger::deferred_tables()),
         event_sql: Arc::new(move |event| events::sql_at(&for_events, event)),
         checks: checks::of(layout.outputs),
-        network_named_by: "the config",
+        flags: FlagNames { network: "the config", files: Some("--node-db") },
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         height_at_slot: "SELECT block_no::bigint FROM block WHERE slot_no >= $1 ORDER BY slot_no LIMIT 1",
         migrations: Migrations { first_version: 6, steps: &[] },

@@ -39,7 +39,7 @@ pub fn check_link(chain: &impl Chain, tip: Option<Point>, Header { point, parent
         Some(tip) => refuse!("{point} does not follow {tip}"; "{MISSING_BLOCKS}"),
         None => refuse!(
             "{point} does not follow the genesis of {}", chain.identity().network;
-            "check that {} is for these blocks' network, and that they start at genesis", chain.schema().network_named_by
+            "check that {} is for these blocks' network, and that they start at genesis", chain.schema().flags.network
         ),
     }
 }

@@ -81,6 +81,15 @@ pub struct Migrations {
     pub steps: &'static [&'static str],
 }
 
+/// What the chain's command calls things, for the hints in errors.
+#[derive(Clone, Copy)]
+pub struct FlagNames {
+    /// How the user says which network is meant.
+    pub network: &'static str,
+    /// The flag for files of blocks, if the chain has those.
+    pub files: Option<&'static str>,
+}
+
 /// All that a sink needs to know of a chain. Start from [`Schema::of_tables`], and set what differs.
 #[derive(Clone)]
 pub struct Schema {
@@ -107,8 +116,7 @@ pub struct Schema {
     pub event_sql: EventSql,
     /// What `verify` checks besides references and counts.
     pub checks: &'static [Check],
-    /// How the user says which network is meant, for messages.
-    pub network_named_by: &'static str,
+    pub flags: FlagNames,
     /// Selects the time of the last block.
     pub tip_time: &'static str,
     /// Selects the height, as a `bigint`, of the first block at or after the slot `$1`.
@@ -139,7 +147,7 @@ impl Schema {
             deferred: None,
             event_sql: Arc::new(|_| Vec::new()),
             checks: &[],
-            network_named_by: "--network",
+            flags: FlagNames { network: "--network", files: None },
             tip_time: "SELECT NULL::timestamp",
             height_at_slot: "SELECT $1::bigint",
             first_height: 0,
@@ -158,7 +166,7 @@ impl Schema {
         if error.is::<Hint>() {
             return error;
         }
-        error.context(Hint(format!("check that {} is for these blocks' network", self.network_named_by)))
+        error.context(Hint(format!("check that {} is for these blocks' network", self.flags.network)))
     }
 
     pub fn ordinal_of(&self, table: &Table) -> usize {

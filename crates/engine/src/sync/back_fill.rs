@@ -25,7 +25,12 @@ use crate::support::error::{Stop, Stopped, WithHint, describe};
 use crate::support::retry::{Backoff, pause};
 use crate::sync::Syncer;
 
-const WAY_OUT: &str = "give files or a node with all of this database's blocks";
+fn way_out(chain: &impl Chain) -> String {
+    match chain.schema().flags.files {
+        Some(flag) => format!("give {flag} or a node with all of this database's blocks"),
+        None => "give a node with all of this database's blocks".to_owned(),
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Purpose {
@@ -57,14 +62,14 @@ impl<C: Chain> Syncer<'_, C> {
             return Ok(());
         }
         let lacking = || anyhow!("the source lacks {}", name_of(tip));
-        let Some(node_set) = node_set else { return Err(lacking()).hint(WAY_OUT) };
+        let Some(node_set) = node_set else { return Err(lacking()).hint(way_out(self.chain)) };
         // The last blocks may have lost to a fork.
         let least = tip.map_or(0, |tip| tip.height).saturating_sub(node_set.finality);
         let tries = node_set.nodes.iter().map(|node| match node.connect(&[None], self.stop)?.node_height() {
             height if height < least => Err(lacking()),
             _ => Ok(()),
         });
-        { tries }.find_or_last(Result::is_ok).unwrap_or_else(|| Err(lacking())).hint(WAY_OUT)
+        { tries }.find_or_last(Result::is_ok).unwrap_or_else(|| Err(lacking())).hint(way_out(self.chain))
     }
 
     /// Returns when `behind` stands where our own sink does, and neither moves. `stop` ends its work alone.
@@ -118,7 +123,7 @@ impl<C: Chain> Syncer<'_, C> {
             let (at, tip) =
                 (name_of(position_of(filler.syncer.sink)?.and_then(|at| at.tip)), name_of(goal.tip));
             if node_set.is_none() || (has_ended && missed.as_ref() == Some(&goal)) {
-                refuse!("the back-fill has got to {at}, and the source does not lead on to {tip}"; "{WAY_OUT}");
+                refuse!("the back-fill has got to {at}, and the source does not lead on to {tip}"; "{}", way_out(self.chain));
             }
             info!("the back-fill waits at {at}, since the node's chain does not lead on to {tip}");
             missed = Some(goal);
@@ -190,7 +195,7 @@ impl<C: Chain> Filler<'_, C> {
                 warn!("the back-fill will try again: {}", describe(&error));
                 self.applied = None;
             }
-            Err(error) if error.is::<Diverged>() => return Err(error).hint(WAY_OUT),
+            Err(error) if error.is::<Diverged>() => return Err(error).hint(way_out(self.syncer.chain)),
             loaded => loaded?,
         }
         Ok(position_of(self.syncer.sink)?.is_some_and(|position| position.blocks >= from_node))

@@ -8,7 +8,7 @@ pub mod unsealed;
 
 use std::borrow::Cow;
 
-use chainsink_engine::schema::{Group, Row, Schema};
+use chainsink_engine::schema::{FlagNames, Group, Row, Schema};
 
 use crate::EventFilter;
 
@@ -38,7 +38,7 @@ pub fn schema(events: &EventFilter) -> Schema {
         views: &unsealed::VIEWS,
         checks: &checks::ALL,
         layout: events.layout(),
-        network_named_by: "--access",
+        flags: FlagNames { network: "--access", files: None },
         tip_time: "SELECT time FROM block ORDER BY id DESC LIMIT 1",
         ..Schema::of_tables([&sealed[..], &unsealed::tables()].concat())
     }

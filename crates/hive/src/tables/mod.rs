@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use chainsink_engine::Rows;
-use chainsink_engine::schema::{Group, PrunedRows, Pruning, Row, Schema};
+use chainsink_engine::schema::{FlagNames, Group, PrunedRows, Pruning, Row, Schema};
 
 use self::accounts::Accounts;
 use crate::{Decoded, Hive, Profile};
@@ -61,7 +61,7 @@ pub fn schema(profile: &Profile) -> Schema {
         pruning,
         event_sql: Arc::new(move |event| events::sql_at(&for_events, event)),
         checks: if hides { &checks::ALL[1..] } else { &checks::ALL },
-        network_named_by: "the source",
+        flags: FlagNames { network: "the source", files: Some("--block-log") },
         tip_time: "SELECT created_at FROM blocks ORDER BY num DESC LIMIT 1",
         first_height: profile.first_block.map_or(0, u64::from),
         predecessor: Some(("HAF", ("operations", "body_binary"))),

@@ -97,7 +97,7 @@ fn check_network(metadata: &Metadata, schema: &Schema, identity: &Identity, targ
     }
     let other = if held.network == identity.network { " with another genesis" } else { "" };
     refuse!(
-        "this database holds {}, but {} is for {}{other}", held.network, schema.network_named_by, identity.network;
+        "this database holds {}, but {} is for {}{other}", held.network, schema.flags.network, identity.network;
         "point --database at another database, or empty {target} with chainsink reset"
     )
 }

@@ -219,9 +219,10 @@ pub fn drop_horizon(
     position: &Position,
 ) -> Result<()> {
     if metadata::pruned_to(connection, context.lane)? > position.blocks {
+        let files = context.schema.flags.files.unwrap_or("files");
         refuse!(
             "this load leaves out the outputs that later blocks of its files spend, and is unfinished";
-            "finish it with the same files and no lower --stop-at-height, or run chainsink reset"
+            "finish it with the same {files} and no lower --stop-at-height, or run chainsink reset"
         );
     }
     clear_marks_past(connection, context, position)?;

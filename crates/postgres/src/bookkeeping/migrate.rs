@@ -53,12 +53,11 @@ pub fn run(connection: &mut Connection, schema: &Schema) -> Result<()> {
     tracing::info!("migrating the database to format {format}.{version}");
     let noted = format!("UPDATE chainsink.state SET format = {format}, schema_version = {version}");
     steps.push(&noted);
-    let mut migrate = || {
-        connection.run("BEGIN; SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on")?;
-        locks::run_ddl(connection, &steps.join(";\n"))?;
-        connection.run("COMMIT").map(drop)
+    let migrate = |connection: &mut Connection| {
+        connection.run("SET LOCAL enable_seqscan = on; SET LOCAL enable_hashjoin = on")?;
+        locks::run_ddl(connection, &steps.join(";\n"))
     };
-    migrate().context("cannot migrate the database; it is as it was")
+    locks::in_transaction(connection, migrate).context("cannot migrate the database; it is as it was")
 }
 
 /// The tables that a later release has declared in groups that the database does not have yet. They need no migration,

@@ -241,7 +241,7 @@ impl<'a> Database<'a> {
         *self.context.lock() = Arc::new(LaneContext::new(self.schema, groups_by_lane, Lane::Main));
     }
 
-    fn regroup(&self, change: impl FnOnce(&mut Connection) -> Result<()>) -> Result<()> {
+    fn regroup(&self, mut change: impl FnMut(&mut Connection) -> Result<()>) -> Result<()> {
         let groups_by_lane = self
             .pool
             .in_transaction(|connection| change(connection).and_then(|()| GroupsByLane::read(connection)))?;

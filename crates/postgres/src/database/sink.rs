@@ -66,7 +66,7 @@ impl Database<'_> {
                 metadata::add_event(connection, None, None)?;
             }
             metadata::add_event(connection, page.tip, page.tip)?;
-            journal_pages::write(connection, Lane::Main, &[page])
+            journal_pages::write(connection, Lane::Main, std::slice::from_ref(&page))
         })?;
         if self.replaced.is_some() {
             info!("the snapshot has replaced chainsink's tables in {}", self.pool.target());

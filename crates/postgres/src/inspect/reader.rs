@@ -215,7 +215,7 @@ impl Reader {
     ) -> Result<Report> {
         let (metadata, new_tables) = self.metadata(schema)?;
         let lanes = self.lanes(schema, &metadata.groups_by_lane)?;
-        let lacks_deferred_rows = locks::without_queueing(&mut self.connection, |connection| {
+        let lacks_deferred_rows = locks::read_without_queueing(&mut self.connection, |connection| {
             deferred::is_missing(connection, schema)
         })?;
         let late_tables = if lacks_deferred_rows { schema.deferred_tables() } else { &[] };

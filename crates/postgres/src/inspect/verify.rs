@@ -107,7 +107,7 @@ pub fn run(
         while let Some(task) = { tasks.lock().pop() } {
             // Each task lets go of its locks, so that a change to a table waits for one task and not for all.
             connection.run("SAVEPOINT task")?;
-            let fault = locks::without_queueing(&mut connection, |connection| {
+            let fault = locks::read_without_queueing(&mut connection, |connection| {
                 run_task(connection, schema, &task, &report)
             })?;
             report.lock().faults.extend(fault);

@@ -4,6 +4,9 @@
 //! hour thus keeps every later reader waiting for that hour. And a transaction that holds one table while it waits for
 //! a second can deadlock with a user who takes them in the other order. So chainsink waits only for a moment with
 //! such a request in the queue. Then it lets go of what it has taken, and tries again.
+//!
+//! Letting go of locks is not always enough. `CREATE INDEX CONCURRENTLY` holds its table until every older transaction has
+//! ended, and ours would wait for that table for ever. So if anybody still waits for us, our whole transaction starts over.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
@@ -41,11 +44,45 @@ impl Drop for Retrying {
     }
 }
 
-/// Does work that locks readers out, or that locks several tables, as part of a transaction. It may be undone and done
+/// Runs `work` in a transaction, which starts over whenever it has given way. After an error it is still open.
+pub fn in_transaction<T>(
+    connection: &mut Connection,
+    mut work: impl FnMut(&mut Connection) -> Result<T>,
+) -> Result<T> {
+    loop {
+        connection.run("BEGIN")?;
+        match work(connection) {
+            Ok(value) => return connection.run("COMMIT").map(|_| value),
+            Err(error) if error.is::<GaveWay>() => {
+                connection.run("ROLLBACK")?;
+                connection.pause(PAUSE)?;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+}
+
+/// Does work that locks readers out, or that locks several tables, within [`in_transaction`]. It may be undone and done
 /// again many times, so it should take its locks before anything slow.
 pub fn without_queueing<T>(
     connection: &mut Connection,
+    work: impl FnMut(&mut Connection) -> Result<T>,
+) -> Result<T> {
+    retry_until_locked(connection, work, ensure_nobody_waits)
+}
+
+/// The same for a reader of several tables. It must keep its snapshot, so its transaction never starts over.
+pub fn read_without_queueing<T>(
+    connection: &mut Connection,
+    work: impl FnMut(&mut Connection) -> Result<T>,
+) -> Result<T> {
+    retry_until_locked(connection, work, |_| Ok(()))
+}
+
+fn retry_until_locked<T>(
+    connection: &mut Connection,
     mut work: impl FnMut(&mut Connection) -> Result<T>,
+    between_tries: fn(&mut Connection) -> Result<()>,
 ) -> Result<T> {
     let (mut retrying, mut tries) = (None, 0);
     loop {
@@ -60,6 +97,7 @@ pub fn without_queueing<T>(
         }
         retrying.get_or_insert_with(|| Retrying::new(connection.tether()));
         connection.run("ROLLBACK TO locking; RELEASE locking")?;
+        between_tries(connection)?;
         connection.pause(PAUSE)?;
     }
 }

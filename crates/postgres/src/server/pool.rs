@@ -171,16 +171,15 @@ impl Pool {
         on_threads(threads, take_tasks).map(drop)
     }
 
-    pub fn in_transaction<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
+    /// `work` runs again if it has had to [give way](locks::in_transaction).
+    pub fn in_transaction<T>(&self, work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {
         let mut connection = self.lease()?;
-        connection.run("BEGIN")?;
-        let done = work(&mut connection).and_then(|value| connection.run("COMMIT").map(|_| value));
-        done.inspect_err(|_| connection.abandon())
+        locks::in_transaction(&mut connection, work).inspect_err(|_| connection.abandon())
     }
 
     /// A transaction that locks readers out. See [`locks::without_queueing`].
-    pub(crate) fn change_tables<T>(&self, work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {
-        self.in_transaction(|connection| locks::without_queueing(connection, work))
+    pub(crate) fn change_tables<T>(&self, mut work: impl FnMut(&mut Connection) -> Result<T>) -> Result<T> {
+        self.in_transaction(|connection| locks::without_queueing(connection, &mut work))
     }
 
     /// Waits for a free connection.

@@ -101,6 +101,39 @@ fn new_readers_are_served_while_our_ddl_waits_for_a_long_query() {
 }
 
 #[test]
+fn our_ddl_gives_way_to_an_index_that_is_built_concurrently_and_waits_for_its_transaction() {
+    // This holds the build back until our DDL asks for the table, so the build finds our transaction to be an older one.
+    const WRITER: &str = "
+        BEGIN; LOCK TABLE tx IN ROW EXCLUSIVE MODE;
+        DO $$ BEGIN
+            WHILE NOT EXISTS (SELECT FROM pg_locks WHERE relation = 'tx'::regclass AND NOT granted
+                              AND database = (SELECT oid FROM pg_database WHERE datname = current_database()))
+            LOOP PERFORM pg_sleep(0.002); END LOOP;
+        END $$;
+        COMMIT";
+    let scene = Scene::holding(up_to(100));
+    let database = &scene.database;
+    let await_event = |event: &str| {
+        let sql = format!(
+            "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = '{event}'"
+        );
+        while database.query(&sql) == "0" {}
+    };
+    std::thread::scope(|scope| {
+        scope.spawn(|| database.query(WRITER));
+        await_event("PgSleep");
+        scope.spawn(|| database.query("CREATE INDEX CONCURRENTLY my_index ON tx (size)"));
+        await_event("virtualxid");
+        scene.command(&["drop", "utxo"]).succeeds();
+    });
+    assert_eq!(
+        database.query("SELECT indisvalid FROM pg_index WHERE indexrelid = 'my_index'::regclass"),
+        "t"
+    );
+    assert_eq!(database.query("SELECT count(*) FROM tx_out"), "0");
+}
+
+#[test]
 fn a_verify_that_waits_for_one_table_holds_no_other() {
     let scene = Scene::holding(up_to(100));
     let user = scene.database.hold("LOCK TABLE slot_leader");

@@ -14,7 +14,7 @@ pub enum IndexKind {
     Prefix,
     /// A B-tree on the columns' bytes in hexadecimal, end to end.
     Hex,
-    /// Serves equality only, but takes text of any length.
+    /// Serves equality only, but takes values of any length. Unless they are text, they should seldom repeat.
     Equality,
     /// The least and greatest value of each run of pages: tiny, and enough to find the newest rows.
     Ranges,

@@ -161,9 +161,19 @@ pub fn keys_of(index: &Index) -> Vec<String> {
     index.keys.iter().map(sql_of).collect()
 }
 
+/// Whether the index is PostgreSQL's radix tree, SP-GiST, which takes only text.
+///
+/// An equality index on any other type is a hash index. That walks all the pages of a value to add one more of it, so
+/// it suits only a column whose values seldom repeat.
+pub fn is_radix_tree(table: &Table, index: &Index) -> bool {
+    let is_text = |column: &Column| matches!(column.sql.physical(), SqlType::Varchar | SqlType::Text);
+    index.kind == IndexKind::Equality
+        && table.all_columns().any(|column| index.is_on(column.name) && is_text(column))
+}
+
 /// A constraint's index is built first and [attached](attach_constraint) later, since adding a constraint
 /// locks out every other build on the table.
-pub fn create_index(table: &Table, index: &Index, equality_method: &str) -> String {
+pub fn create_index(table: &Table, index: &Index) -> String {
     let (name, columns) = (quote(&index.name), keys_of(index).join(", "));
     let on = format!("INDEX {name} ON {}", quote(table.name));
     let create = match index.kind {
@@ -176,7 +186,8 @@ pub fn create_index(table: &Table, index: &Index, equality_method: &str) -> Stri
             format!("CREATE {on} (({hex}) text_pattern_ops)")
         }
         IndexKind::Ranges => format!("CREATE {on} USING brin ({columns}) WITH (autosummarize = on)"),
-        IndexKind::Equality => format!("CREATE {on} USING {equality_method} ({columns})"),
+        IndexKind::Equality if is_radix_tree(table, index) => format!("CREATE {on} USING spgist ({columns})"),
+        IndexKind::Equality => format!("CREATE {on} USING hash ({columns})"),
     };
     match index.comment {
         Some(comment) => format!("{create}; COMMENT ON INDEX {name} IS {}", literal(comment)),

@@ -19,7 +19,7 @@ use crate::bookkeeping::lanes::LaneContext;
 use crate::server::connection::Connection;
 use crate::server::pool::Pool;
 use crate::tables::ddl::quote;
-use crate::tables::{ddl, index_plan, replication};
+use crate::tables::{ddl, replication};
 
 /// A table below this size is not worth spreading over connections.
 const SMALL_TABLE_BYTES: u64 = 1 << 20;
@@ -99,8 +99,7 @@ pub fn build_early(
     let catalog = Catalog::read(connection, schema.namespace)?;
     for &table in scope.written() {
         for index in early_indexes(schema, scope, table).iter().filter(|index| catalog.lacks(index)) {
-            let sql = index_plan::plan(connection, table, index, 0)?;
-            connection.run(&sql)?;
+            connection.run(&ddl::create_index(table, index))?;
             if schema.is_pruned(table) || table.is_internal() {
                 // Without a vacuum, the room of deleted and updated rows would not be used again.
                 connection.run(&format!("ALTER TABLE {} RESET (autovacuum_enabled)", quote(table.name)))?;
@@ -163,11 +162,9 @@ fn run_build(pool: &Pool, build: &Build<'_>) -> Result<()> {
         debug!("{:.3?}: {sql}", began.elapsed());
         ran.map(drop)
     };
-    let Unfinished { table, bytes, finish, builds_left } = build.on;
+    let Unfinished { table, finish, builds_left, .. } = build.on;
     let mut connection = pool.lease()?;
-    let plans = build.indexes.iter().map(|index| index_plan::plan(&mut connection, table, index, *bytes));
-    let plans: Vec<String> = plans.try_collect()?;
-    run(&mut connection, &plans.join("; "))?;
+    run(&mut connection, &build.indexes.iter().map(|index| ddl::create_index(table, index)).join("; "))?;
     if builds_left.fetch_sub(1, Ordering::AcqRel) > 1 {
         return Ok(());
     }

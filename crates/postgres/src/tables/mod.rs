@@ -2,7 +2,6 @@
 
 pub mod ddl;
 pub mod drift;
-pub mod index_plan;
 pub mod indexes;
 pub mod key_queries;
 pub mod removal;

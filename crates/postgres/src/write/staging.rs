@@ -65,7 +65,7 @@ impl<'a> Staging<'a> {
                 let sql = format!(
                     "DROP INDEX IF EXISTS {}; {}",
                     quote(&index.name),
-                    ddl::create_index(table, index, "")
+                    ddl::create_index(table, index)
                 );
                 let repeat = self.pool.lease()?.run_expecting(&sql, UNIQUE_VIOLATION)?;
                 if let Some(detail) = repeat {

@@ -50,7 +50,10 @@ fn columns_types_and_indexes_are_classics_but_for_the_documented_indexes() {
     assert_eq!(differences(&schema.join("columns.csv"), &database, COLUMNS), [&[], ADDED_COLUMNS]);
     assert_eq!(differences(&schema.join("types.csv"), &database, TYPES), [[""; 0]; 2]);
     let [left_out, added] = differences(&schema.join("indexes.csv"), &database, INDEXES);
-    assert_eq!(left_out, ["tx_out,idx_tx_out_tx_id,btree,f,f,tx_id"]);
+    assert_eq!(
+        left_out,
+        ["stake_address,idx_stake_address_view,hash,f,f,view", "tx_out,idx_tx_out_tx_id,btree,f,f,tx_id"]
+    );
     assert_eq!(
         added,
         [
@@ -60,7 +63,8 @@ fn columns_types_and_indexes_are_classics_but_for_the_documented_indexes() {
             "ma_tx_out,ma_tx_out_ident_idx,btree,f,f,ident",
             r#"multi_asset,idx_multi_asset_policy_hex,btree,f,f,"encode(policy::bytea, 'hex'::text)""#,
             r#"multi_asset,idx_multi_asset_unit_hex,btree,f,f,"(encode(policy::bytea, 'hex'::text) || encode(name::bytea, 'hex'::text))""#,
-            "tx_out,idx_tx_out_address,hash,f,f,address",
+            "stake_address,idx_stake_address_view,spgist,f,f,view",
+            "tx_out,idx_tx_out_address,spgist,f,f,address",
         ]
     );
 }
@@ -84,13 +88,13 @@ fn a_finished_database_is_logged_analysed_and_finds_an_address_and_an_asset_by_i
 }
 
 #[test]
-fn a_very_busy_address_gets_an_index_that_takes_long_addresses_too() {
+fn the_address_index_takes_very_busy_and_very_long_addresses() {
     const METHOD: &str =
         "SELECT amname FROM pg_class JOIN pg_am am ON am.oid = relam WHERE relname = 'idx_tx_out_address'";
     const LONG: &str = "(SELECT string_agg(md5(n::text), '') FROM generate_series(1, 700) n)";
     let node = PAYMENTS.node();
     let database = node.load();
-    assert_eq!(database.query(METHOD), "hash");
+    assert_eq!(database.query(METHOD), "spgist");
     database.query(&format!(
         "DROP INDEX idx_tx_out_address;
          INSERT INTO tx_out (id, tx_id, index, address, address_has_script, value)

@@ -34,7 +34,9 @@ impl Chain {
         eprintln!("{label}: generating");
         let args = ["generate", &format!("--seed={seed}"), &format!("--transactions={transactions}")];
         let flag = variant.map(|name| format!("--{name}"));
-        let folder = bench.generate(args.into_iter().chain(flag.as_deref()))?;
+        // The chain with many keys pays new addresses on purpose.
+        let skew = (variant != Some("many-keys")).then_some("--busy-address");
+        let folder = bench.generate(args.into_iter().chain(flag.as_deref()).chain(skew))?;
         let chain = Self::in_folder(label, folder.path())?;
         Ok(Self { _generated: Some(folder), ..chain })
     }

@@ -50,7 +50,7 @@ struct Generate {
     transactions: Option<u64>,
     /// Write five epochs with this many delegators instead, and pools and DReps in mainnet's proportion
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(500..))]
-    #[arg(conflicts_with_all = ["transactions", "devnet", "many_keys"])]
+    #[arg(conflicts_with_all = ["transactions", "devnet", "many_keys", "busy_address"])]
     delegators: Option<u32>,
     /// The same seed gives the same chain
     #[arg(long, default_value_t = 1)]
@@ -61,6 +61,9 @@ struct Generate {
     /// Make many more keys to remember than mainnet's shape does
     #[arg(long)]
     many_keys: bool,
+    /// Give one address 5% of all outputs, as on mainnet
+    #[arg(long, conflicts_with = "many_keys")]
+    busy_address: bool,
     /// Where config.json, the genesis files and db/ go
     folder: PathBuf,
 }
@@ -78,6 +81,7 @@ fn generate(options: &Generate) -> Result<()> {
     let mut spec = ChainSpec::new(options.seed, options.transactions.unwrap_or_default());
     spec.start = if options.devnet { Start::Devnet } else { Start::Byron };
     spec.shape = if options.many_keys { Shape::ManyKeys } else { Shape::Mainnet };
+    spec.busy_address = options.busy_address;
     std::fs::create_dir_all(&options.folder)?;
     let chain = cardano::generate(&spec, &options.folder)?;
     println!(

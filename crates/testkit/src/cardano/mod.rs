@@ -48,11 +48,13 @@ pub struct ChainSpec {
     pub transactions: u64,
     pub start: Start,
     pub shape: Shape,
+    /// Makes one address as busy as mainnet's busiest, which has 5% of all outputs.
+    pub busy_address: bool,
 }
 
 impl ChainSpec {
     pub fn new(seed: u64, transactions: u64) -> Self {
-        ChainSpec { seed, transactions, start: Start::Byron, shape: Shape::Mainnet }
+        ChainSpec { seed, transactions, start: Start::Byron, shape: Shape::Mainnet, busy_address: false }
     }
 }
 

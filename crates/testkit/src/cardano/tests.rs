@@ -27,7 +27,11 @@ fn byte_string(cbor: &[u8]) -> &[u8] {
 
 fn every_kind_of_chain(transactions: u64) -> impl Iterator<Item = ChainSpec> {
     [Start::Byron, Start::Devnet].into_iter().flat_map(move |start| {
-        [Shape::Mainnet, Shape::ManyKeys].map(|shape| ChainSpec { seed: 5, transactions, start, shape })
+        [Shape::Mainnet, Shape::ManyKeys].map(|shape| ChainSpec {
+            start,
+            shape,
+            ..ChainSpec::new(5, transactions)
+        })
     })
 }
 

@@ -17,6 +17,7 @@ const SPEC: ChainSpec = ChainSpec {
     transactions: 200,
     start: crate::cardano::Start::Byron,
     shape: crate::cardano::Shape::Mainnet,
+    busy_address: false,
 };
 
 fn point(block: &Block) -> Point {

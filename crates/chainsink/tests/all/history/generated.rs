@@ -71,6 +71,16 @@ fn a_chain_of_many_keys_loads_to_its_totals() {
 }
 
 #[test]
+fn a_chain_with_a_busy_address_pays_it_one_output_in_twenty() {
+    let sample = Sample::new(&ChainSpec { busy_address: true, ..ChainSpec::new(4, 3_000) });
+    assert_loads_to_its_totals(&sample);
+    let percent = sample.node().load().query(
+        "SELECT round(100 * max(outputs) / sum(outputs)) FROM (SELECT count(*) AS outputs FROM tx_out GROUP BY address) AS each",
+    );
+    assert_eq!(percent, "5");
+}
+
+#[test]
 fn jobs_connections_and_memory_change_no_row() {
     let node = SAMPLE.node();
     for (jobs, connections, memory) in [(1, 1, "64MB"), (7, 5, "80MB")] {

@@ -120,6 +120,11 @@ impl AddressBook {
         }
     }
 
+    /// No other address is derived from its number.
+    pub fn busy(catalog: &Catalog) -> Address {
+        Address::of_key(catalog, None, &mut Random::derive(catalog.seed, Domain::Address, u32::MAX))
+    }
+
     /// A stake key that nothing has mentioned yet.
     pub fn new_wallet(&mut self) -> Credential {
         self.wallets += 1;

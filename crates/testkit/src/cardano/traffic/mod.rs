@@ -50,6 +50,7 @@ pub struct Context {
     addresses: AddressBook,
     data: DataSource,
     shape: Shape,
+    has_busy_address: bool,
     parameters: Parameters,
     era: Era,
     /// The era of the next epoch.

@@ -30,6 +30,7 @@ impl Traffic {
             data: DataSource::default(),
             tally: Tally::new(),
             shape: spec.shape,
+            has_busy_address: spec.busy_address,
             parameters: Parameters::GENESIS,
             era: network.era_of(0),
             next_era: network.era_of(1),

@@ -15,6 +15,8 @@ const INPUT_COUNTS: [(u64, usize); 6] = [(400, 1), (290, 2), (160, 3), (100, 4),
 const OUTPUT_COUNTS: [(u64, usize); 6] = [(80, 1), (470, 2), (250, 3), (130, 4), (58, 7), (12, 22)];
 const CONTRACT_SPENDS: f64 = 0.25;
 const CONTRACT_OUTPUTS: f64 = 0.12;
+/// The bank's change and Byron's outputs never go to the busy address, which leaves it 5% of all.
+const BUSY_OUTPUTS: f64 = 0.055;
 
 impl Traffic {
     pub(super) fn choose_inputs(&mut self, draft: &mut Draft) {
@@ -42,7 +44,13 @@ impl Traffic {
         }
         for _ in 0..self.context.random.weighted(&OUTPUT_COUNTS) {
             let context = &mut self.context;
-            let output = if context.era >= Era::Alonzo && context.random.chance(CONTRACT_OUTPUTS) {
+            // Without a busy address no number is drawn, so that each seed keeps its chain.
+            let output = if context.has_busy_address
+                && context.era > Era::Byron
+                && context.random.chance(BUSY_OUTPUTS)
+            {
+                Output::to(AddressBook::busy(&context.catalog))
+            } else if context.era >= Era::Alonzo && context.random.chance(CONTRACT_OUTPUTS) {
                 contract_output(draft, context)
             } else if let Some(pointer) = self.staking.latest_registration
                 && context.random.chance(0.001)

@@ -60,6 +60,7 @@ fn phase(status: &Status) -> &'static str {
         Stage::Loading => "loading",
         Stage::Indexing => "indexing",
         Stage::Ready if status.running => "following",
+        Stage::Ready if !status.missing_indexes.is_empty() => "indexing",
         Stage::Ready => "ready",
     }
 }
@@ -87,6 +88,7 @@ fn as_json(
         "phase": phase(status),
         "running": status.running,
         "blocked": status.blocked,
+        "missing_indexes": status.missing_indexes,
         "height": status.tip.map(|tip| tip.height),
         "slot": status.tip.map(|tip| tip.slot),
         "hash": status.tip.map(|tip| hex::encode(tip.id())),
@@ -153,12 +155,15 @@ fn as_text(
             tip.map_or("waits to be back-filled".to_owned(), |tip| format!("back-filled up to {tip}"));
         ("adding", format!("{}: {state}", groups.join(", ")))
     });
+    let indexes = (!status.missing_indexes.is_empty())
+        .then(|| ("indexes", format!("not built yet: {}", status.missing_indexes.join(", "))));
     let report = report
         .into_iter()
         .flat_map(|report| report.lines.iter().map(|line| (report.group.name, line.clone())));
     let facts = facts
         .into_iter()
         .chain(status.blocked.clone().map(|blocked| ("waiting", blocked)))
+        .chain(indexes)
         .chain(status.final_height.map(|height| ("final", format!("up to block {height}"))))
         .chain(report)
         .chain(back_fills)

@@ -223,12 +223,14 @@ impl<C: Chain + 'static> Syncing<'_, C> {
             environment.program.schema_of(&identity.chain, &profile.layout, claim.own_ordinals())
         };
         let former = claim.profile().map(schema_of).transpose()?;
+        let stays_at_tip = self.job.nodes.is_some() && !self.args.once && self.args.stop_at_height.is_none();
         let opening = Opening {
             resync,
             rollback_to_slot: self.args.rollback_to_slot,
             confirm: &|question| environment.console.confirm(question),
             attempt,
             former: former.as_ref().unwrap_or(schema),
+            puts_off_indexes: stays_at_tip && self.location.server.is_none(),
         };
         let database = Database::open_to_sync(claim, &opening, plan)?;
         progress.set_trouble(None);
@@ -264,6 +266,7 @@ impl<C: Chain + 'static> Syncing<'_, C> {
             database.take_over()?;
             database.build_indexes(progress)?;
         }
-        syncer.follow(sources)
+        syncer.follow(sources)?;
+        database.finish_indexes()
     }
 }

@@ -13,7 +13,7 @@ use super::probe::{Probe, Prober};
 use super::recent::{RecentBlocks, Verdict};
 use crate::progress::Progress;
 use crate::sink::live::LiveSink;
-use crate::source::backlog::{Backlog, IndexPolicy};
+use crate::source::backlog::{Backlog, IndexPolicy, Intake, OLD};
 use crate::source::failover::{Failover, IF_NO_NODE_ANSWERS};
 use crate::source::node::{Feed, FeedEvent, Node, NodeSet, TipRule, Unusable};
 use crate::source::watchdog::Watchdog;
@@ -76,6 +76,7 @@ pub struct Follower<'a> {
     failover: Failover,
     /// How many blocks this node has added to our chain.
     taken: u64,
+    pub(crate) intake: Intake,
     feed: Option<Box<dyn Feed>>,
     /// The feed may have more pieces of its last block.
     in_block: bool,
@@ -119,6 +120,7 @@ impl<'a> Follower<'a> {
             final_height: None,
             failover: Failover::default(),
             taken: 0,
+            intake: Intake::default(),
             feed: None,
             in_block: false,
             faults: vec![None; node_set.nodes.len()],
@@ -307,13 +309,29 @@ impl<'a> Follower<'a> {
 
     /// A node's claim to be far ahead counts only once it has shown more blocks than a fork could have, unless the
     /// chain's consensus calls them final.
-    fn backlog(&self, node_height: u64) -> Option<Backlog> {
-        let (stored, finality) = (self.recent.held(), self.node_set.finality);
+    fn blocks_ahead(&self) -> u64 {
         if let Some(ahead) = self.final_backlog() {
-            return Some(Backlog::Blocks { ahead, stored });
+            return ahead;
         }
+        let node_height = self.feed.as_ref().map_or(0, |feed| feed.node_height());
         let ahead = node_height.min(self.stop_at_height).saturating_sub(self.height());
-        (self.taken > finality && ahead > finality).then_some(Backlog::Blocks { ahead, stored })
+        if self.taken.min(ahead) > self.node_set.finality { ahead } else { 0 }
+    }
+
+    /// Whether so much is still to come that the indexes should go. It may ask the sink, so no block may be under way.
+    fn is_far_behind(&mut self) -> Result<bool> {
+        let (FollowMode::Tip(policy), Some(sink), 1..) = (self.mode, self.sink, self.taken) else {
+            return Ok(false);
+        };
+        let (ahead, once) = (self.blocks_ahead(), self.node_set.once);
+        let backlog = match policy {
+            IndexPolicy::AboveBlocks(_) => Some(Backlog::Blocks { ahead, stored: self.recent.held() }),
+            // A run that ends at the node's tip gets no more than the node announces.
+            IndexPolicy::WhenMostIsAhead => {
+                self.intake.weigh(ahead, || Ok(!once && sink.tip_age()? > Some(OLD)))?
+            }
+        };
+        Ok(backlog.is_some_and(|backlog| policy.drops_indexes(backlog)))
     }
 
     fn behind(&self, node_height: u64) -> Error {
@@ -349,11 +367,6 @@ impl<'a> Follower<'a> {
         self.all_is_well();
         self.take_final_height();
         self.taken += 1;
-        if let (FollowMode::Tip(policy), Some(backlog)) = (self.mode, self.backlog(node_height))
-            && policy.drops_indexes(backlog)
-        {
-            self.end = Some(End::Backlog);
-        }
     }
 
     fn on_tip(&mut self, node_height: u64) -> Result<()> {
@@ -382,6 +395,10 @@ impl<'a> Follower<'a> {
             self.end = Some(End::History);
             return Ok(false);
         }
+        if self.is_far_behind()? {
+            self.end = Some(End::Backlog);
+            return Ok(false);
+        }
         let ours = self.height();
         let wins_ties = self.node().is_trusted();
         let Some(feed) = &mut self.feed else { return Ok(false) };
@@ -396,6 +413,7 @@ impl<'a> Follower<'a> {
                 self.watchdog.received(1, bytes.len() as u64);
                 self.recent.weigh(header, bytes, wins_ties).inspect(|verdict| {
                     if *verdict == Verdict::Extends {
+                        self.intake.add(1, bytes.len() as u64);
                         blocks.push(bytes);
                     }
                 })
@@ -459,6 +477,7 @@ impl Source for Follower<'_> {
                 self.in_block = piece.is_some();
                 if let Some(piece) = piece {
                     self.watchdog.received(0, piece.len() as u64);
+                    self.intake.add(0, piece.len() as u64);
                     blocks.push(piece);
                 }
                 blocks.flush = !self.in_block && !self.expects_more();

@@ -1,6 +1,6 @@
 //! A sink that can be asked and can go back, which following a chain's tip and back-filling need.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use tracing::info;
@@ -43,11 +43,22 @@ pub trait LiveSink: Sink {
     /// Builds the few indexes that a load needs to change stored rows, such as to mark them. No batch is in flight.
     fn build_early_indexes(&self) -> Result<()>;
 
-    /// Builds whatever indexes and statistics are missing, and so reaches [`Stage::Ready`](crate::Stage::Ready).
+    /// Builds whatever indexes and statistics are missing, and so reaches [`Stage::Ready`](crate::Stage::Ready). It may
+    /// leave those that only readers need to [`build_late_indexes`](Self::build_late_indexes).
     fn build_indexes(&self, progress: &Progress) -> Result<()>;
+
+    /// Builds the indexes that were put off, and replaces outdated ones, while batches are written. It ends soon after
+    /// `stop`. Following does not depend on it, so it reports its own failures.
+    fn build_late_indexes(&self, stop: &Stop);
 
     /// Goes back to [`Stage::Loading`](crate::Stage::Loading), without the indexes that can be spared.
     fn drop_indexes(&self) -> Result<()>;
+
+    /// How long ago the last stored block was made, if that can be told. Without indexes, this reads all blocks.
+    fn tip_age(&self) -> Result<Option<Duration>>;
+
+    /// About how many bytes the stored blocks had in their source.
+    fn block_bytes(&self) -> Result<u64>;
 
     /// Whether a stored block lacks its [deferred rows](crate::Rows::defer).
     fn lacks_deferred_rows(&self) -> Result<bool>;

@@ -53,6 +53,7 @@ pub enum Stage {
     /// History is loaded, and some indexes may be missing.
     Indexing,
     /// The indexes are there, so readers are served and [`LiveSink::find_keys`](crate::LiveSink::find_keys) is quick.
+    /// Only the [late ones](crate::LiveSink::build_late_indexes) may be missing.
     Ready,
 }
 

@@ -1,4 +1,7 @@
 //! Follows nodes: their history without indexes, then the tip through forks.
+//!
+//! A node that is itself still syncing has a tip too, but it is years old. Indexes that were built there would slow down
+//! all the rest of the chain. So history ends only when the last block is young, or has stopped getting younger.
 
 use std::time::Duration;
 
@@ -17,13 +20,18 @@ use crate::progress::Phase;
 use crate::sink::live::{RollbackTarget, roll_back};
 use crate::sink::position::{Stage, Stored};
 use crate::source::Sources;
-use crate::source::backlog::IndexPolicy;
+use crate::source::backlog::{IndexPolicy, Intake, OLD};
 use crate::source::node::NodeSet;
 use crate::support::retry::pause;
+use crate::support::threads::beside;
 use crate::sync::Syncer;
 
 /// A block that fails once will most likely fail again, from any node.
 const PAUSE_AFTER_A_BAD_BLOCK: Duration = Duration::from_secs(3);
+/// A node with an old tip gets a second to move on for each so many bytes that are stored. The more it would cost to
+/// build the indexes in vain, the longer a node may stand still, as it does at the end of an epoch.
+const BYTES_FOR_A_SECOND: u64 = 20 * bytesize::MB;
+const LONGEST_WAIT_SECONDS: u64 = 600;
 
 impl<'a, C: Chain> Syncer<'a, C> {
     /// Loads from the nodes, if there are any, and stays at their tip. Ends only if they or the height limit say so.
@@ -67,8 +75,16 @@ impl<'a, C: Chain> Syncer<'a, C> {
                 return self.write_missing_deferred_rows();
             }
             info!("following the chain from {}", name_of(follower.recent.tip()));
-            if self.take_blocks(&mut follower, node_set, FollowMode::Tip(index_policy))? != Some(End::Backlog)
-            {
+            follower.intake = Intake::after(self.sink.block_bytes()?);
+            let sink = self.sink;
+            let build_late_indexes = |stop: &_| {
+                // A run that ends soon would only cut the build off.
+                if !node_set.once {
+                    sink.build_late_indexes(stop);
+                }
+            };
+            let follow = || self.take_blocks(&mut follower, node_set, FollowMode::Tip(index_policy));
+            if beside(self.stop, build_late_indexes, follow)? != Some(End::Backlog) {
                 return Ok(());
             }
             self.sink.drop_indexes()?;
@@ -123,15 +139,13 @@ impl<'a, C: Chain> Syncer<'a, C> {
     ) -> Result<Option<End>> {
         follower.mode = mode;
         let loader = self.loader();
-        let limit = Limit { blocks: None, height: self.stop_at_height };
         let phase = if mode == FollowMode::History { Phase::Fetching } else { Phase::Following };
         let mut earlier = None;
         loop {
-            follower.end = None;
             // Resuming also forgets the keys of blocks that were undone.
             let mut applied = loader.resume(earlier)?;
             self.progress.begin(phase, 0);
-            match (loader.load(follower, &mut applied, limit), follower.end) {
+            match (self.load_from(follower, node_set, &mut applied), follower.end) {
                 // Even an honest peer passes a block on before it has validated it.
                 (Err(error), _)
                     if error.is::<BadBlock>()
@@ -153,6 +167,32 @@ impl<'a, C: Chain> Syncer<'a, C> {
                 }
             }
             earlier = Some(applied.state);
+        }
+    }
+
+    /// Loads until the follower ends. At the end of history, it goes on for as long as the node is catching up itself.
+    fn load_from(
+        &self,
+        follower: &mut Follower<'_>,
+        node_set: &NodeSet,
+        applied: &mut ApplyState<'a, C>,
+    ) -> Result<()> {
+        let limit = Limit { blocks: None, height: self.stop_at_height };
+        let mut last_age = None;
+        loop {
+            follower.end = None;
+            self.loader().load(follower, applied, limit)?;
+            if follower.end != Some(End::History) || node_set.once || self.is_at_limit() {
+                return Ok(());
+            }
+            let is_catching_up = |age: &Duration| *age > OLD && last_age.is_none_or(|last| *age < last);
+            let Some(age) = self.sink.tip_age()?.filter(is_catching_up) else { return Ok(()) };
+            if last_age.replace(age).is_none() {
+                info!("the node's tip is old, so the indexes wait for as long as the node is catching up");
+            }
+            follower.hang_up();
+            let seconds = (self.sink.block_bytes()? / BYTES_FOR_A_SECOND).clamp(1, LONGEST_WAIT_SECONDS);
+            pause(Duration::from_secs(seconds), self.stop)?;
         }
     }
 }

@@ -163,6 +163,13 @@ pub fn note_node_height(connection: &mut Connection, height: Option<u64>) -> Res
     connection.execute(sql, args![height.map(u64::cast_signed)]).map(drop)
 }
 
+/// The age of the last block in seconds, as part of a transaction. `None` if it has no time, or its table is locked.
+pub fn tip_age(connection: &mut Connection, schema: &Schema) -> Result<Option<i64>> {
+    let sql =
+        format!("SELECT extract(epoch FROM (now() AT TIME ZONE 'UTC') - ({}))::bigint", schema.tip_time);
+    Ok(locks::unless_locked(connection, |connection| connection.value(&sql, args![]))?.flatten())
+}
+
 /// A back-fill is always loading: it never looks keys up in the tables, which are ahead of it.
 pub fn stored(connection: &mut Connection, lane: Lane) -> Result<Option<Stored>> {
     type Row = (i64, Option<[i64; 4]>, String, i64, Option<Vec<u8>>);

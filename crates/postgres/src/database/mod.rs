@@ -38,6 +38,8 @@ pub struct Opening<'a> {
     pub attempt: Attempt,
     /// The tables in the layout that the database has so far.
     pub former: &'a Schema,
+    /// Following begins without the indexes that only readers need, and they are built beside it.
+    pub puts_off_indexes: bool,
 }
 
 /// When the tables are dropped for `--resync-from-genesis`.
@@ -73,6 +75,8 @@ pub struct Database<'a> {
     pub(crate) resync: Option<Resync>,
     /// Drops the tables whose place a snapshot takes.
     pub(crate) replaced: Option<Removal>,
+    /// See [`Opening::puts_off_indexes`].
+    puts_off_indexes: bool,
 }
 
 impl<'a> Database<'a> {
@@ -101,6 +105,7 @@ impl<'a> Database<'a> {
     pub fn open_to_sync(claim: Claim, opening: &Opening<'_>, wanted: SyncPlan<'a>) -> Result<Self> {
         let (mut database, metadata) = Self::new(claim, wanted)?;
         database.resync = opening.resync;
+        database.puts_off_indexes = opening.puts_off_indexes;
         database.done.resync |= opening.resync.is_some();
         let is_new_slot =
             opening.rollback_to_slot.is_some_and(|slot| database.done.rollback_slots.insert(slot));
@@ -156,6 +161,7 @@ impl<'a> Database<'a> {
             done: metadata.as_ref().map(|metadata| metadata.done.clone()).unwrap_or_default(),
             resync: None,
             replaced: None,
+            puts_off_indexes: false,
         };
         Ok((database, metadata))
     }
@@ -294,6 +300,7 @@ impl<'a> Database<'a> {
             done: OnceOnly::default(),
             resync: None,
             replaced: None,
+            puts_off_indexes: false,
         }
     }
 

@@ -1,16 +1,17 @@
 //! A database as the engine's sink.
 
 use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use chainsink_engine::journal::Page;
 use chainsink_engine::keys::{KeySpace, Words};
 use chainsink_engine::schema::{Event, Index, Table};
 use chainsink_engine::{
-    Batch, FillDeferred, Hash, LiveSink, Point, Position, Progress, RollbackTarget, Scope, Sink, Stage,
-    StagedBatch, Stop, Stored, TakeKey, WithHint, refuse,
+    Batch, FillDeferred, Hash, LiveSink, Point, Position, Progress, Retries, RollbackTarget, Scope, Sink,
+    Stage, StagedBatch, Stop, Stored, TakeKey, WithHint, describe, refuse,
 };
-use tracing::info;
+use tracing::{info, warn};
 
 use super::SNAPSHOT_NAMESPACE;
 use crate::args;
@@ -18,9 +19,9 @@ use crate::bookkeeping::journal_pages::next_id;
 use crate::bookkeeping::lanes::Lane;
 use crate::bookkeeping::{finality, journal_pages, metadata};
 use crate::database::Database;
-use crate::server::errors::{DEADLOCK, has_state};
+use crate::server::errors::{DEADLOCK, Persistence, has_state, persistence_of};
 use crate::tables::removal::Removal;
-use crate::tables::{ddl, indexes, key_queries};
+use crate::tables::{ddl, indexes, key_queries, late_indexes};
 use crate::undo::rollback;
 use crate::write::blocks::Blocks;
 use crate::write::copy::threads_beside_server;
@@ -33,6 +34,14 @@ impl Database<'_> {
         let back_fill = self.context().of_lane(Lane::BackFill).scope;
         let is_own = |table: &&Table| back_fill.writes(table) == (self.lane() == Lane::BackFill);
         self.schema.tables.iter().copied().filter(is_own).collect()
+    }
+
+    /// For a sync that ends: does what following would have left to [the background](LiveSink::build_late_indexes).
+    pub fn finish_indexes(&self) -> Result<()> {
+        if self.stored()?.is_none_or(|stored| stored.stage != Stage::Ready) {
+            return Ok(());
+        }
+        late_indexes::build(&mut *self.pool.lease()?, &self.tables_of_lane())
     }
 
     /// Where a snapshot is loaded before [`start_from`](Self::start_from).
@@ -202,17 +211,21 @@ impl LiveSink for Database<'_> {
     }
 
     fn build_indexes(&self, progress: &Progress) -> Result<()> {
+        let (tables, context) = (self.tables_of_lane(), self.context());
+        let can_wait = |table: &'static Table, index: &Index| {
+            self.puts_off_indexes && indexes::only_readers_need(self.schema, &context.scope, table, index)
+        };
         match self.lane() {
             Lane::Main => {}
             Lane::Rebuild => return Ok(()),
-            _ => return indexes::build_missing(&self.pool, &self.tables_of_lane(), Stage::Loading, progress),
+            _ => return indexes::build_missing(&self.pool, &tables, Stage::Loading, can_wait, progress),
         }
-        let (stored, context) = (self.stored()?, self.context());
+        let stored = self.stored()?;
         let stage = stored.as_ref().map_or(Stage::Ready, |stored| stored.stage);
         if stage != Stage::Ready {
             metadata::set_stage(&mut *self.pool.lease()?, Stage::Indexing)?;
         }
-        indexes::build_missing(&self.pool, &self.tables_of_lane(), stage, progress)?;
+        indexes::build_missing(&self.pool, &tables, stage, can_wait, progress)?;
         indexes::require_columns(&self.pool, self.schema)?;
         if let (Some(_), Some(tip)) = (&self.schema.pruning, stored.and_then(|stored| stored.position.tip)) {
             self.pool.in_transaction(|connection| prune::below_tip(connection, &context, tip, stage))?;
@@ -221,6 +234,22 @@ impl LiveSink for Database<'_> {
             metadata::set_stage(&mut *self.pool.lease()?, Stage::Ready)?;
         }
         Ok(())
+    }
+
+    fn build_late_indexes(&self, stop: &Stop) {
+        let mut retries = Retries::default();
+        while let Err(error) =
+            late_indexes::build_in_background(self.pool.sibling(stop), &self.tables_of_lane())
+        {
+            // A sync that has lost the writer's lock starts over, and this with it.
+            if stop.is_cancelled() || self.pool.check_lock().is_err() {
+                return;
+            } else if persistence_of(&error) == Persistence::Permanent {
+                return warn!("the next run will try again: {}", describe(&error));
+            } else if retries.wait(format!("the build starts again: {}", describe(&error)), stop).is_err() {
+                return;
+            }
+        }
     }
 
     fn drop_indexes(&self) -> Result<()> {
@@ -233,6 +262,17 @@ impl LiveSink for Database<'_> {
             indexes::drop_spare(connection, tables.iter().flat_map(|table| table.indexes).filter(is_late))?;
             metadata::set_stage(connection, Stage::Loading)
         })
+    }
+
+    fn tip_age(&self) -> Result<Option<Duration>> {
+        let seconds = self.pool.in_transaction(|connection| metadata::tip_age(connection, self.schema))?;
+        Ok(seconds.map(|seconds| Duration::from_secs(seconds.max(0) as u64)))
+    }
+
+    fn block_bytes(&self) -> Result<u64> {
+        // Unlike the size of a table, this waits for no lock. Users' tables count too, and so speak for keeping indexes.
+        let bytes: i64 = self.pool.lease()?.value("SELECT pg_database_size(current_database())", args![])?;
+        Ok((bytes as f64 / self.growth()) as u64)
     }
 
     fn points_from(&self, height: Option<u64>) -> Result<Vec<Option<Point>>> {

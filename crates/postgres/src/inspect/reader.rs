@@ -15,7 +15,7 @@ use crate::server::errors::{LOCK_NOT_AVAILABLE, has_state};
 use crate::server::target::Target;
 use crate::server::{locks, writer_lock};
 use crate::tables::ddl::{only, quote};
-use crate::tables::{ddl, drift};
+use crate::tables::{ddl, drift, late_indexes};
 use crate::write::deferred;
 
 /// Sees the database as it was when it was opened.
@@ -38,6 +38,8 @@ pub struct BackFill {
 pub struct Status {
     pub identity: Identity,
     pub stage: Stage,
+    /// The indexes that were put off until following had begun, and are not there yet.
+    pub missing_indexes: Vec<String>,
     /// Whether a writer holds the database.
     pub running: bool,
     /// Says who keeps that writer waiting.
@@ -145,15 +147,11 @@ impl Reader {
         let writer = writer_lock::find_writer(connection)?;
         let (node_height, database_bytes): (Option<i64>, i64) = connection
             .one("SELECT node_height, pg_database_size(current_database()) FROM chainsink.state", args![])?;
-        let mut lag_seconds = None;
+        let (mut lag_seconds, mut missing_indexes) = (None, Vec::new());
         // Without indexes the last block takes long to find.
         if stage == Stage::Ready {
-            let age = format!(
-                "SELECT extract(epoch FROM (now() AT TIME ZONE 'UTC') - ({}))::bigint",
-                schema.tip_time
-            );
-            lag_seconds =
-                locks::unless_locked(connection, |connection| connection.value(&age, args![]))?.flatten();
+            lag_seconds = metadata::tip_age(connection, schema)?;
+            missing_indexes = late_indexes::missing(connection, lanes[0].0.written())?;
         }
         let mut tables = Vec::new();
         for (ordinal, table) in
@@ -180,6 +178,7 @@ impl Reader {
         Ok(Status {
             state: stored.as_ref().map(|stored| stored.position.state.clone()),
             stage,
+            missing_indexes,
             running: writer.is_some(),
             blocked: writer.and_then(|writer| writer.blocked),
             tip: stored.as_ref().and_then(|stored| stored.position.tip),

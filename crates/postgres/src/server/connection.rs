@@ -2,7 +2,7 @@
 
 use std::pin::pin;
 use std::sync::Arc;
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicI32, AtomicUsize};
 use std::time::Duration;
 
 use anyhow::{Error, Result, anyhow};
@@ -47,6 +47,8 @@ pub(crate) struct Tether {
     pub lock_lost: Stop,
     /// How many connections are between tries for a lock. The server does not show those as waiting.
     pub retrying: AtomicUsize,
+    /// The server's process that builds an index beside the sync, or 0. It gives way to users, and writers not to it.
+    pub background_pid: AtomicI32,
 }
 
 impl Tether {

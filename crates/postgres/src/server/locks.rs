@@ -124,10 +124,13 @@ pub fn begin_writing(connection: &mut Connection, tables: &[&Table]) -> Result<(
     Ok(())
 }
 
-/// Fails if a session waits for a lock that this one holds.
+/// Fails if a session waits for a lock that this one holds. Our own background build may wait for this transaction's end.
 pub fn ensure_nobody_waits(connection: &mut Connection) -> Result<()> {
-    let sql = "SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))";
-    if connection.value(sql, args![])? { Err(GaveWay.into()) } else { Ok(()) }
+    let sql =
+        "SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND (pid, locktype) <> ($1, 'virtualxid')
+                   AND pg_backend_pid() = ANY (pg_blocking_pids(pid)))";
+    let background_pid = connection.tether().background_pid.load(Ordering::Relaxed);
+    if connection.value(sql, args![background_pid])? { Err(GaveWay.into()) } else { Ok(()) }
 }
 
 /// Runs a query as part of a transaction, and then lets go of its locks. `None` if a table is locked against readers.

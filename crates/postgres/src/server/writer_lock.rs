@@ -110,6 +110,7 @@ impl Watcher {
         loop {
             self.connection.pause(PERIOD)?;
             self.connection.ping()?;
+            self.keep_background_out_of_the_way()?;
             let is_retrying = self.tether.retrying.load(Ordering::Relaxed) > 0;
             waiting = match (blocker::find(&mut self.connection)?, waiting) {
                 // Once reported, the wait goes on for as long as anybody is in the way.
@@ -128,6 +129,19 @@ impl Watcher {
                 self.report(name.as_deref())?;
                 reported = name;
             }
+        }
+    }
+
+    /// A background build holds its table for hours. If a user asks for a lock that keeps writers out, our batches
+    /// would queue behind that request for as long, so the build is cancelled, and starts again after the user.
+    fn keep_background_out_of_the_way(&mut self) -> Result<()> {
+        let sql = "SELECT pg_cancel_backend($1) WHERE EXISTS (
+                       SELECT FROM pg_locks WHERE NOT granted AND locktype = 'relation'
+                           AND mode IN ('ShareLock', 'ShareRowExclusiveLock', 'ExclusiveLock', 'AccessExclusiveLock')
+                           AND $1 = ANY (pg_blocking_pids(pid)))";
+        match self.tether.background_pid.load(Ordering::Relaxed) {
+            0 => Ok(()),
+            pid => self.connection.execute(sql, args![pid]).map(drop),
         }
     }
 

@@ -20,8 +20,11 @@ pub fn only(table: &Table) -> String {
 
 /// The tables that a piece of SQL mentions.
 pub fn tables_in<'a>(schema: &'a Schema, sql: &'a str) -> impl Iterator<Item = &'static Table> {
-    let words = || sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_');
-    schema.tables.iter().copied().filter(move |table| words().any(|word| word == table.name))
+    schema.tables.iter().copied().filter(move |table| mentions(sql, table.name))
+}
+
+pub fn mentions(sql: &str, name: &str) -> bool {
+    sql.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|word| word == name)
 }
 
 /// Makes a query that a chain has written, and that does not begin with `WITH`, read [`only`] our own rows. Of each
@@ -174,9 +177,14 @@ pub fn is_radix_tree(table: &Table, index: &Index) -> bool {
 /// A constraint's index is built first and [attached](attach_constraint) later, since adding a constraint
 /// locks out every other build on the table.
 pub fn create_index(table: &Table, index: &Index) -> String {
-    let (name, columns) = (quote(&index.name), keys_of(index).join(", "));
+    [define_index(table, index, &quote(&index.name))].into_iter().chain(comment_on(index)).join("; ")
+}
+
+/// The one statement that builds an index. `name` is all that stands between `INDEX` and `ON`.
+pub fn define_index(table: &Table, index: &Index, name: &str) -> String {
+    let columns = keys_of(index).join(", ");
     let on = format!("INDEX {name} ON {}", quote(table.name));
-    let create = match index.kind {
+    match index.kind {
         IndexKind::Primary | IndexKind::Unique => format!("CREATE UNIQUE {on} ({columns})"),
         IndexKind::Tree => format!("CREATE {on} ({columns})"),
         IndexKind::Sparse => format!("CREATE {on} ({columns}) WHERE {} IS NOT NULL", keys_of(index)[0]),
@@ -188,11 +196,11 @@ pub fn create_index(table: &Table, index: &Index) -> String {
         IndexKind::Ranges => format!("CREATE {on} USING brin ({columns}) WITH (autosummarize = on)"),
         IndexKind::Equality if is_radix_tree(table, index) => format!("CREATE {on} USING spgist ({columns})"),
         IndexKind::Equality => format!("CREATE {on} USING hash ({columns})"),
-    };
-    match index.comment {
-        Some(comment) => format!("{create}; COMMENT ON INDEX {name} IS {}", literal(comment)),
-        None => create,
     }
+}
+
+pub fn comment_on(index: &Index) -> Option<String> {
+    index.comment.map(|comment| format!("COMMENT ON INDEX {} IS {}", quote(&index.name), literal(comment)))
 }
 
 /// A clause for `ALTER TABLE`.

@@ -9,7 +9,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
-use chainsink_engine::schema::{DependentColumn, Index, IndexKind, PrunedRows, Schema, Table};
+use chainsink_engine::keys::{KeySpace, Part};
+use chainsink_engine::schema::{DependentColumn, Index, IndexKey, IndexKind, PrunedRows, Schema, Table};
 use chainsink_engine::{Phase, Progress, Scope, Stage};
 use itertools::Itertools;
 use tracing::{debug, info};
@@ -19,10 +20,12 @@ use crate::bookkeeping::lanes::LaneContext;
 use crate::server::connection::Connection;
 use crate::server::pool::Pool;
 use crate::tables::ddl::quote;
-use crate::tables::{ddl, replication};
+use crate::tables::{ddl, late_indexes, replication};
 
 /// A table below this size is not worth spreading over connections.
 const SMALL_TABLE_BYTES: u64 = 1 << 20;
+/// A table below this size is indexed in a moment, so nothing is gained by putting that off.
+const PUT_OFF_BYTES: i64 = 16 << 20;
 /// What a build costs on an empty table, as bytes to scan.
 const STEP_COST: u64 = 256 << 10;
 
@@ -45,6 +48,8 @@ struct Catalog {
     without_autovacuum: HashSet<String>,
     constraints: HashSet<String>,
     published: HashSet<String>,
+    /// The indexes that are left to [`late_indexes`].
+    put_off: Vec<Index>,
 }
 
 impl Catalog {
@@ -63,6 +68,7 @@ impl Catalog {
             without_autovacuum: relations.iter().filter(|row| row.2).map(|row| row.0.clone()).collect(),
             constraints: relations.iter().filter(|row| row.3).map(|row| row.0.clone()).collect(),
             bytes: relations.into_iter().map(|row| (row.0, row.1)).collect(),
+            put_off: Vec::new(),
         })
     }
 
@@ -71,7 +77,8 @@ impl Catalog {
     }
 
     fn missing(&self, table: &Table) -> Vec<Index> {
-        table.all_indexes().filter(|index| self.lacks(index)).collect()
+        let is_put_off = |index: &Index| self.put_off.iter().any(|late| late.name == index.name);
+        table.all_indexes().filter(|index| self.lacks(index) && !is_put_off(index)).collect()
     }
 }
 
@@ -89,6 +96,31 @@ pub fn early_indexes(schema: &Schema, scope: &Scope, table: &'static Table) -> V
         _ => (!table.marks.is_empty()).then_some("id"),
     };
     table.all_indexes().filter(|index| column.is_some_and(|column| index.is_on(column))).collect()
+}
+
+/// Whether following can do without the index: neither pruning nor a look-up of keys may use it.
+pub fn only_readers_need(schema: &Schema, scope: &Scope, table: &'static Table, index: &Index) -> bool {
+    let is_indexed = |sql: &str| {
+        index.keys.iter().any(|key| match key {
+            IndexKey::Column(name) => ddl::mentions(sql, name),
+            _ => true,
+        })
+    };
+    let may_use = |space: &&KeySpace| {
+        let parts = space.key.iter().map(|&part| {
+            let (Part::Number(sql)
+            | Part::Amount(sql)
+            | Part::Bytes(sql, _)
+            | Part::Rest(sql)
+            | Part::Name(sql)) = part;
+            sql
+        });
+        ddl::mentions(space.from, table.name) && parts.chain([space.from]).any(is_indexed)
+    };
+    // Keys are looked up by their bytes, and never in hexadecimal.
+    let serves_keys = index.kind != IndexKind::Hex && schema.key_spaces.iter().any(may_use);
+    let is_early = early_indexes(schema, scope, table).iter().any(|early| early.name == index.name);
+    late_indexes::may_be_late(index) && !serves_keys && !is_early
 }
 
 /// Builds the [`early_indexes`] that are missing.
@@ -121,19 +153,27 @@ pub fn begin_loading(connection: &mut Connection, tables: &[&Table]) -> Result<(
 /// Drops those of the indexes that no constraint needs. [`build_missing`] builds them again.
 pub fn drop_spare<'a>(connection: &mut Connection, indexes: impl Iterator<Item = &'a Index>) -> Result<()> {
     let spare = indexes.filter(|index| ddl::attach_constraint(index).is_none());
-    let drops = spare.map(|index| format!("DROP INDEX IF EXISTS {};", quote(&index.name))).join(" ");
+    let names = spare.flat_map(|index| [index.name.to_string(), late_indexes::temporary_name(index)]);
+    let drops = names.map(|name| format!("DROP INDEX IF EXISTS {};", quote(&name))).join(" ");
     connection.run(&drops).map(drop)
 }
 
 /// `stage` is the one that the tables are in. Once they have been ready, autovacuum is the user's to switch off.
+/// The indexes for which `can_wait` holds are left out if their table is large.
 pub fn build_missing(
     pool: &Pool,
     tables: &[&'static Table],
     stage: Stage,
+    can_wait: impl Fn(&'static Table, &Index) -> bool,
     progress: &Progress,
 ) -> Result<()> {
     let began = Instant::now();
-    let catalog = Catalog::read(&mut *pool.lease()?, pool.namespace())?;
+    let mut catalog = Catalog::read(&mut *pool.lease()?, pool.namespace())?;
+    for &table in tables {
+        if catalog.bytes.get(table.name).is_some_and(|&bytes| bytes >= PUT_OFF_BYTES) {
+            catalog.put_off.extend(table.indexes.iter().filter(|index| can_wait(table, index)).cloned());
+        }
+    }
     let unfinished = |&table: &&'static Table| {
         let finish = finish(table, &catalog, stage);
         let bytes = catalog.bytes.get(table.name).map_or(0, |&bytes| bytes as u64);

@@ -4,5 +4,6 @@ pub mod ddl;
 pub mod drift;
 pub mod indexes;
 pub mod key_queries;
+pub mod late_indexes;
 pub mod removal;
 pub mod replication;

@@ -3,6 +3,7 @@
 
 mod events;
 mod forks;
+mod indexes;
 mod locks;
 mod monitoring;
 mod poolers;

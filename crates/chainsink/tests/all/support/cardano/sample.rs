@@ -42,9 +42,14 @@ pub fn rival(shared: u64, tip: u64) -> Vec<Block> {
 
 /// The whole sample, and then so many empty blocks.
 pub fn lengthened(empty_blocks: usize) -> Vec<Block> {
+    grown(std::iter::repeat_n(0, empty_blocks))
+}
+
+/// The whole sample, and then a block for each of these counts of transactions.
+pub fn grown(transactions: impl Iterator<Item = u64>) -> Vec<Block> {
     let mut chain = generator();
     let mut blocks: Vec<_> = chain.by_ref().collect();
-    blocks.extend((0..empty_blocks).map(|_| chain.grow(0)));
+    blocks.extend(transactions.map(|count| chain.grow(count)));
     blocks
 }
 

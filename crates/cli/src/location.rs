@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use chainsink_engine::{Identity, Stop, refuse};
-use chainsink_postgres::{Reader, Target};
+use chainsink_postgres::{DraftFolder, Reader, Target};
 use chainsink_server::PrivateServer;
 use tracing::{info, warn};
 
@@ -60,6 +60,13 @@ pub struct Location {
 impl Location {
     pub fn target(&self) -> Result<Target> {
         Target::from_url(&self.url)
+    }
+
+    /// Where a load by pages keeps its files. Only the private server has such a place.
+    pub fn draft_folder(&self) -> Result<Option<DraftFolder>> {
+        let Some(server) = &self.server else { return Ok(None) };
+        let path = server.draft_dir(self.target()?.database());
+        Ok(Some(DraftFolder { path, cluster: server.cluster_dir().to_owned() }))
     }
 }
 

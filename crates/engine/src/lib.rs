@@ -52,6 +52,7 @@ pub use progress::{Phase, Progress, ProgressReport, Rollback};
 pub use schema::keys;
 pub use schema::scope::{Marks, Scope};
 pub use sink::batch::{Batch, TableRows};
+pub use sink::draft::DraftSink;
 pub use sink::live::{FillDeferred, LiveSink, RollbackTarget, TakeKey, TakeRows, roll_back};
 pub use sink::position::{Diverged, Horizon, Position, Stage, Stored, decode_state};
 pub use sink::{Checkpoint, Sink, StagedBatch, WriteCheckpoint, copy_format, journal};

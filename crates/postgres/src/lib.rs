@@ -1,7 +1,9 @@
 //! The PostgreSQL sink. [`Database`] is the engine's `LiveSink`, and [`Staging`] is a `Sink` for imports.
+//! A [`Draft`] takes a first load into the private server.
 
 mod bookkeeping;
 mod database;
+mod draft;
 mod groups;
 mod inspect;
 mod server;
@@ -13,6 +15,7 @@ pub use bookkeeping::own_tables::drop_own_group;
 pub use database::claim::{Claim, Settings};
 pub use database::reset::Reset;
 pub use database::{Database, Opening, Resync, SyncPlan};
+pub use draft::{Draft, DraftFolder, DraftProgress};
 pub use inspect::reader::{BackFill, Reader, Status};
 pub use inspect::sizes::{TableSize, table_sizes};
 pub use inspect::verify::{Digest, Report, Summary, Summing};

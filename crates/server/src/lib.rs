@@ -4,6 +4,7 @@
 //! DATA_DIR/postgres/   closed to other users
 //!   data/              the cluster, with the server's socket in it
 //!   chainsink-upgrade/ only during an upgrade
+//!   drafts/            the files of a first load, until they are published
 //!   server.log
 //!   *.lock             who uses the server, and whether it runs
 //! ```

@@ -62,6 +62,12 @@ impl PrivateServer {
     pub fn cluster_dir(&self) -> &Path {
         &self.claim.postmaster().cluster
     }
+
+    /// Where files are written that are to become a database's tables. It is beside the cluster, on its file system.
+    pub fn draft_dir(&self, database: &str) -> PathBuf {
+        let name = database.replace(|letter: char| !letter.is_alphanumeric(), "_");
+        self.claim.postmaster().home.join("drafts").join(name)
+    }
 }
 
 /// Returns the server's folder and a turn in it, with nothing left there of an upgrade that was killed.

@@ -1,5 +1,6 @@
 //! Real PostgreSQL servers for tests. `CHAINSINK_PG_BIN` chooses their version.
 
+pub mod checks;
 mod tcp;
 
 use std::io::{BufRead, BufReader, Seek, Write};

@@ -15,6 +15,7 @@ mod hive;
 mod ledger;
 mod limits;
 mod off_chain;
+mod pages;
 mod parquet;
 mod released;
 mod seed;

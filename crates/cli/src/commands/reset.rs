@@ -4,12 +4,12 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use chainsink_engine::schema::{Role, Schema};
 use chainsink_engine::{Stop, Stopped, describe, refuse};
-use chainsink_postgres::{Reset, Target};
+use chainsink_postgres::{DraftFolder, Reset, Target};
 use itertools::Itertools;
 use tracing::{info, warn};
 
 use crate::commands::{Command, Environment};
-use crate::location::Choice;
+use crate::location::{Choice, Location};
 use crate::program::Program;
 
 /// Remove all that chainsink has made in a database, whichever network it holds
@@ -57,7 +57,8 @@ impl Command for Options {
         {
             refuse!("{summary}; nothing was removed"; "answer yes on a terminal, or pass --yes");
         }
-        reset.run(schema.as_ref(), &|question| console.confirm(question))?;
+        reset
+            .run(schema.as_ref(), location.draft_folder()?.as_ref(), &|question| console.confirm(question))?;
         info!("removed {held} from {target}");
         // The private server has a database for each network, and a devnet is a new one at every start.
         if location.server.is_some() {
@@ -72,17 +73,24 @@ fn schema_of(program: &Program, reset: &Reset) -> Result<Option<Schema>> {
 }
 
 /// After a run that has failed, drops the database if that run created it and has stored no block in it.
-pub fn undo_first_run(program: &Program, target: &Target, error: &anyhow::Error, stop: &Stop) {
+pub fn undo_first_run(
+    program: &Program,
+    location: &Location,
+    target: &Target,
+    error: &anyhow::Error,
+    stop: &Stop,
+) {
     if !target.is_new() || error.is::<Stopped>() {
         return;
     }
     let undo = || {
         let reset = Reset::open(target, stop)?;
-        if reset.has_blocks()? {
+        let draft = location.draft_folder()?;
+        if reset.has_blocks()? || draft.as_ref().is_some_and(DraftFolder::has_checkpoint) {
             return Ok(());
         }
         let schema = schema_of(program, &reset)?;
-        reset.run(schema.as_ref(), &|_| Ok(false))?;
+        reset.run(schema.as_ref(), draft.as_ref(), &|_| Ok(false))?;
         target.drop_if_empty(stop)
     };
     if let Err(error) = undo() {

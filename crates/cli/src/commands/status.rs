@@ -4,8 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use bytesize::ByteSize;
-use chainsink_engine::{Stage, name_of};
-use chainsink_postgres::{BackFill, Reader, Status};
+use chainsink_engine::{Point, Stage, name_of};
+use chainsink_postgres::{BackFill, DraftProgress, Reader, Status};
 use indicatif::{HumanCount, HumanDuration};
 use itertools::Itertools;
 use serde_json::{Map, Value, json};
@@ -41,10 +41,17 @@ impl Command for Options {
             let mut reader = Reader::open(&target, stop)?;
             let schema = program.schema_in(&reader)?;
             let status = reader.status(&schema)?;
+            let draft = location.draft_folder()?.filter(|_| status.tip.is_none()).and_then(|folder| {
+                folder.progress().map(|DraftProgress { tip, stage }| Draft {
+                    tip,
+                    stage,
+                    bytes: folder.bytes(),
+                })
+            });
             let layout = serde_json::from_str(&schema.layout).unwrap_or_default();
             let report = program.report_on(reader.chain(), &status.groups, status.state.as_deref())?;
-            texts.push(as_text(target.database(), &status, &layout, report.as_ref()));
-            objects.push(as_json(target.database(), &status, &layout, report.as_ref()));
+            texts.push(as_text(target.database(), &status, draft, &layout, report.as_ref()));
+            objects.push(as_json(target.database(), &status, draft, &layout, report.as_ref()));
         }
         let text = match &objects[..] {
             _ if !self.json => texts.join("\n"),
@@ -53,6 +60,14 @@ impl Command for Options {
         };
         Ok(std::io::stdout().write_all(text.as_bytes())?)
     }
+}
+
+/// A load by pages, whose rows are not in the tables yet.
+#[derive(Clone, Copy)]
+struct Draft {
+    tip: Option<Point>,
+    stage: Stage,
+    bytes: u64,
 }
 
 fn phase(status: &Status) -> &'static str {
@@ -72,6 +87,7 @@ fn lag_blocks(status: &Status) -> Option<u64> {
 fn as_json(
     database: &str,
     status: &Status,
+    draft: Option<Draft>,
     layout: &Map<String, Value>,
     report: Option<&GroupReport>,
 ) -> Value {
@@ -92,6 +108,9 @@ fn as_json(
         "height": status.tip.map(|tip| tip.height),
         "slot": status.tip.map(|tip| tip.slot),
         "hash": status.tip.map(|tip| hex::encode(tip.id())),
+        "draft": draft.map(|Draft { tip, stage, bytes }| {
+            json!({"height": tip.map(|tip| tip.height), "indexing": stage == Stage::Indexing, "bytes": bytes})
+        }),
         "node_height": status.node_height,
         "final_height": status.final_height,
         "lag_blocks": lag_blocks(status),
@@ -127,6 +146,7 @@ fn as_flags(layout: &Map<String, Value>) -> String {
 fn as_text(
     database: &str,
     status: &Status,
+    draft: Option<Draft>,
     layout: &Map<String, Value>,
     report: Option<&GroupReport>,
 ) -> String {
@@ -155,6 +175,11 @@ fn as_text(
             tip.map_or("waits to be back-filled".to_owned(), |tip| format!("back-filled up to {tip}"));
         ("adding", format!("{}: {state}", groups.join(", ")))
     });
+    let draft = draft.map(|Draft { tip, stage, bytes }| {
+        let work = if stage == Stage::Indexing { ", and their indexes are being written" } else { "" };
+        let (bytes, tip) = (size(bytes), name_of(tip));
+        ("draft", format!("{bytes} of files reach {tip}{work}; the tables are empty until the load ends"))
+    });
     let indexes = (!status.missing_indexes.is_empty())
         .then(|| ("indexes", format!("not built yet: {}", status.missing_indexes.join(", "))));
     let report = report
@@ -163,6 +188,7 @@ fn as_text(
     let facts = facts
         .into_iter()
         .chain(status.blocked.clone().map(|blocked| ("waiting", blocked)))
+        .chain(draft)
         .chain(indexes)
         .chain(status.final_height.map(|height| ("final", format!("up to block {height}"))))
         .chain(report)

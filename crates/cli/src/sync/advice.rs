@@ -1,9 +1,11 @@
 //! What to say once before a load: what would slow it, and how much room it needs.
 
+use std::path::Path;
+
 use anyhow::Result;
 use bytesize::ByteSize;
-use chainsink_engine::{History, Located, Sink, Stage};
-use chainsink_postgres::Database;
+use chainsink_engine::{History, Located, Sink, Stage, refuse};
+use chainsink_postgres::{Database, DraftFolder};
 use tracing::{info, warn};
 
 use crate::location::Location;
@@ -27,17 +29,44 @@ pub fn give(database: &Database<'_>, history: Option<&dyn History>, location: &L
         return Ok(());
     };
     let needed = (bytes as f64 * database.growth()) as u64;
-    let show = |bytes| ByteSize(bytes).display().si();
     info!(
         "{} of blocks will need about {} of disk, besides the server's write-ahead log",
         show(bytes),
         show(needed)
     );
-    let disk =
-        location.server.as_ref().and_then(|server| nix::sys::statvfs::statvfs(server.cluster_dir()).ok());
-    match disk.map(|disk| u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())) {
-        Some(free) if free < needed.into() => warn!("only {} is free under --data-dir", show(free as u64)),
+    match location.server.as_ref().and_then(|server| free_bytes(server.cluster_dir())) {
+        Some(free) if free < needed => warn!("only {} is free under --data-dir", show(free)),
         _ => {}
     }
     Ok(())
+}
+
+/// A draft is of no use until it is whole, so one that cannot fit is not begun.
+pub fn ensure_room_for_draft(
+    database: &Database<'_>,
+    history: &dyn History,
+    folder: &DraftFolder,
+) -> Result<()> {
+    /// The sorted keys of the indexes take disk too, until the draft is published.
+    const WITH_TEMPORARY_FILES: f64 = 1.15;
+    let Located::Found { bytes, .. } = history.after(None)? else { return Ok(()) };
+    let needed =
+        ((bytes as f64 * database.growth() * WITH_TEMPORARY_FILES) as u64).saturating_sub(folder.bytes());
+    match free_bytes(&folder.cluster) {
+        Some(free) if free < needed => refuse!(
+            "the load needs about {} of disk, temporary files included, and only {} is free under --data-dir",
+            show(needed), show(free);
+            "make room, or pass another --data-dir; or pass --load-method copy, which loads until the disk is full"
+        ),
+        _ => Ok(()),
+    }
+}
+
+fn free_bytes(folder: &Path) -> Option<u64> {
+    let disk = nix::sys::statvfs::statvfs(folder).ok()?;
+    u64::try_from(u128::from(disk.blocks_available()) * u128::from(disk.fragment_size())).ok()
+}
+
+fn show(bytes: u64) -> impl std::fmt::Display {
+    ByteSize(bytes).display().si()
 }

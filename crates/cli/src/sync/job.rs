@@ -131,7 +131,9 @@ impl<C: Chain + 'static> Job<C> {
                 Syncing { job: &self, args, run, location: &location, target: &target }.sync(claim, attempt);
             if has_resynced { synced.replace_hint(Remedy::Resync, RESYNC_HAS_ACTED) } else { synced }
         });
-        synced.inspect_err(|error| reset::undo_first_run(environment.program, &target, error, run.stop))?;
+        synced.inspect_err(|error| {
+            reset::undo_first_run(environment.program, &location, &target, error, run.stop)
+        })?;
         let tip = name_of(run.progress.report().tip);
         info!("done in {:.1?}: the database is at {tip}", began.elapsed());
         Ok(())
@@ -258,7 +260,9 @@ impl<C: Chain + 'static> Syncing<'_, C> {
             stop,
             stop_at_height: self.args.stop_at_height,
         };
-        syncer.announce()?;
+        if !self.args.draft.load(&syncer, database, sources.history, self.location)? {
+            syncer.announce()?;
+        }
         syncer.sync_history(sources)?;
         let stop = stop.child_token();
         while let Some(behind) = database.back_fill(&stop) {

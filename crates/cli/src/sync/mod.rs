@@ -1,6 +1,7 @@
 //! `chainsink sync`
 
 mod advice;
+pub mod draft;
 pub mod job;
 mod parquet;
 
@@ -47,6 +48,9 @@ pub struct SyncArgs {
     /// First check the sources and drop chainsink's tables. Acts once; after that, use chainsink reset
     #[arg(long, global = true, conflicts_with = "rollback_to_slot")]
     pub resync_from_genesis: bool,
+
+    #[command(flatten)]
+    pub draft: draft::Options,
 
     #[command(flatten)]
     pub files: parquet::Options,

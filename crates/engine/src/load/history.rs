@@ -93,19 +93,24 @@ impl<'a, C: Chain> Loader<'a, C> {
         Ok(Some((spend_index, source)))
     }
 
-    /// Passes an error of a load on. After some, the blocks up to the horizon will never come, unlike after a stop or a
-    /// lost connection.
+    /// Passes an error of a load on.
     fn give_up_horizon(&self, error: anyhow::Error) -> Result<()> {
-        let has_changed = error.is::<SourceChanged>();
-        if (has_changed || error.is::<Diverged>())
-            && let Err(failure) = self.drop_unmet_horizon()
-        {
-            warn!("marks that point past the last block are left in place: {}", describe(&failure));
+        if self.sink.as_live().is_some() {
+            self.drop_horizon_after(&error);
         }
-        if has_changed {
+        if error.is::<SourceChanged>() {
             Err(error).hint("run the same command again, once the files are whole")
         } else {
             Err(error)
+        }
+    }
+
+    /// After some errors, the blocks up to the horizon will never come, unlike after a stop or a lost connection.
+    pub fn drop_horizon_after(&self, error: &anyhow::Error) {
+        if (error.is::<SourceChanged>() || error.is::<Diverged>())
+            && let Err(failure) = self.drop_unmet_horizon()
+        {
+            warn!("marks that point past the last block are left in place: {}", describe(&failure));
         }
     }
 

@@ -6,6 +6,7 @@
 
 pub mod batch;
 pub mod copy_format;
+pub mod draft;
 pub mod journal;
 pub mod live;
 pub mod position;

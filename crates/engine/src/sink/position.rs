@@ -2,6 +2,7 @@
 
 use anyhow::{Result, anyhow};
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 use crate::block::Point;
 use crate::support::error::WithHint;
@@ -46,7 +47,7 @@ impl Stored {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Stage {
     /// History is being loaded, into tables without indexes.
     Loading,
@@ -58,7 +59,7 @@ pub enum Stage {
 }
 
 /// How far a look-ahead saw. Until the load gets there, marks may point past the cursor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Horizon {
     pub blocks: u64,
     /// The first output whose row was written with its spender known.

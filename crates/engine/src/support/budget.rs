@@ -24,6 +24,8 @@ pub struct Budget {
     pub batch_bytes: usize,
     pub key_bytes: usize,
     pub mark_bytes: usize,
+    /// For a sink that sorts the keys of its indexes itself.
+    pub sort_bytes: usize,
     /// The most that one transaction or record may take. It is in memory several times over.
     pub item_bytes: usize,
     /// Where keys and marks go that outgrow their share. The files have no names, so none is ever left behind.
@@ -68,6 +70,7 @@ impl Budget {
             batch_bytes: share(8 * (writers + 2), 128 * KIB, 8 * MIB),
             key_bytes: (free / 2) as usize,
             mark_bytes: (free / 16) as usize,
+            sort_bytes: (free / 6) as usize,
             item_bytes: (memory / 8) as usize,
             spill_folder,
         })

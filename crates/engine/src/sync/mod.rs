@@ -5,6 +5,7 @@
 
 pub mod archive;
 mod back_fill;
+mod draft;
 pub mod import;
 pub mod resync;
 mod tip;

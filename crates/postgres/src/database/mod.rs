@@ -65,7 +65,7 @@ pub struct Database<'a> {
     pub(crate) schema: &'a Schema,
     pub(crate) pool: Pool,
     pub(crate) has_tables: AtomicBool,
-    identity: Identity,
+    pub(crate) identity: Identity,
     context: Mutex<Arc<LaneContext<'a>>>,
     wanted_groups: Vec<String>,
     /// See [`SyncPlan::source`]. The first batch that commits takes it along.

@@ -9,6 +9,7 @@ use crate::args;
 use crate::bookkeeping::metadata::Metadata;
 use crate::bookkeeping::{metadata, migrate};
 use crate::database::SNAPSHOT_NAMESPACE;
+use crate::draft::DraftFolder;
 use crate::groups::rebuild;
 use crate::server::connection::Connection;
 use crate::server::errors::HAS_DEPENDENTS;
@@ -59,7 +60,13 @@ impl Reset {
     }
 
     /// `schema` is the chain's in the [held](Self::held) layout. It needs no declaration of a program's own tables.
-    pub fn run(self, schema: Option<&Schema>, confirm: Confirm<'_>) -> Result<()> {
+    /// A draft goes last, since it is of no use without the tables.
+    pub fn run(
+        self,
+        schema: Option<&Schema>,
+        draft: Option<&DraftFolder>,
+        confirm: Confirm<'_>,
+    ) -> Result<()> {
         let mut drops = Vec::new();
         if let Some((schema, metadata)) = schema.zip(self.metadata.as_ref()) {
             // A newer release may have made objects that this one does not know of.
@@ -74,7 +81,8 @@ impl Reset {
             connection.run(&format!("DROP SCHEMA IF EXISTS {SNAPSHOT_NAMESPACE} CASCADE"))?;
             let Some(schema) = schema else { return Ok(()) };
             drop_types_and_namespaces(connection, schema)
-        })
+        })?;
+        draft.map_or(Ok(()), |draft| draft.discard(&mut *self.pool.lease()?))
     }
 }
 

@@ -158,7 +158,8 @@ impl LiveSink for Database<'_> {
         if self.lane() == Lane::Rebuild {
             return Ok(());
         }
-        indexes::build_early(&mut *self.pool.lease()?, &self.context())
+        let context = self.context();
+        indexes::build_early(&mut *self.pool.lease()?, &context, context.scope.written())
     }
 
     fn drop_horizon(&self, position: &Position) -> Result<()> {

@@ -127,9 +127,10 @@ pub fn only_readers_need(schema: &Schema, scope: &Scope, table: &'static Table, 
 pub fn build_early(
     connection: &mut Connection,
     &LaneContext { schema, ref scope, .. }: &LaneContext<'_>,
+    tables: &[&'static Table],
 ) -> Result<()> {
     let catalog = Catalog::read(connection, schema.namespace)?;
-    for &table in scope.written() {
+    for &table in tables {
         for index in early_indexes(schema, scope, table).iter().filter(|index| catalog.lacks(index)) {
             connection.run(&ddl::create_index(table, index))?;
             if schema.is_pruned(table) || table.is_internal() {

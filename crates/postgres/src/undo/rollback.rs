@@ -130,7 +130,7 @@ fn undo(
     if lane == Lane::Rebuild {
         rebuild::undo_amendments(connection, context, to)?;
     } else if *stage != Stage::Ready {
-        indexes::build_early(connection, context)?;
+        indexes::build_early(connection, context, context.scope.written())?;
     }
     clear_marks(connection, context, to)?;
     connection.run_at(schema, &Event::Undoing(to.tip.map_or(0, |tip| tip.height)))?;

@@ -6,13 +6,15 @@
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
-use chainsink_engine::schema::{Event, Table};
+use chainsink_engine::journal::Marked;
+use chainsink_engine::schema::{Event, Schema, Table};
 use chainsink_engine::{Batch, StagedBatch};
 use parking_lot::Mutex;
 
 use crate::args;
 use crate::bookkeeping::lanes::{Lane, LaneContext};
 use crate::bookkeeping::{journal_pages, metadata};
+use crate::server::connection::Connection;
 use crate::server::locks;
 use crate::server::pool::Pool;
 use crate::tables::ddl::quote;
@@ -62,34 +64,30 @@ impl<'a> Blocks<'a> {
         let Some(height) = batch.final_height else { return Ok(()) };
         prune::note_final(connection, context, height)
     }
+}
 
-    /// Sets marks on the rows of earlier batches, which are visible only now that those have committed.
-    fn set_marks(&mut self, batch: &Batch) -> Result<()> {
-        let mut marks = batch.marks.clone();
-        marks.sort_unstable();
-        for marks in marks.chunk_by(|(a, _), (b, _)| (a.table, a.column) == (b.table, b.column)) {
-            let table = self.context.schema.tables[marks[0].0.table];
-            let column = table.marks[marks[0].0.column].name;
-            let (ids, values): (Vec<i64>, Vec<i64>) =
-                marks.iter().map(|(row, value)| (row.id as i64, *value as i64)).unzip();
-            let set = self.transaction.execute(
+/// Sets marks on the rows of earlier batches, which are visible only now that those have committed.
+pub fn set_marks(connection: &mut Connection, schema: &Schema, marks: &[(Marked, u64)]) -> Result<()> {
+    let mut marks = marks.to_vec();
+    marks.sort_unstable();
+    for marks in marks.chunk_by(|(a, _), (b, _)| (a.table, a.column) == (b.table, b.column)) {
+        let table = schema.tables[marks[0].0.table];
+        let column = table.marks[marks[0].0.column].name;
+        let (ids, values): (Vec<i64>, Vec<i64>) =
+            marks.iter().map(|(row, value)| (row.id as i64, *value as i64)).unzip();
+        let set = connection.execute(
                 &format!(
                     "UPDATE ONLY {} AS t SET {column} = m.value FROM unnest($1::bigint[], $2::bigint[]) AS m (id, value)
-                     WHERE t.id = m.id AND t.{column} IS NULL",
+                 WHERE t.id = m.id AND t.{column} IS NULL",
                     quote(table.name),
                     column = quote(column),
                 ),
                 args![ids, values],
             )?;
-            let missed = marks.len() as u64 - set;
-            ensure!(
-                missed == 0,
-                "{missed} rows of {} are missing, or have their {column} already",
-                table.name
-            );
-        }
-        Ok(())
+        let missed = marks.len() as u64 - set;
+        ensure!(missed == 0, "{missed} rows of {} are missing, or have their {column} already", table.name);
     }
+    Ok(())
 }
 
 impl StagedBatch for Blocks<'_> {
@@ -123,7 +121,7 @@ impl StagedBatch for Blocks<'_> {
         if has_blocks && context.lane != Lane::Main {
             amend::check_chain(&mut self.transaction, context, batch)?;
         }
-        self.set_marks(batch)?;
+        set_marks(&mut self.transaction, context.schema, &batch.marks)?;
         amend::apply(&mut self.transaction, context, batch)?;
         self.transaction.announce_rows(context.schema, &batch.tables)?;
         prune::after_batch(&mut self.transaction, context, batch)?;

@@ -1,10 +1,7 @@
 //! A dump, a base backup and a replica each hold all that a sync needs. Every copy starts with no cache.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::Write;
-use std::os::unix::fs::MetadataExt;
-use std::path::{Path, PathBuf};
-use std::process::Command;
 
 use chainsink_server::PrivateServer;
 use chainsink_testkit::command::Running;
@@ -14,14 +11,10 @@ use serde_json::Value;
 use super::support::gate;
 use super::support::plan::Phase;
 use super::support::scenario::{K, Node};
-use super::support::server::{Contents, start_light};
+use super::support::server::{Contents, base_backup, start_light, tool};
 use super::support::session::Session;
 use super::support::world::World;
 use crate::support::{chainsink, run};
-
-fn tool(server: &PrivateServer, name: &str) -> Command {
-    Command::new(server.installation().program(name))
-}
 
 #[track_caller]
 fn await_true(running: &mut Running, server: &PrivateServer, world: &World, query: &str) {
@@ -40,19 +33,6 @@ fn dump_and_restore(world: &World, from: &PrivateServer, to: &PrivateServer) -> 
         .args(["--no-owner", "--exit-on-error", "--jobs=2", "-d", &url])
         .arg(dump.path()));
     url
-}
-
-/// Makes the backup the private server of `data_dir`, and returns its cluster's folder.
-fn base_backup(from: &PrivateServer, url: &str, options: &[&str], data_dir: &Path) -> PathBuf {
-    let cluster = data_dir.join("postgres/data");
-    run(tool(from, "pg_basebackup")
-        .args(["--checkpoint=fast", "--no-sync", "-d", url, "-D"])
-        .arg(&cluster)
-        .args(options));
-    // A backup that root takes is root's, and a server never runs as root.
-    let owner = fs::metadata(from.cluster_dir()).unwrap();
-    run(Command::new("chown").args(["-R", &format!("{}:{}", owner.uid(), owner.gid())]).arg(&cluster));
-    cluster
 }
 
 #[test]
@@ -90,7 +70,7 @@ fn a_dump_of_an_unfinished_load_is_finished_elsewhere_from_files_or_from_a_node(
         gate::allow(Phase::Loading, history as u64 - 1)
     ));
     let files = world.files(history);
-    let mut running = world.sync(&original, Some(&files), true).spawn();
+    let mut running = world.sync(&original, Some(&files), true).args(["--load-method", "copy"]).spawn();
     let is_held = format!(
         "SELECT bool_and(horizon IS NOT NULL) AND EXISTS ({}) FROM chainsink.cursor",
         gate::held(Phase::Loading)

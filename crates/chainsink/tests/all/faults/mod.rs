@@ -3,4 +3,4 @@
 mod backups;
 mod cache;
 mod random_faults;
-mod support;
+pub mod support;

@@ -26,6 +26,12 @@ impl SmallDisk {
         assert_eq!(error.kind(), ErrorKind::StorageFull);
     }
 
+    pub fn fill_but(&self, free_bytes: u64) {
+        self.fill();
+        let ballast = File::options().write(true).open(self.ballast()).unwrap();
+        ballast.set_len(ballast.metadata().unwrap().len() - free_bytes).unwrap();
+    }
+
     pub fn free(&self) {
         fs::remove_file(self.ballast()).unwrap();
     }

@@ -217,7 +217,8 @@ impl<'a> Round<'a> {
     }
 
     fn start(&mut self) {
-        let mut command = self.scenario.command(&self.machine.chainsink);
+        // The gate holds batches, and a load by pages commits none.
+        let mut command = self.scenario.command(&self.machine.chainsink).env("CHAINSINK_LOAD_METHOD", "copy");
         if let Some(proxy) = &self.proxy {
             command = command.option("--database", proxy.url(self.scenario.database()));
         }

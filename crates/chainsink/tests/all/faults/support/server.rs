@@ -1,7 +1,9 @@
 //! A light server that can be crashed, and what its databases hold.
 
 use std::fs;
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::Duration;
 
 use chainsink_server::PrivateServer;
@@ -10,7 +12,7 @@ use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 
 use super::session::Session;
-use crate::support::chainsink;
+use crate::support::{chainsink, run};
 
 /// Little WAL keeps recovery short. Processes crash here, never the machine, so nothing needs fsync.
 /// A deadlock that the server can see is resolved sooner than by default, since waiting for that proves nothing.
@@ -42,6 +44,23 @@ pub fn crash(server: &PrivateServer) {
     }
 }
 
+pub fn tool(server: &PrivateServer, name: &str) -> Command {
+    Command::new(server.installation().program(name))
+}
+
+/// Makes the backup the private server of `data_dir`, and returns its cluster's folder.
+pub fn base_backup(from: &PrivateServer, url: &str, options: &[&str], data_dir: &Path) -> PathBuf {
+    let cluster = data_dir.join("postgres/data");
+    run(tool(from, "pg_basebackup")
+        .args(["--checkpoint=fast", "--no-sync", "-d", url, "-D"])
+        .arg(&cluster)
+        .args(options));
+    // A backup that root takes is root's, and a server never runs as root.
+    let owner = fs::metadata(from.cluster_dir()).unwrap();
+    run(Command::new("chown").args(["-R", &format!("{}:{}", owner.uid(), owner.gid())]).arg(&cluster));
+    cluster
+}
+
 /// Every index, constraint and storage option in `public` and `hafd`.
 pub fn structure(server: &PrivateServer, database: &str) -> String {
     Session::new(server, database).query(
@@ -55,7 +74,8 @@ pub fn structure(server: &PrivateServer, database: &str) -> String {
 
 pub struct Contents {
     digests: Digests,
-    verified: String,
+    /// What `chainsink verify` printed.
+    pub verified: String,
     structure: String,
 }
 

@@ -122,6 +122,11 @@ impl World {
         }
     }
 
+    /// From files alone.
+    pub fn load(&self, chainsink: &Chainsink, files: &Path) -> Invocation {
+        chainsink.sync(&self.config, files).args(SMALL)
+    }
+
     /// What one undisturbed load of the winning chain gives.
     pub fn straight_load(&self, server: &PrivateServer) -> Contents {
         Contents::after(server, |chainsink| chainsink.sync(&self.config, &self.files(self.blocks.len())))

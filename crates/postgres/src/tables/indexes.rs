@@ -115,7 +115,9 @@ pub fn only_readers_need(schema: &Schema, scope: &Scope, table: &'static Table, 
             | Part::Name(sql)) = part;
             sql
         });
-        ddl::mentions(space.from, table.name) && parts.chain([space.from]).any(is_indexed)
+        // A column may have the name of its table.
+        let conditions = space.from.replace(&format!("JOIN {} ", table.name), "");
+        ddl::mentions(space.from, table.name) && parts.chain([&*conditions]).any(is_indexed)
     };
     // Keys are looked up by their bytes, and never in hexadecimal.
     let serves_keys = index.kind != IndexKind::Hex && schema.key_spaces.iter().any(may_use);

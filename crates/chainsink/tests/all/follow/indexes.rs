@@ -119,6 +119,20 @@ fn on_an_external_server_following_begins_before_a_large_address_index_and_statu
 }
 
 #[test]
+fn an_index_by_which_keys_are_looked_up_is_not_put_off() {
+    let (scene, node) = (Scene::new(), Node::new(up_to(110)));
+    scene.sync().files(&scene.files(up_to(100))).args(["--addresses", "table"]).succeeds();
+    scene.query(
+        "DROP INDEX idx_address_raw, idx_address_address;
+         INSERT INTO address (id, address, raw, has_script)
+         SELECT -n, repeat(md5(n::text), 40), int4send(n), false FROM generate_series(1, 15000) n",
+    );
+    let _report = long_report(&scene);
+    let _running = follow_until_the_build_waits(&scene, &node);
+    assert_eq!(scene.status()["missing_indexes"].to_string(), r#"["idx_address_address"]"#);
+}
+
+#[test]
 fn indexes_wait_for_a_node_that_is_syncing_and_not_for_one_whose_old_tip_stands_still() {
     let (scene, node) = (Scene::new(), Node::new(up_to(200)));
     // The last block of what counts as history shows that chainsink has reached this tip.

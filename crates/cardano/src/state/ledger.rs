@@ -133,7 +133,7 @@ impl LedgerState {
             self.progress_id += 1;
             let (progress_id, ranks) = (self.progress_id, self.ranks.clone());
             let distribution = Distribution { epoch, first_stake_id, progress_id, stake, ranks, rewards };
-            self.work += distribution.row_count() + accounts / 4;
+            self.work += distribution.row_count() + self.work_of_a_boundary();
             distributions.push(distribution);
         }
         let mut snapshot = None;
@@ -143,6 +143,15 @@ impl LedgerState {
             snapshot = Some(self.clone());
         }
         Some(BoundaryRows { distributions, snapshot })
+    }
+
+    /// It holds for the rest of the chain, since accounts are only added, and each is work at every boundary.
+    pub fn most_epochs_between_snapshots(&self) -> u64 {
+        WORK_BETWEEN_SNAPSHOTS.div_ceil(self.work_of_a_boundary().max(1))
+    }
+
+    fn work_of_a_boundary(&self) -> u64 {
+        self.ledger.accounts.all.end() / 4
     }
 }
 

@@ -145,6 +145,12 @@ impl<'a> Rows<'a> {
         self.stage == Stage::Ready
     }
 
+    /// How many blocks this load is known to have before it. Without a look-ahead, none are known.
+    pub fn blocks_ahead(&self) -> u64 {
+        let horizon = self.spend_index.as_ref().map_or(0, |spend_index| spend_index.horizon.blocks);
+        horizon.saturating_sub(self.position.blocks)
+    }
+
     /// Whether the source had no further block at hand.
     pub fn is_at_tip(&self) -> bool {
         self.at_tip

@@ -4,11 +4,10 @@ use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use bytesize::ByteSize;
 use tempfile::TempDir;
 
-use super::sync::{Input, SyncRun, sync_from};
-use super::workbench::{Database, Workbench, warm};
+use super::sync::{Input, sync_cardano};
+use super::workbench::{Workbench, warm};
 
 pub const SPENT_MARKS: &str =
     "SELECT format('%s spent, %s', count(*), sum(hashint8extended(id, consumed_by_tx_id)))
@@ -57,11 +56,11 @@ impl Input for Chain {
         self.label.clone()
     }
 
-    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun> {
+    fn command(&self) -> Result<Vec<&OsStr>> {
         warm(&self.db)?;
         let mut args = vec!["--node-db".as_ref(), self.db.as_os_str()];
         args.extend((!self.has_ledger).then_some(OsStr::new("--without=ledger")));
-        sync_from(database, &self.config, &args, memory)
+        Ok(sync_cardano(&self.config, &args))
     }
 
     fn checksum(&self) -> &'static str {

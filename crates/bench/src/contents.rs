@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::session::Session;
 use super::workbench::Database;
 
 pub struct Contents {
@@ -23,7 +24,10 @@ pub struct Table {
 impl Contents {
     /// `checksum_query` gives one value, which sums up what row counts do not show.
     pub fn of(database: &Database, checksum_query: &'static str) -> Result<Self> {
-        let mut session = database.session()?;
+        Self::read(database.session()?, checksum_query)
+    }
+
+    fn read(mut session: Session, checksum_query: &'static str) -> Result<Self> {
         let mut tables = Vec::new();
         for row in session.rows(
             "SELECT format('%s.%I', relnamespace::regnamespace, relname),
@@ -53,7 +57,12 @@ impl Contents {
 
     /// Fails unless `database` has the same row counts and checksum.
     pub fn expect_in(&self, database: &Database) -> Result<()> {
-        let (found, name) = (Self::of(database, self.checksum_query)?, database.name);
+        self.expect_through(database.session()?, database.name)
+    }
+
+    /// The same, for a database on any server. `name` is for the error.
+    pub fn expect_through(&self, session: Session, name: &str) -> Result<()> {
+        let found = Self::read(session, self.checksum_query)?;
         for table in &self.tables {
             let rows = found.tables.iter().find(|other| other.name == table.name).map(|other| other.rows);
             ensure!(rows == Some(table.rows), "{name}: {} has {rows:?} rows, not {}", table.name, table.rows);

@@ -11,6 +11,7 @@ mod load;
 mod lookups;
 mod memory;
 mod overview;
+mod pages;
 mod parquet;
 mod pipeline;
 mod profiles;
@@ -54,7 +55,7 @@ struct Options {
     #[arg(
         long,
         value_delimiter = ',',
-        default_value = "load,memory,lookups,profiles,parquet,seed,bitcoin,hive,tip,flow,overview"
+        default_value = "pages,load,memory,lookups,profiles,parquet,seed,bitcoin,hive,tip,flow,overview"
     )]
     only: Vec<Part>,
     /// Measure this chainsink binary, in place of the one beside this program
@@ -76,6 +77,9 @@ struct Options {
     /// The size of the large chain
     #[arg(long, value_name = "N", default_value_t = 3_000_000)]
     large_transactions: u64,
+    /// The size of the Cardano chain that is loaded by pages; 0 leaves it out
+    #[arg(long, value_name = "N", default_value_t = 1_000_000)]
+    pages_transactions: u64,
     /// The size of the memory run's chain
     #[arg(long, value_name = "N", default_value_t = 1_500_000)]
     memory_transactions: u64,
@@ -107,6 +111,7 @@ struct Options {
 /// starts from its parent's.
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Part {
+    Pages,
     Load,
     Memory,
     Lookups,
@@ -173,6 +178,19 @@ fn report(bench: &Workbench, options: &Options, real: Option<&Chain>, part: Part
         usual_size.map_or(Ok(()), |size| measure(&generate(size)?))
     };
     match part {
+        Part::Pages => {
+            let mut results = Vec::from_iter(real.map(|real| pages::measure(bench, real, runs)).transpose()?);
+            let sizes =
+                [Some(options.pages_transactions), options.large.then_some(options.large_transactions)];
+            for size in sizes.into_iter().flatten().filter(|&size| size > 0) {
+                results.push(pages::measure(bench, &generate(size)?, runs)?);
+            }
+            let blocks = bitcoin::BlockChain::generate(bench, seed, options.bitcoin.outputs)?;
+            results.push(pages::measure(bench, &blocks, runs)?);
+            results.extend(options.hive.real_log().map(|log| pages::measure(bench, &log, runs)).transpose()?);
+            pages::print(&results, runs);
+            Ok(())
+        }
         Part::Load => {
             let mut results = Vec::new();
             if let Some(real) = real {

@@ -26,7 +26,13 @@ pub struct SyncRun {
 pub trait Input {
     fn label(&self) -> String;
 
-    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun>;
+    /// The command that loads it. Its files are in the page cache when this returns.
+    fn command(&self) -> Result<Vec<&OsStr>>;
+
+    /// By `COPY`, as into any server that is not chainsink's own.
+    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun> {
+        run(database, self.command()?, memory)
+    }
 
     /// A query for one value that any other way to load it must give too.
     fn checksum(&self) -> &'static str;
@@ -39,8 +45,11 @@ pub fn sync_from(
     source: &[&OsStr],
     memory: Option<ByteSize>,
 ) -> Result<SyncRun> {
-    let command = ["sync", "cardano", "--node-config"].map(OsStr::new);
-    run(database, [&command[..], &[config.as_os_str()], source].concat(), memory)
+    run(database, sync_cardano(config, source), memory)
+}
+
+pub fn sync_cardano<'a>(config: &'a Path, source: &[&'a OsStr]) -> Vec<&'a OsStr> {
+    [&["sync", "cardano", "--node-config"].map(OsStr::new)[..], &[config.as_os_str()], source].concat()
 }
 
 pub fn run<'a>(
@@ -59,11 +68,19 @@ pub fn run_on<'a>(
     args: impl IntoIterator<Item = &'a OsStr>,
     memory: Option<ByteSize>,
 ) -> Result<SyncRun> {
-    let data_dir = tempfile::tempdir_in(bench.folder.path())?;
+    run_in(bench, tempfile::tempdir_in(bench.folder.path())?.path(), args, memory)
+}
+
+pub fn run_in<'a>(
+    bench: &Workbench,
+    data_dir: &Path,
+    args: impl IntoIterator<Item = &'a OsStr>,
+    memory: Option<ByteSize>,
+) -> Result<SyncRun> {
     let log = tempfile::NamedTempFile::new_in(bench.folder.path())?;
     let mut command = Command::new(&bench.chainsink);
     command.args(args);
-    command.arg("--data-dir").arg(data_dir.path());
+    command.arg("--data-dir").arg(data_dir);
     command.args(memory.map(|limit| format!("--memory={}B", limit.as_u64())));
     command.stdin(Stdio::null()).stdout(log.as_file().try_clone()?).stderr(log.as_file().try_clone()?);
 

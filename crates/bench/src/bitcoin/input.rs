@@ -1,16 +1,16 @@
 //! The generated inputs, and the commands that load them.
 
+use std::ffi::OsStr;
 use std::fs;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use bytesize::ByteSize;
 use chainsink_testkit::bitcoin::generate::SET_HEIGHT;
 use chainsink_testkit::bitcoin::{Flavour, Record, random_set};
 use tempfile::TempDir;
 
-use crate::sync::{Input, SyncRun, run};
-use crate::workbench::{Database, Workbench, warm};
+use crate::sync::Input;
+use crate::workbench::{Workbench, warm};
 
 /// Teranode's seed files.
 pub struct Seed {
@@ -32,14 +32,9 @@ fn generate(bench: &Workbench, seed: u64, outputs: u64, flags: &[&str]) -> Resul
     bench.generate(["generate-bitcoin"].iter().chain(flags).copied().chain(sizes.iter().map(String::as_str)))
 }
 
-fn load_folder(
-    database: &Database,
-    args: &[&str],
-    folder: &Path,
-    memory: Option<ByteSize>,
-) -> Result<SyncRun> {
+fn command_for<'a>(args: &[&'a str], folder: &'a Path) -> Result<Vec<&'a OsStr>> {
     warm(folder)?;
-    run(database, args.iter().map(AsRef::as_ref).chain([folder.as_os_str()]), memory)
+    Ok(args.iter().map(|&arg| OsStr::new(arg)).chain([folder.as_os_str()]).collect())
 }
 
 impl Seed {
@@ -62,8 +57,8 @@ impl Input for Seed {
         format!("seed, {} outputs", self.outputs)
     }
 
-    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun> {
-        load_folder(database, &["seed", "--hash", &self.hash, "--input-dir"], self.folder.path(), memory)
+    fn command(&self) -> Result<Vec<&OsStr>> {
+        command_for(&["seed", "--hash", &self.hash, "--input-dir"], self.folder.path())
     }
 
     /// Every column of the UTXO store but its ids and the time of writing.
@@ -90,9 +85,9 @@ impl Input for BlockChain {
         format!("sync bitcoin, {} outputs", self.outputs)
     }
 
-    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun> {
+    fn command(&self) -> Result<Vec<&OsStr>> {
         let args = ["sync", "bitcoin", "--network", Flavour::Btc.network(), "--blocks-dir"];
-        load_folder(database, &args, self.folder.path(), memory)
+        command_for(&args, self.folder.path())
     }
 
     fn checksum(&self) -> &'static str {

@@ -10,7 +10,8 @@ use clap::{Args, value_parser};
 use super::load::{self, Rival};
 use super::memory;
 use super::workbench::Workbench;
-use input::{BlockChain, Seed};
+pub use input::BlockChain;
+use input::Seed;
 use seeder::Seeder;
 
 #[derive(Args)]
@@ -18,7 +19,7 @@ use seeder::Seeder;
 pub struct Options {
     /// The outputs in the generated seed, and in the generated Bitcoin chain
     #[arg(long, value_name = "N", default_value_t = 5_000_000, value_parser = value_parser!(u64).range(10..))]
-    outputs: u64,
+    pub outputs: u64,
     /// How many times the seeder's slow write pattern is replayed, if less often than --runs
     #[arg(long, value_name = "N")]
     seeder_runs: Option<usize>,

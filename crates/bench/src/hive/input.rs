@@ -6,10 +6,9 @@ use std::path::PathBuf;
 use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result};
-use bytesize::ByteSize;
 
-use crate::sync::{self, Input, SyncRun};
-use crate::workbench::{Database, beside_this_program, warm};
+use crate::sync::Input;
+use crate::workbench::{beside_this_program, warm};
 
 pub const BLOCK_TRANSACTIONS: usize = 40;
 const LATENCY_MILLISECONDS: u32 = 20;
@@ -55,7 +54,7 @@ impl Input for Source {
         }
     }
 
-    fn load(&self, database: &Database, memory: Option<ByteSize>) -> Result<SyncRun> {
+    fn command(&self) -> Result<Vec<&OsStr>> {
         let mut args = vec![OsStr::new("sync"), OsStr::new("hive")];
         match self {
             Self::Log { log, dictionaries } => {
@@ -67,7 +66,7 @@ impl Input for Source {
             }
             Self::Api { url, .. } => args.extend(["--once", "--api", url].map(OsStr::new)),
         }
-        sync::run(database, args, memory)
+        Ok(args)
     }
 
     fn checksum(&self) -> &'static str {

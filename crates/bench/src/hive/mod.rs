@@ -35,15 +35,20 @@ pub struct Options {
     hive_live_blocks: u32,
 }
 
+impl Options {
+    pub fn real_log(&self) -> Option<Source> {
+        Some(Source::Log { log: self.hive_log.clone()?, dictionaries: self.hive_dictionaries.clone() })
+    }
+}
+
 pub fn report(bench: &Workbench, options: &Options, seed: u64, runs: usize, limit: ByteSize) -> Result<()> {
     let report_load = |source: Source, runs| {
         let results = load::measure(bench, &source, None, runs, |finished, _| haf::rivals(finished, runs))?;
         load::print(&[results], runs);
         memory::report(bench, &source, limit)
     };
-    if let Some(log) = options.hive_log.clone() {
-        let dictionaries = options.hive_dictionaries.clone();
-        report_load(Source::Log { log, dictionaries }, options.hive_log_runs.into())?;
+    if let Some(log) = options.real_log() {
+        report_load(log, options.hive_log_runs.into())?;
     }
     if options.hive_blocks > 0 {
         report_load(Source::serve(seed, options.hive_blocks)?, runs)?;

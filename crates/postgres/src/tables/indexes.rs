@@ -115,8 +115,8 @@ pub fn only_readers_need(schema: &Schema, scope: &Scope, table: &'static Table, 
             | Part::Name(sql)) = part;
             sql
         });
-        // A column may have the name of its table.
-        let conditions = space.from.replace(&format!("JOIN {} ", table.name), "");
+        // A column may have the name of its table, so that name is taken out where it stands for the table.
+        let conditions = format!("JOIN {} ", space.from).replace(&format!("JOIN {} ", table.name), "");
         ddl::mentions(space.from, table.name) && parts.chain([&*conditions]).any(is_indexed)
     };
     // Keys are looked up by their bytes, and never in hexadecimal.

@@ -25,7 +25,7 @@ mod value;
 
 pub use files::folder::{Folder, FolderOptions};
 pub use files::relation::Relation;
-pub use files::spool::{Spool, take_bytes, take_number};
+pub use files::spool::{Damaged, Spool, take_bytes, take_number};
 pub use index::IndexWriter;
 pub use layout::{Attribute, IndexLayout, Source, TableLayout, ToastOids};
 pub use table::{FormedRows, TableWriter};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use anyhow::Result;
-use chainsink_engine::{Chain, History, Resources, Sink, Syncer};
+use chainsink_engine::{Chain, History, Resources, Sink, Syncer, refuse};
 use chainsink_postgres::{Database, Draft};
 use tracing::info;
 
@@ -48,6 +48,10 @@ impl Options {
         let obstacle = match history {
             _ if has_blocks => None,
             _ if self.load_method == Some(LoadMethod::Copy) => Some("--load-method says so".to_owned()),
+            None if folder.has_checkpoint() => refuse!(
+                "{} holds an unfinished load from files, and this run names no files", folder.path.display();
+                "name the files again to finish it, or pass --load-method copy to delete it and load from the node"
+            ),
             None => Some("the blocks come from a node".to_owned()),
             Some(history) => {
                 let interval =

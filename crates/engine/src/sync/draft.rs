@@ -1,6 +1,6 @@
 //! Loads the first blocks into a [draft](DraftSink), and publishes that.
 //!
-//! Whatever ends the load, the database is then as an ordinary load would have left it. If block 900 is damaged, it has
+//! Whatever ends the load, the database is then as an ordinary load would have left it. If block 900 cannot be applied, it has
 //! the blocks up to 899, without indexes, and the ordinary steps go on from there. Only a stop leaves the draft for the
 //! next run.
 
@@ -43,7 +43,9 @@ impl<C: Chain> Syncer<'_, C> {
             return Err(error);
         }
         // The files may have changed since the draft was begun. A database can be rolled back to fit them.
-        info!("the unfinished load goes on in the database: {}", describe(&error));
+        // The error's hint is left out, since it says how the draft could have been finished.
+        let cause = describe(&error);
+        info!("the unfinished load goes on in the database: {}", cause.lines().next().unwrap_or_default());
         Ok(())
     }
 }

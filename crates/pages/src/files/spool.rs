@@ -4,6 +4,7 @@
 //! frame follows its length and its CRC-32. The last frame stays in memory, so a short spool never touches the disk.
 
 use std::ops::Range;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,11 @@ use crate::files::folder::{Folder, Write};
 /// A merge holds one frame of each run in memory.
 const FRAME_BYTES: usize = 64 << 10;
 const FRAME_HEADER_BYTES: usize = 12;
+
+/// A spool's file does not hold what was written to it.
+#[derive(Debug, thiserror::Error)]
+#[error("{} is damaged", .0.display())]
+pub struct Damaged(PathBuf);
 
 #[derive(Serialize, Deserialize)]
 pub struct Spool {
@@ -99,7 +105,7 @@ impl Frames<'_> {
         self.folder.read(self.name, self.range.start, &mut length)?;
         self.folder.read(self.name, self.range.start + 8, &mut crc)?;
         let (start, length) = (self.range.start + FRAME_HEADER_BYTES as u64, u64::from_le_bytes(length));
-        let damaged = || format!("{} is damaged", self.folder.path().join(self.name).display());
+        let damaged = || Damaged(self.folder.path().join(self.name));
         ensure!(length > 0 && length <= self.range.end.saturating_sub(start), damaged());
         let mut frame = vec![0; length as usize];
         self.folder.read(self.name, start, &mut frame)?;

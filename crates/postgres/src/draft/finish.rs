@@ -34,7 +34,7 @@ impl Draft<'_, '_> {
     pub(super) fn finish(&self, work: &mut Work, stage: Stage) -> Result<Vec<FinishedTable<'_>>> {
         let (began, contents) = (Instant::now(), &mut work.contents);
         // Writing the indexes takes up to a quarter as long as the load.
-        let unsaved_by_the_end = work.last_checkpoint.elapsed() + self.began.elapsed() / 4;
+        let unsaved_by_the_end = work.last_checkpoint.elapsed() + self.time_spent() / 4;
         if stage == Stage::Indexing && !contents.is_sealed && unsaved_by_the_end > self.work_at_risk() {
             (contents.is_complete, contents.is_sealed) = (true, true);
             self.save(contents)?;

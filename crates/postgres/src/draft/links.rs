@@ -3,7 +3,8 @@
 //! The files are linked, not moved, so a publishing that fails leaves the draft whole. They get numbers that no relation
 //! has: the server empties the files of a transaction that it rolls back, which would empty the draft too.
 
-use std::fs;
+use std::fs::{self, Metadata};
+use std::io;
 use std::os::unix::fs::{MetadataExt, chown};
 use std::path::{Path, PathBuf};
 
@@ -37,6 +38,13 @@ impl Link {
     }
 }
 
+/// `model` is one of the server's own files.
+fn give_to_server(file: &Path, name: &Path, model: &Metadata) -> io::Result<()> {
+    chown(file, Some(model.uid()), Some(model.gid()))?;
+    fs::set_permissions(file, model.permissions())?;
+    fs::hard_link(file, name)
+}
+
 impl DraftFolder {
     /// The server's folder for the database.
     fn database_folder(&self, connection: &mut Connection) -> Result<PathBuf> {
@@ -50,12 +58,30 @@ impl DraftFolder {
         self.write(LINKS, &links)?;
         let model = fs::metadata(database.join("PG_VERSION"))?;
         for (file, name) in links.iter().flat_map(|link| link.paths(&self.files(), database)) {
-            chown(&file, Some(model.uid()), Some(model.gid()))
-                .and_then(|()| fs::set_permissions(&file, model.permissions()))
-                .and_then(|()| fs::hard_link(&file, &name))
+            give_to_server(&file, &name, &model)
                 .with_context(|| format!("cannot create {}", name.display()))?;
         }
         sync_folder(database)
+    }
+
+    /// Tries it with an empty file. It fails between two mounts, even of one file system, and on some file systems always.
+    pub(super) fn can_link(&self, connection: &mut Connection) -> Result<bool> {
+        let database = self.database_folder(connection)?;
+        // Backups pass over a file whose name starts so.
+        let (file, name) = (self.path.join("trial"), database.join("pgsql_tmp_chainsink"));
+        let try_link = || {
+            fs::remove_file(&name).or_else(unless_missing)?;
+            fs::create_dir_all(&self.path)?;
+            fs::write(&file, "")?;
+            let linked = give_to_server(&file, &name, &fs::metadata(database.join("PG_VERSION"))?);
+            fs::remove_file(&file)?;
+            match linked {
+                Ok(()) => fs::remove_file(&name).map(|()| true),
+                Err(cause) if cause.kind() == io::ErrorKind::StorageFull => Err(cause),
+                Err(_) => Ok(false),
+            }
+        };
+        try_link().with_context(|| format!("cannot write to {}", self.path.display()))
     }
 
     /// Deletes what the last publishing has left in the server's folder to no relation. That transaction must have ended.

@@ -4,6 +4,8 @@
 //! files/       the tables and indexes, and their spools
 //! manifest     the last checkpoint: each file's length, and the writers' state
 //! keys.N       the engine's checkpoint after N blocks
+//! keys.N.crc   its checksum
+//! time         how long the draft had taken at its last checkpoint, in all runs
 //! done.OID.N   an index that is whole, once the draft is sealed
 //! links        the files that publishing has put into the server's folder
 //! progress     how far the draft is, for `status`
@@ -16,18 +18,20 @@ use std::fs::{self, File};
 use std::io::{self, BufWriter, Read, Write};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use chainsink_engine::{Point, Stage, WriteCheckpoint, describe};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tracing::info;
+use tracing::{info, warn};
 
 use super::Contents;
 use crate::server::connection::Connection;
 
 const MANIFEST: &str = "manifest";
 const PROGRESS: &str = "progress";
+const TIME: &str = "time";
 const KEYS: &str = "keys.";
 
 /// Where one database's draft is kept. It must be on the server's file system, and outside its data directory, so
@@ -55,6 +59,10 @@ impl DraftFolder {
     /// Whether it holds work that a later run can go on from.
     pub fn has_checkpoint(&self) -> bool {
         self.path.join(MANIFEST).exists()
+    }
+
+    pub(super) fn time_spent(&self) -> Duration {
+        self.read(TIME).ok().flatten().unwrap_or_default()
     }
 
     /// How much disk the draft takes.
@@ -101,25 +109,41 @@ impl DraftFolder {
     }
 
     pub(super) fn write_keys(&self, blocks: u64, write: &mut WriteCheckpoint<'_>) -> Result<()> {
-        self.replace_durably(&format!("{KEYS}{blocks}"), |file| {
+        let name = format!("{KEYS}{blocks}");
+        self.replace_durably(&name, |file| {
             let mut out = BufWriter::new(file);
             write(&mut out)?;
             Ok(out.flush()?)
-        })
+        })?;
+        self.write(&format!("{name}.crc"), &checksum_of(&self.path.join(name))?)
     }
 
+    /// `None` if they are missing or damaged. The keys are then made again from the blocks.
     pub(super) fn read_keys(&self, blocks: u64) -> Option<Box<dyn Read>> {
-        Some(Box::new(File::open(self.path.join(format!("{KEYS}{blocks}"))).ok()?))
+        let (path, checksum) = (self.path.join(format!("{KEYS}{blocks}")), format!("{KEYS}{blocks}.crc"));
+        if self.read::<u32>(&checksum).ok()?? != checksum_of(&path).ok()? {
+            warn!("{} is damaged, so its keys are made again", path.display());
+            return None;
+        }
+        Some(Box::new(File::open(path).ok()?))
     }
 
     /// The files must be durable at these lengths.
-    pub(super) fn save(&self, fingerprint: &str, lengths: Lengths, contents: &Contents) -> Result<()> {
+    pub(super) fn save(
+        &self,
+        fingerprint: &str,
+        lengths: Lengths,
+        contents: &Contents,
+        time_spent: Duration,
+    ) -> Result<()> {
         self.write(MANIFEST, &(fingerprint, lengths, contents))?;
+        self.write(TIME, &time_spent)?;
         let current = contents.last_page.as_ref().map(|(blocks, _)| format!("{KEYS}{blocks}"));
         for entry in fs::read_dir(&self.path)? {
-            let (entry, name) = entry.map(|entry| (entry.path(), entry.file_name().into_string().ok()))?;
-            if name != current && name.is_some_and(|name| name.starts_with(KEYS)) {
-                fs::remove_file(entry)?;
+            let (path, name) = entry.map(|entry| (entry.path(), entry.file_name()))?;
+            let name = name.to_str().map(|name| name.trim_end_matches(".crc"));
+            if name != current.as_deref() && name.is_some_and(|name| name.starts_with(KEYS)) {
+                fs::remove_file(path)?;
             }
         }
         Ok(())
@@ -175,6 +199,18 @@ impl DraftFolder {
         let removed = removed.and_then(|()| fs::remove_dir_all(&self.path).or_else(unless_missing));
         removed.with_context(|| format!("cannot delete {}", self.path.display()))
     }
+}
+
+fn checksum_of(path: &Path) -> Result<u32> {
+    let read = || {
+        let (mut file, mut hasher, mut buffer) =
+            (File::open(path)?, crc32fast::Hasher::new(), vec![0; 64 << 10]);
+        while let length @ 1.. = file.read(&mut buffer)? {
+            hasher.update(&buffer[..length]);
+        }
+        io::Result::Ok(hasher.finalize())
+    };
+    read().with_context(|| format!("cannot read {}", path.display()))
 }
 
 fn with_checksum(value: &impl Serialize) -> Result<Vec<u8>> {

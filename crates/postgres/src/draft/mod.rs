@@ -22,7 +22,7 @@ use chainsink_engine::{
     Batch, Checkpoint, DraftSink, Horizon, Resources, Scope, Sink, Stage, StagedBatch, Stored,
     WriteCheckpoint, journal,
 };
-use chainsink_pages::{Folder, FolderOptions, FormedRows, TableWriter};
+use chainsink_pages::{Damaged, Folder, FolderOptions, FormedRows, TableWriter};
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 use tracing::info;
@@ -68,6 +68,7 @@ pub struct Draft<'a, 'd> {
     /// The least time between two checkpoints.
     checkpoint_interval: Duration,
     began: Instant,
+    time_of_earlier_runs: Duration,
 }
 
 impl<'a, 'd> Draft<'a, 'd> {
@@ -80,7 +81,7 @@ impl<'a, 'd> Draft<'a, 'd> {
         resources: Resources<'a>,
     ) -> Result<Result<Self, String>> {
         folder.remove_links(&mut *database.pool.lease()?)?;
-        if let Some(obstacle) = obstacles::to_drafting(database, folder)? {
+        if let Some(obstacle) = obstacles::to_drafting(database, folder, resources.stop)? {
             return Ok(Err(obstacle));
         }
         database.create()?;
@@ -109,13 +110,28 @@ impl<'a, 'd> Draft<'a, 'd> {
             last_checkpoint: began,
             last_progress: began,
         });
-        Ok(Ok(Self { database, resources, folder, catalog, files, work, checkpoint_interval, began }))
+        let time_of_earlier_runs = folder.time_spent();
+        Ok(Ok(Self {
+            database,
+            resources,
+            folder,
+            catalog,
+            files,
+            work,
+            checkpoint_interval,
+            began,
+            time_of_earlier_runs,
+        }))
+    }
+
+    fn time_spent(&self) -> Duration {
+        self.time_of_earlier_runs + self.began.elapsed()
     }
 
     /// How much work may be done between two checkpoints. It grows with the load, as a checkpoint's own cost does.
     fn work_at_risk(&self) -> Duration {
         const PARTS_OF_THE_LOAD: u32 = 20;
-        self.checkpoint_interval.max(self.began.elapsed() / PARTS_OF_THE_LOAD)
+        self.checkpoint_interval.max(self.time_spent() / PARTS_OF_THE_LOAD)
     }
 
     /// Writes sorted runs, the largest first, until the keys in memory take no more than so much.
@@ -138,7 +154,7 @@ impl<'a, 'd> Draft<'a, 'd> {
     /// Makes all that is written durable, as the state that a later run goes on from.
     fn save(&self, contents: &mut Contents) -> Result<()> {
         self.spill_down_to(0, contents)?;
-        self.folder.save(&self.catalog.fingerprint, self.files.sync()?, contents)
+        self.folder.save(&self.catalog.fingerprint, self.files.sync()?, contents, self.time_spent())
     }
 }
 
@@ -196,8 +212,13 @@ impl DraftSink for Draft<'_, '_> {
             Stored { stage, ..self.stored()?.context("a draft without genesis cannot be published")? };
         let work = &mut *self.work.lock();
         work.ends_with_block = false;
-        let tables = self.finish(work, stage)?;
-        if let Some(obstacle) = self.publish_files(&tables, &work.contents.waiting, &stored)? {
+        let published = self
+            .finish(work, stage)
+            .and_then(|tables| self.publish_files(&tables, &work.contents.waiting, &stored));
+        // Every later run would meet the same damage.
+        let obstacle = published
+            .or_else(|error| error.downcast::<Damaged>().map(|damaged| Some(damaged.to_string())))?;
+        if let Some(obstacle) = obstacle {
             info!("the load starts again, by COPY, since {obstacle}");
         }
         self.database.discard_draft(self.folder)

@@ -1,10 +1,10 @@
 //! What rules a draft out. Each reason is worded to follow "since".
 
-use std::fs;
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
+use chainsink_engine::{Stop, pause};
+use tracing::info;
 
 use super::DraftFolder;
 use crate::args;
@@ -39,21 +39,38 @@ const OF_THE_LOG: &str = "
         WHEN EXISTS (SELECT FROM pg_publication) THEN 'the database has a publication'
     END";
 
-pub fn to_drafting(database: &Database<'_>, folder: &DraftFolder) -> Result<Option<String>> {
-    let device =
-        |path: &Path| path.ancestors().find_map(|path| fs::metadata(path).ok()).map(|file| file.dev());
+pub fn to_drafting(database: &Database<'_>, folder: &DraftFolder, stop: &Stop) -> Result<Option<String>> {
     let obstacle = if cfg!(target_endian = "big") {
         "this machine is big-endian"
     } else if database.schema.pruning.is_some() {
         "pruning deletes rows as the load goes"
-    } else if device(&folder.path) != device(&folder.cluster.join("base")) {
-        "the server's files are on another file system than --data-dir"
+    } else if !folder.can_link(&mut *database.pool.lease()?)? {
+        "no hard link can be made from --data-dir to the server's files"
     } else {
-        let connection = &mut *database.pool.lease()?;
-        let of_the_server: Option<String> = connection.value(OF_THE_SERVER, args![])?;
-        return Ok(of_the_server.or(to_bypassing_log(connection)?));
+        let of_the_server: Option<String> = database.pool.lease()?.value(OF_THE_SERVER, args![])?;
+        if of_the_server.is_some() {
+            return Ok(of_the_server);
+        }
+        return await_free_log(database, folder.time_spent(), stop);
     };
     Ok(Some(obstacle.to_owned()))
+}
+
+/// A base backup ends by itself, so it is waited for, for up to a quarter of the time that the draft has taken.
+/// Returns the obstacle that is left after that.
+pub fn await_free_log(database: &Database<'_>, time_spent: Duration, stop: &Stop) -> Result<Option<String>> {
+    const PAUSE: Duration = Duration::from_millis(500);
+    let (began, patience, mut has_said) = (Instant::now(), time_spent / 4, false);
+    loop {
+        let obstacle = to_bypassing_log(&mut *database.pool.lease()?)?;
+        let Some(reason) = obstacle.as_ref().filter(|_| began.elapsed() < patience) else {
+            return Ok(obstacle);
+        };
+        if !std::mem::replace(&mut has_said, true) {
+            info!("waiting for up to {patience:.0?} before the load by pages is given up, since {reason}");
+        }
+        pause(PAUSE, stop)?;
+    }
 }
 
 pub fn to_bypassing_log(connection: &mut Connection) -> Result<Option<String>> {

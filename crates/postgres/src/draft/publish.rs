@@ -10,11 +10,11 @@
 //! Before it commits, the transaction therefore makes the server delete a part of the log that every earlier copy would need.
 //! Such a copy stops before the gap, with an error, and shows the database as it was before the load.
 
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use anyhow::Result;
+use chainsink_engine::Stored;
 use chainsink_engine::schema::Event;
-use chainsink_engine::{Stored, pause};
 use chainsink_pages::Relation;
 use itertools::Itertools;
 use tracing::info;
@@ -31,10 +31,6 @@ use crate::server::connection::Connection;
 use crate::server::locks;
 use crate::tables::ddl::quote;
 use crate::tables::{ddl, indexes};
-
-/// A backup that is being taken is waited for, for up to one part in so many of the time that the draft has taken.
-const WORK_FOR_A_WAIT: u32 = 4;
-const PAUSE: Duration = Duration::from_millis(500);
 
 /// Rolls the transaction back, for a reason that is worded to follow "since".
 #[derive(Debug, thiserror::Error)]
@@ -54,10 +50,7 @@ impl Draft<'_, '_> {
         stored: &Stored,
     ) -> Result<Option<String>> {
         let (began, pool) = (Instant::now(), &self.database.pool);
-        let patience = self.began.elapsed() / WORK_FOR_A_WAIT;
-        while obstacles::to_bypassing_log(&mut *pool.lease()?)?.is_some() && began.elapsed() < patience {
-            pause(PAUSE, self.resources.stop)?;
-        }
+        obstacles::await_free_log(self.database, self.time_spent(), self.resources.stop)?;
         let published = pool.in_transaction(|connection| {
             refuse_if(obstacles::to_bypassing_log(connection)?)?;
             // The draft is deleted as soon as this has committed.

@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use chainsink_server::PrivateServer;
-use chainsink_testkit::command::{Invocation, Running};
+use chainsink_testkit::command::{Chainsink, Invocation, Running};
+use chainsink_testkit::hive::{self, BlockLog};
 use chainsink_testkit::outside::skip;
 use nix::sys::signal::Signal;
 use serde_json::Value;
 
 use super::support::{Hold, PUBLISHED, Private, SAMPLE, STEPS, Step, assert_went_by_pages};
-use crate::faults::support::server::{crash, start_light};
+use crate::faults::support::server::{Contents, crash, start_light};
 use crate::support::{assert_says, chainsink, run};
 
 fn load_with_checkpoints(private: &Private) -> Invocation {
@@ -98,7 +99,7 @@ fn a_damaged_draft_is_made_again_and_reset_deletes_one() {
 }
 
 #[test]
-fn a_damaged_block_leaves_the_blocks_before_it_and_the_mended_files_finish_the_load() {
+fn damage_that_the_look_ahead_finds_publishes_nothing_and_the_mended_files_are_loaded_by_pages() {
     let (private, files) = (SAMPLE.server(), SAMPLE.world.files(SAMPLE.world.blocks.len()));
     let mut chunks =
         Vec::from_iter(fs::read_dir(files.join("immutable")).unwrap().map(|file| file.unwrap().path()));
@@ -110,7 +111,75 @@ fn a_damaged_block_leaves_the_blocks_before_it_and_the_mended_files_finish_the_l
     fs::write(chunk, bytes).unwrap();
 
     assert!(!SAMPLE.world.load(&private.chainsink, &files).run().status.success());
-    SAMPLE.load(&private).succeeds();
+    assert_went_by_pages(SAMPLE.load(&private).run());
+    private.assert_holds(&SAMPLE.expected);
+}
+
+#[test]
+fn a_bad_block_in_a_log_leaves_the_blocks_before_it_and_the_mended_log_finishes_the_load() {
+    let (chain, private) = (hive::Chain::new(4, 50, 3), Private::new("hive_mirrornet"));
+    let log = BlockLog::default().write(private.chainsink.home(), chain.blocks.clone()).unwrap();
+    let load = |chainsink: &Chainsink| {
+        chainsink.command(["sync", "hive", "--no-virtual-ops"]).option("--block-log", log.display())
+    };
+    let block = chain.blocks[25..].iter().find(|block| !block.transactions.is_empty()).unwrap();
+    let (bytes, signature) = (fs::read(&log).unwrap(), block.transactions[0].1[0]);
+    let at = bytes.windows(signature.len()).position(|window| window == signature).unwrap();
+    flip_bit(&log, at + 9);
+    assert_says(
+        &load(&private.chainsink).is_refused("merkle root", "restore the block log").stderr,
+        PUBLISHED,
+    );
+    assert_eq!(private.query("SELECT max(num) FROM hafd.blocks"), (block.number - 1).to_string());
+
+    fs::write(&log, bytes).unwrap();
+    load(&private.chainsink).succeeds();
+    private.assert_holds(&Contents::after(&private.server, load));
+}
+
+fn flip_bit(file: &Path, at: usize) {
+    let mut bytes = fs::read(file).unwrap();
+    bytes[at] ^= 1;
+    fs::write(file, bytes).unwrap();
+}
+
+/// Flips a bit in the middle of the largest file in the folder whose name has this part.
+fn damage(folder: &Path, part: &str) {
+    let files = fs::read_dir(folder).unwrap().map(Result::unwrap);
+    let named = files.filter(|file| file.file_name().to_str().unwrap().contains(part));
+    let (length, file) = named.map(|file| (file.metadata().unwrap().len(), file.path())).max().unwrap();
+    flip_bit(&file, length as usize / 2);
+}
+
+#[test]
+fn damaged_keys_are_made_again() {
+    let private = SAMPLE.server();
+    let hold = Hold::at(Step::Indexing, &private);
+    let mut running = load_with_checkpoints(&private).spawn();
+    await_another_checkpoint(&mut running, &private);
+    running.kill();
+    drop(hold);
+    private.await_no_writer();
+    let keys = fs::read_dir(private.draft()).unwrap().map(|file| file.unwrap().path());
+    for checksum in keys.filter(|file| file.extension().is_some_and(|end| end == "crc")) {
+        flip_bit(&checksum.with_extension(""), 1_000);
+    }
+    let log = assert_went_by_pages(SAMPLE.load(&private).run());
+    // A draft that got its last block before the kill needs no keys.
+    assert_eq!(log.contains("so its keys are made again"), log.contains("INFO loaded "), "{log}");
+    private.assert_holds(&SAMPLE.expected);
+}
+
+#[test]
+fn a_run_without_the_files_keeps_the_draft_and_damage_to_its_sorted_keys_ends_it() {
+    let private = SAMPLE.server();
+    Hold::at(Step::Indexing, &private).start(load_with_checkpoints(&private)).kill();
+    private.await_no_writer();
+    let from_the_node = SAMPLE.world.sync(&private.chainsink, None, true).arg("--once");
+    from_the_node.is_refused("an unfinished load from files", "--load-method copy");
+
+    damage(&private.draft().join("files"), ".spool");
+    assert_says(&SAMPLE.load(&private).succeeds().stderr, "the load starts again, by COPY");
     private.assert_holds(&SAMPLE.expected);
 }
 

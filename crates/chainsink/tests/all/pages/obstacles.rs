@@ -1,5 +1,7 @@
 //! Where pages cannot be written, the load goes by `COPY`, and one line says why.
 
+use std::fs;
+
 use chainsink_testkit::command::Invocation;
 use chainsink_testkit::outside::skip;
 
@@ -65,6 +67,18 @@ fn a_users_index_trigger_or_column_that_came_while_the_load_was_down() {
         private.query("DROP INDEX IF EXISTS my_fees; DROP TRIGGER IF EXISTS mine ON tx");
         private.assert_holds(&SAMPLE.expected);
     }
+}
+
+#[test]
+fn a_folder_for_drafts_on_another_mount() {
+    let private = SAMPLE.server();
+    let drafts = private.draft().parent().unwrap().to_owned();
+    fs::create_dir_all(&drafts).unwrap();
+    let Some(_disk) = SmallDisk::mount(&drafts) else {
+        skip::<()>("this user may not mount a tmpfs, so no hard link fails");
+        return;
+    };
+    assert_goes_by_copy(SAMPLE.load(&private).args(["--stop-at-height", "3"]), "no hard link");
 }
 
 #[test]

@@ -17,6 +17,7 @@ pub struct TableLayout {
     /// The percentage of each page that is filled.
     pub fill_factor: usize,
     pub toast: Option<ToastOids>,
+    pub compression: Compression,
     pub indexes: Vec<IndexLayout>,
 }
 
@@ -34,6 +35,20 @@ pub enum Source {
     Field(usize),
     /// An ordinal in [`TableLayout::generated`].
     Generated(usize),
+}
+
+/// How long values are compressed. The numbers are those that the server stores.
+#[derive(Clone, Copy)]
+pub enum Compression {
+    Pglz = 0,
+    Lz4 = 1,
+}
+
+impl Compression {
+    /// From the server's setting `default_toast_compression`.
+    pub fn named(setting: &str) -> Self {
+        if setting == "lz4" { Self::Lz4 } else { Self::Pglz }
+    }
 }
 
 /// The table that holds a table's long values, and its index.

@@ -27,6 +27,6 @@ pub use files::folder::{Folder, FolderOptions};
 pub use files::relation::Relation;
 pub use files::spool::{Damaged, Spool, take_bytes, take_number};
 pub use index::IndexWriter;
-pub use layout::{Attribute, IndexLayout, Source, TableLayout, ToastOids};
+pub use layout::{Attribute, Compression, IndexLayout, Source, TableLayout, ToastOids};
 pub use table::{FormedRows, TableWriter};
 pub use value::Kind;

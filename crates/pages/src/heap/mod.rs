@@ -3,6 +3,7 @@
 //! Every tuple is frozen, and the visibility map says so of every page. The server thus never has to visit them again,
 //! and can answer from an index alone at once.
 
+mod pglz;
 pub mod toast;
 pub mod tuple;
 

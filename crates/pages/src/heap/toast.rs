@@ -5,17 +5,18 @@ use serde::{Deserialize, Serialize};
 
 use crate::files::folder::Folder;
 use crate::files::relation::Relation;
-use crate::heap::{Heap, tuple};
+use crate::heap::{Heap, pglz, tuple};
 use crate::index::btree::Btree;
 use crate::index::key::{KeyFormat, push_integer};
+use crate::layout::Compression;
 use crate::page::put_u32;
 use crate::value::{Datum, LONG_HEADER_BYTES, long_header};
 
 /// Two bytes of header, then the size before compression, the stored size, the value's id and the TOAST table's OID.
 pub const POINTER_BYTES: usize = 18;
 const CHUNK_BYTES: usize = 1996;
-/// It stands in the top bits of a size.
-const LZ4: u32 = 1 << 30;
+/// The method of compression stands in the top bits of a size.
+const METHOD_SHIFT: u32 = 30;
 /// The server gives out no lower OIDs.
 const FIRST_ID: i32 = 16_384;
 /// For a new value, the server tries one id after another until it finds a free one. A dense run would stall it.
@@ -24,7 +25,7 @@ const ID_STEP: i32 = 2;
 /// A value of a tuple that is being shortened.
 pub enum Value<'a> {
     Inline(Datum<'a>),
-    Compressed { stored: Vec<u8>, raw_bytes: usize },
+    Compressed { stored: Vec<u8>, raw_bytes: usize, method: u32 },
     Moved { stored: Vec<u8>, pointer: [u8; POINTER_BYTES] },
 }
 
@@ -42,12 +43,16 @@ impl Value<'_> {
     }
 
     /// Does nothing unless that saves room.
-    pub fn compress(&mut self) {
+    pub fn compress(&mut self, compression: Compression) {
         let Self::Inline(Datum::Varlena(raw)) = *self else { return };
-        let mut stored = lz4_flex::block::compress_prepend_size(raw);
-        put_u32(&mut stored, 0, raw.len() as u32 | LZ4);
+        let method = (compression as u32) << METHOD_SHIFT;
+        let mut stored = (raw.len() as u32 | method).to_le_bytes().to_vec();
+        match compression {
+            Compression::Pglz => pglz::compress(raw, &mut stored),
+            Compression::Lz4 => stored.extend(lz4_flex::block::compress(raw)),
+        }
         if LONG_HEADER_BYTES + stored.len() + 2 < raw.len() {
-            *self = Self::Compressed { stored, raw_bytes: raw.len() };
+            *self = Self::Compressed { stored, raw_bytes: raw.len(), method };
         }
     }
 
@@ -55,7 +60,7 @@ impl Value<'_> {
     pub fn move_out(&mut self, toast_table: u32) {
         let (stored, raw_bytes, method) = match self {
             Self::Inline(Datum::Varlena(raw)) => (raw.to_vec(), raw.len(), 0),
-            Self::Compressed { stored, raw_bytes } => (std::mem::take(stored), *raw_bytes, LZ4),
+            Self::Compressed { stored, raw_bytes, method } => (std::mem::take(stored), *raw_bytes, *method),
             _ => return,
         };
         let mut pointer = [0; POINTER_BYTES];

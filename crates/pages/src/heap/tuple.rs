@@ -5,7 +5,7 @@ use std::ops::Range;
 use anyhow::{Context, Result, ensure};
 
 use crate::heap::toast::{self, LongValue};
-use crate::layout::{Row, TableLayout};
+use crate::layout::{Compression, Row, TableLayout};
 use crate::page::{aligned, put_u16};
 use crate::value::{Converter, Datum, Kind, pad_to};
 
@@ -106,7 +106,7 @@ impl TupleFormer {
         }
         if out.len() - start > TOAST_THRESHOLD
             && let Some(oids) = layout.toast
-            && self.shorten(data - start, data, oids.table, tuples)
+            && self.shorten(data - start, data, oids.table, layout.compression, tuples)
         {
             flags |= HAS_EXTERNAL;
         }
@@ -119,7 +119,14 @@ impl TupleFormer {
     /// Writes the last tuple's values again, which start at `data`. As the server does, it compresses the longest until
     /// the tuple is short, and then moves the longest out. It says whether it has moved any.
     #[cold]
-    fn shorten(&self, header_bytes: usize, data: usize, toast_table: u32, tuples: &mut Tuples) -> bool {
+    fn shorten(
+        &self,
+        header_bytes: usize,
+        data: usize,
+        toast_table: u32,
+        compression: Compression,
+        tuples: &mut Tuples,
+    ) -> bool {
         let original = tuples.bytes.split_off(data);
         let mut values: Vec<toast::Value<'_>> = Vec::new();
         let mut longest_first = Vec::new();
@@ -140,7 +147,7 @@ impl TupleFormer {
         longest_first.sort_by_key(|&ordinal| std::cmp::Reverse(values[ordinal].bytes()));
         for &ordinal in &longest_first {
             if !is_short(&values) {
-                values[ordinal].compress();
+                values[ordinal].compress(compression);
                 // A value that alone is too long must go in any case, and then the others may stay as they are.
                 if values[ordinal].bytes() > TOAST_THRESHOLD - header_bytes {
                     values[ordinal].move_out(toast_table);

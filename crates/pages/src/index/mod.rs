@@ -43,7 +43,7 @@ fn compare(a: &[u8], b: &[u8]) -> Ordering {
 
 /// How many bytes two keys share at their start.
 #[inline]
-fn shared_bytes(a: &[u8], b: &[u8]) -> usize {
+pub(crate) fn shared_bytes(a: &[u8], b: &[u8]) -> usize {
     a.iter().zip(b).take_while(|(a, b)| a == b).count()
 }
 

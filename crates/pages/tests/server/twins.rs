@@ -7,8 +7,8 @@ use anyhow::Result;
 use chainsink_engine::Stop;
 use chainsink_engine::schema::{Index, IndexKey, IndexKind};
 use chainsink_pages::{
-    Attribute, Folder, FolderOptions, FormedRows, IndexLayout, Kind, Relation, Source, TableLayout,
-    TableWriter, ToastOids,
+    Attribute, Compression, Folder, FolderOptions, FormedRows, IndexLayout, Kind, Relation, Source,
+    TableLayout, TableWriter, ToastOids,
 };
 use chainsink_testkit::postgres::TestDatabase;
 use chainsink_testkit::postgres::checks::assert_sound;
@@ -54,6 +54,7 @@ impl Twins {
             attributes: columns.iter().enumerate().map(attribute).collect(),
             fill_factor: 100,
             toast: toast.first_chunk().map(|&[table, index]| ToastOids { table, index }),
+            compression: Compression::named(&database.query("SHOW default_toast_compression")),
             indexes: Vec::new(),
         };
         Self { database, layout, folder: TempDir::new().unwrap() }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use chainsink_engine::Sink;
 use chainsink_engine::schema::{Column, Event, Ids, Schema, SqlType, Table};
-use chainsink_pages::{Attribute, IndexLayout, Kind, Source, TableLayout, ToastOids};
+use chainsink_pages::{Attribute, Compression, IndexLayout, Kind, Source, TableLayout, ToastOids};
 use itertools::Itertools;
 
 use crate::args;
@@ -67,15 +67,16 @@ impl Catalog {
         let names = drafted.map(|table| table.name).collect_vec();
         let table_rows: Vec<TableRow> = connection.all(TABLES, args![&names])?;
         let column_rows: Vec<ColumnRow> = connection.all(COLUMNS, args![&names])?;
-        let (cluster, has_checksums): (i64, bool) = connection.one(
-            "SELECT system_identifier, current_setting('data_checksums')::bool FROM pg_control_system()",
+        let (cluster, has_checksums, compression): (i64, bool, String) = connection.one(
+            "SELECT system_identifier, current_setting('data_checksums')::bool, current_setting('default_toast_compression')
+             FROM pg_control_system()",
             args![],
         )?;
         let rows_by_name: HashMap<&str, &TableRow> = table_rows.iter().map(|row| (&row.0[..], row)).collect();
         let describe = |table: &&'static Table| {
             rows_by_name
                 .get(table.name)
-                .map(|row| describe_table(table, schema, row, &column_rows))
+                .map(|row| describe_table(table, schema, row, &column_rows, Compression::named(&compression)))
                 .transpose()
         };
         let tables: Vec<Option<DraftedTable>> = match schema.tables.iter().map(describe).collect() {
@@ -86,7 +87,7 @@ impl Catalog {
             drafted.layout.indexes.iter().map(|layout| ddl::create_index(drafted.table, &layout.index))
         });
         let fingerprint = format!(
-            "{} {DRAFT_VERSION} {cluster} {has_checksums} {} {} {} {table_rows:?} {column_rows:?} {}",
+            "{} {DRAFT_VERSION} {cluster} {has_checksums} {compression} {} {} {} {table_rows:?} {column_rows:?} {}",
             env!("CARGO_PKG_VERSION"),
             hex::encode(database.identity.genesis),
             schema.layout,
@@ -140,6 +141,7 @@ fn describe_table(
     schema: &Schema,
     (_, oid, toast_table, toast_index, fill_factor, change): &TableRow,
     column_rows: &[ColumnRow],
+    compression: Compression,
 ) -> Result<DraftedTable, String> {
     if let Some(change) = change {
         return Err(format!("the table {} has {change}", table.name));
@@ -173,6 +175,7 @@ fn describe_table(
         fill_factor: *fill_factor as usize,
         toast: (*toast_table != 0)
             .then_some(ToastOids { table: *toast_table as u32, index: *toast_index as u32 }),
+        compression,
         indexes: table.all_indexes().filter_map(|index| IndexLayout::new(index, &attributes)).collect(),
         attributes,
     };

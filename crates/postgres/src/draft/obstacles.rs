@@ -18,8 +18,6 @@ const OF_THE_SERVER: &str = "
             THEN 'pages are written only for PostgreSQL 15 to 18'
         WHEN (database_block_size, blocks_per_segment, max_data_alignment, max_toast_chunk_size, float8_pass_by_value)
             <> (8192, 131072, 8, 1996, true) THEN 'this PostgreSQL was built with another layout of pages'
-        WHEN NOT EXISTS (SELECT FROM pg_settings WHERE name = 'default_toast_compression' AND 'lz4' = ANY (enumvals))
-            THEN 'this PostgreSQL was built without LZ4'
         WHEN (pg_encoding_to_char(encoding), datcollate, datlocprovider) <> ('UTF8', 'C', 'c')
             THEN 'the database is not in UTF-8 with the collation C'
         WHEN dattablespace <> (SELECT oid FROM pg_tablespace WHERE spcname = 'pg_default')

@@ -35,6 +35,12 @@ pub fn hand_over(cluster: &Path) -> Result<()> {
 /// A command that runs `program` on `cluster`, as the cluster's owner. It and all its descendants hold
 /// `running_lock` for as long as they live.
 pub fn command(program: &Path, cluster: &Path, running_lock: &File) -> Result<Command> {
+    // The server writes its path as one line of `postmaster.pid`, and a second line there costs it the line of its port.
+    // Root gives it another path, below.
+    ensure!(
+        geteuid().is_root() || !cluster.as_os_str().as_encoded_bytes().contains(&b'\n'),
+        "PostgreSQL cannot run in {cluster:?}, whose path has a line break\n  hint: pass a --data-dir without one",
+    );
     let mut command = as_owner(program, cluster)?;
     let mut inherited = vec![inherit(running_lock.try_clone()?, RUNNING_LOCK_FD)];
     if geteuid().is_root() {

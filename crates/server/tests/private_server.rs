@@ -240,13 +240,24 @@ fn a_swap_of_clusters_that_was_cut_short_is_finished() {
 fn psql_and_sqlx_accept_the_url_whatever_the_path() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let long = "long".repeat(50);
-    for name in ["a b&c=d?#%20+'\"$é".as_bytes(), b"a,b\n\xff", long.as_bytes()] {
+    for name in ["a b&c=d?#%20+'\"$é".as_bytes(), b"a,b\xff", long.as_bytes()] {
         let folder = closed_folder();
         let server = PrivateServer::start(&folder.path().join(OsStr::from_bytes(name))).unwrap();
         query(&server, r#"CREATE DATABASE "odd /?name""#);
         let url = server.url("odd /?name");
         assert!(answers(&url), "{url}");
         runtime.block_on(async { sqlx::PgConnection::connect(&url).await?.ping().await }).unwrap();
+    }
+}
+
+#[test]
+fn a_line_break_in_the_path_works_for_root_and_is_refused_for_others() {
+    let folder = closed_folder();
+    let started = PrivateServer::start(&folder.path().join("a\nb"));
+    if geteuid().is_root() {
+        assert!(answers(&started.unwrap().url("postgres")));
+    } else {
+        assert!(started.is_err_and(|error| format!("{error:#}").contains("has a line break")));
     }
 }
 
